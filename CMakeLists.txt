@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.25)
+project(acimsim VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+option(ACIM_TESTS "Build the tests and benchmarks" ON)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
+include(cmake/Parts.cmake)
+
+# Floor by floor: a part links only parts on the lines above it.
+acim_part(base PUBLIC fmt::fmt PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog)
+
+acim_part(config PUBLIC acim::base PRIVATE nlohmann_json::nlohmann_json)
+acim_part(kernel PUBLIC acim::base PRIVATE PkgConfig::Highway)
+
+acim_part(graph PUBLIC acim::kernel PRIVATE acim::onnx)
+acim_part(analog PUBLIC acim::config
+          PRIVATE PkgConfig::Highway Eigen3::Eigen nlohmann_json::nlohmann_json)
+acim_part(riscv PUBLIC acim::base)
+
+acim_part(artifact PUBLIC acim::kernel acim::analog acim::riscv
+          PRIVATE nlohmann_json::nlohmann_json)
+acim_part(result PUBLIC acim::config PRIVATE nlohmann_json::nlohmann_json)
+
+acim_part(compiler PUBLIC acim::graph acim::artifact PRIVATE TBB::tbb)
+acim_part(soc PUBLIC acim::artifact acim::result acim::systemc)
+acim_part(functional PUBLIC acim::artifact acim::result PRIVATE TBB::tbb)
+
+acim_part(report PUBLIC acim::result)
+
+acim_part(study PUBLIC acim::compiler acim::functional acim::report
+          PRIVATE nlohmann_json::nlohmann_json TBB::tbb)
+
+acim_part(cli PUBLIC acim::study acim::soc PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+if(ACIM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

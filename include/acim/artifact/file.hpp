@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+
+#include "acim/artifact/program.hpp"
+
+namespace acim::artifact {
+
+/// Writes the JSON file, and the larger constants to a tensor file beside it.
+void save(const Program& program, const std::filesystem::path& file);
+
+/// Reads and checks an artifact, compiled or written by hand.
+Program load(const std::filesystem::path& file);
+
+}  // namespace acim::artifact

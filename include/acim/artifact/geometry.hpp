@@ -1,0 +1,83 @@
+#pragma once
+
+#include <vector>
+
+#include "acim/artifact/program.hpp"
+#include "acim/kernel/walk.hpp"
+
+/// What each step of a task reads and writes. The compiler's token run, the loader's checks and
+/// the chip's address generators all ask here.
+namespace acim::artifact {
+
+Index tokens_per_sample(const Program& program, int tensor);
+/// The steps that this task takes in one sample.
+Index step_count(const Task& task);
+Index results_per_step(const Task& task);
+/// The positions of the reduction that an `ace` task's regions cover.
+Range driven_inputs(const Program& program, const Task& task);
+
+/// The nest's number for the task's own `step`, counted within a sample.
+inline Index nest_step(const Task& task, Index step) {
+  return task.first_step + step * task.step_stride;
+}
+
+/// One address generator for each of the operation's inputs, and then each of its operands.
+std::vector<kernel::Walk> make_walks(const Program& program, const Task& task);
+/// The operation's input or operand with that position among the walks.
+const kernel::Operand& walked_operand(const Task& task, int walk);
+
+/// The tokens of one stream that a task holds as it steps through a sample.
+struct Demand {
+  /// For each step, how many of the sample's tokens must have arrived before it starts.
+  std::vector<Index> needed;
+  /// For each step, how many no later step reads; after the last step, all of them. Tokens can be
+  /// given up before they arrive, and their room is free once they have.
+  std::vector<Index> done_with;
+};
+Demand demand(const Program& program, const Task& task, int tensor);
+
+/// The narrowest window of a stream's tokens that serves a task.
+Range needed_window(const Program& program, const Task& task, int tensor);
+
+/// The elements of the output that the task's own `step` writes, counted within a sample.
+Range written(const Task& task, Index step);
+
+/// Calls `visit(token, part)` for each token that `elements` meet inside `window`, where `part`
+/// is the elements met, counted within the token.
+template <class Visit>
+void for_each_token(Range elements, Index token_elements, Range window, Visit&& visit) {
+  for (Index token = elements.first / token_elements; token * token_elements < elements.end;
+       ++token) {
+    const Index start = token * token_elements;
+    const Range part = overlap({elements.first - start, elements.end - start}, window);
+    if (!part.empty()) visit(token, part);
+  }
+}
+
+/// A buffer, named by its task and its position there.
+struct BufferRef {
+  int task = 0;
+  int buffer = 0;
+};
+
+/// Who writes and who reads each tensor.
+class Wiring {
+ public:
+  explicit Wiring(const Program& program);
+
+  const std::vector<int>& writers(int tensor) const { return writers_[tensor]; }
+  /// The buffers that some step of the task writes into.
+  const std::vector<BufferRef>& fed_by(int task) const { return fed_[task]; }
+  /// The tasks, each after all that write what it reads. Those on or behind a cycle are left out.
+  const std::vector<int>& order() const { return order_; }
+
+ private:
+  std::vector<std::vector<int>> writers_;
+  std::vector<std::vector<BufferRef>> fed_;
+  std::vector<int> order_;
+};
+
+Index buffer_bytes(const Program& program, const Buffer& buffer);
+Index outbox_bytes(const Program& program, const Task& task);
+
+}  // namespace acim::artifact

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "acim/analog/region.hpp"
+#include "acim/artifact/program.hpp"
+
+namespace acim::artifact {
+
+/// What every engine is asked to do.
+struct Job {
+  const Program& program;
+  /// The program's chip, with any `program` and `run` parameters changed.
+  const config::Chip& chip;
+  analog::Instance instance;
+  Index samples = 1;
+  /// One sample's inputs, in the model's types and layouts. Empty for a run without values. May be
+  /// called from several threads.
+  std::function<std::vector<Tensor>(Index sample)> load;
+  /// Takes one sample's outputs. Called one sample at a time, in order.
+  std::function<void(Index sample, std::vector<Tensor> outputs)> store;
+  /// Told how many samples are finished, one call at a time. May be empty.
+  std::function<void(Index finished)> progress;
+
+  bool has_values() const { return static_cast<bool>(load); }
+};
+
+}  // namespace acim::artifact

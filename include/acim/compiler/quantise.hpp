@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "acim/config/chip.hpp"
+#include "acim/graph/graph.hpp"
+
+namespace acim::compiler {
+
+/// Samples that show the ranges of a network's tensors.
+struct CalibrationSet {
+  Index samples = 0;
+  std::function<std::vector<Tensor>(Index sample)> load;  ///< called from several threads
+};
+
+/// A network as the chip computes it. graph::Reference on it is the integer reference.
+///
+/// Nodes before `on_chip` turn the model's inputs into the chip's types and layouts, and those
+/// after it turn the chip's outputs back; the host runs both. On the chip, stored tensors are
+/// uint8, or int32 or float32 inside a fused chain. A `matmul` with constant weights has a uint8
+/// inputs[0], and an int8 inputs[1] within [-127, 127] with no zero point and no guard.
+struct QuantisedGraph {
+  graph::Graph graph;
+  Range on_chip;  ///< positions in graph.nodes
+  bool calibrated = false;
+};
+
+/// With no samples, the scales that the model does not bring itself are placeholders: the nodes
+/// are the same, so timing is right, but the values mean nothing.
+QuantisedGraph quantise(const graph::Graph& model, const config::Chip& chip,
+                        const CalibrationSet& calibration);
+
+}  // namespace acim::compiler

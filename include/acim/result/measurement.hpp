@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "acim/base/integers.hpp"
+#include "acim/result/counter.hpp"
+
+namespace acim::result {
+
+/// What one task did over a whole run. What an engine cannot know is absent.
+struct TaskTally {
+  Index firings = 0;
+  Index conversions = 0;
+  std::optional<Index> saturations;
+  std::optional<Cycle> array_cycles;  ///< on the busiest of its arrays
+  std::optional<Cycle> simd_cycles;
+  /// For the first sample: when its first step began and its last step ended, from the launch.
+  std::optional<Range> first_sample;
+};
+
+/// What an engine hands back, before anything is derived from it.
+struct Measurement {
+  /// Every engine has "busy_cycles", and with its other state counters they add up to `elapsed`.
+  Readings counters;
+  std::vector<TaskTally> tasks;  ///< as in the program
+  /// From reset, through the firmware's start-up, until the chip is quiet. Absent without time.
+  std::optional<Cycle> elapsed;
+  Cycle launch = 0;  ///< when the first input began to move
+  /// For each sample, when its last output reached the host's memory, from the launch.
+  std::vector<Cycle> finished;
+};
+
+}  // namespace acim::result

@@ -1,0 +1,194 @@
+#pragma once
+
+#include <memory>
+#include <tlm>
+#include <utility>
+
+#include "acim/soc/block.hpp"
+#include "acim/soc/fifo.hpp"
+
+/// The credit link: items go forward and credits come back over one pair of TLM-2.0 sockets. A
+/// call only enqueues, stamped with the cycle from which the other side may see it.
+namespace acim::soc {
+
+struct LinkPayload {
+  void* item;  ///< moved from on the forward path; null for a credit
+  int channel;
+  Cycle due;
+};
+
+struct LinkProtocol {
+  using tlm_payload_type = LinkPayload;
+  using tlm_phase_type = tlm::tlm_phase;
+};
+
+struct LinkShape {
+  int depth = 1;  ///< items that the receiver holds, on each channel
+  int channels = 1;
+  Cycle latency = 1;
+  Cycle credit_latency = 1;
+};
+
+class LinkEnd {
+ public:
+  LinkEnd(const LinkEnd&) = delete;
+  LinkEnd& operator=(const LinkEnd&) = delete;
+
+  virtual void check_drained() const = 0;
+
+ protected:
+  LinkEnd(Block& owner, const char* name);
+  ~LinkEnd() = default;
+
+  /// `due`, put off at random under stress, but never so as to overtake an earlier transfer.
+  Cycle stamp(Cycle due) { return stress_cycles_ == 0 ? due : put_off(due); }
+  std::string path() const { return owner_.path() + "." + name_; }
+
+  Block& owner_;
+  LinkShape shape_;
+
+ private:
+  Cycle put_off(Cycle due);
+
+  std::string name_;
+  int stress_cycles_;
+  std::uint64_t stress_state_ = 0;
+  Cycle last_due_ = 0;
+};
+
+/// The receiving end, less the items' type.
+class LinkTarget : public LinkEnd, tlm::tlm_fw_transport_if<LinkProtocol> {
+ public:
+  /// Gives back the room of one item taken earlier, as from cycle `when`, which may lie ahead.
+  void release(Cycle when, int channel = 0) {
+    LinkPayload credit{nullptr, channel, stamp(when + shape_.credit_latency)};
+    sender_->nb_transport_bw(credit, phase_, no_delay_);
+  }
+
+ protected:
+  LinkTarget(Block& owner, const char* name);
+  ~LinkTarget() override;
+
+  virtual void open(int channels) = 0;
+
+ private:
+  friend class LinkSource;
+
+  void b_transport(LinkPayload& payload, sc_core::sc_time& delay) override;
+  bool get_direct_mem_ptr(LinkPayload& payload, tlm::tlm_dmi& region) override;
+  unsigned transport_dbg(LinkPayload& payload) override;
+
+  struct Socket;
+  std::unique_ptr<Socket> socket_;
+  tlm::tlm_bw_transport_if<LinkProtocol>* sender_ = nullptr;
+  tlm::tlm_phase phase_ = tlm::END_REQ;
+  sc_core::sc_time no_delay_;
+};
+
+/// The sending end, less the items' type.
+class LinkSource : public LinkEnd, tlm::tlm_bw_transport_if<LinkProtocol> {
+ public:
+  /// Whether a credit is in hand. If not, the owner is woken when one is.
+  bool can_send(Cycle now, int channel = 0) {
+    return channels_[channel].credits > 0 || collect_credits(now, channel);
+  }
+  void check_drained() const override;
+
+ protected:
+  LinkSource(Block& owner, const char* name);
+  ~LinkSource() override;
+
+  void bind(LinkTarget& target, LinkShape shape);
+  void transfer(void* item, Cycle now, Cycle when, int channel) {
+    if (!can_send(now, channel)) report_overrun();
+    --channels_[channel].credits;
+    LinkPayload payload{item, channel, stamp(when + shape_.latency)};
+    receiver_->nb_transport_fw(payload, phase_, no_delay_);
+  }
+
+ private:
+  struct Channel {
+    int credits = 0;
+    bool waiting = false;
+    Fifo<Cycle> returning;
+  };
+
+  bool collect_credits(Cycle now, int channel);
+  [[noreturn]] void report_overrun() const;
+  tlm::tlm_sync_enum nb_transport_bw(LinkPayload& credit, tlm::tlm_phase& phase,
+                                     sc_core::sc_time& delay) override;
+  void invalidate_direct_mem_ptr(sc_dt::uint64 /*first*/, sc_dt::uint64 /*last*/) override {}
+
+  struct Socket;
+  std::unique_ptr<Socket> socket_;
+  tlm::tlm_fw_transport_if<LinkProtocol>* receiver_ = nullptr;
+  tlm::tlm_phase phase_ = tlm::BEGIN_REQ;
+  sc_core::sc_time no_delay_;
+  std::vector<Channel> channels_;
+};
+
+/// Wakes its owner when an item becomes visible. Items of one channel stay in order.
+template <class T>
+class LinkIn final : public LinkTarget {
+ public:
+  LinkIn(Block& owner, const char* name) : LinkTarget(owner, name) {}
+
+  /// The oldest item that has arrived, or null. An end that is not connected never has one.
+  T* peek(Cycle now, int channel = 0) {
+    Fifo<Entry>& queue = queues_[channel];
+    return !queue.empty() && queue.front().due <= now ? &queue.front().item : nullptr;
+  }
+  /// Removes the oldest item but keeps its room until `release`.
+  T take(int channel = 0) { return queues_[channel].pop().item; }
+  /// Removes the oldest item and gives back its room.
+  T pop(Cycle now, int channel = 0) {
+    release(now, channel);
+    return take(channel);
+  }
+  /// How many items have arrived and are not yet taken.
+  Index waiting(Cycle now, int channel = 0) const {
+    const Fifo<Entry>& queue = queues_[channel];
+    std::size_t count = queue.size();
+    while (count > 0 && queue[count - 1].due > now) --count;
+    return static_cast<Index>(count);
+  }
+
+  void check_drained() const override {
+    for (const Fifo<Entry>& queue : queues_) {
+      if (!queue.empty()) fail<ChipFailure>("{} never took {} items", path(), queue.size());
+    }
+  }
+
+ private:
+  struct Entry {
+    T item{};
+    Cycle due = 0;
+  };
+
+  void open(int channels) override { queues_.resize(channels); }
+  tlm::tlm_sync_enum nb_transport_fw(LinkPayload& payload, tlm::tlm_phase& /*phase*/,
+                                     sc_core::sc_time& /*delay*/) override {
+    queues_[payload.channel].push({std::move(*static_cast<T*>(payload.item)), payload.due});
+    owner_.wake_at(payload.due);
+    return tlm::TLM_COMPLETED;
+  }
+
+  std::vector<Fifo<Entry>> queues_{1};
+};
+
+template <class T>
+class LinkOut final : public LinkSource {
+ public:
+  LinkOut(Block& owner, const char* name) : LinkSource(owner, name) {}
+
+  void connect(LinkIn<T>& receiver, LinkShape shape = {}) { bind(receiver, shape); }
+
+  /// Spends a credit; the item arrives after the link's latency.
+  void send(T item, Cycle now, int channel = 0) { transfer(&item, now, now, channel); }
+  /// Spends a credit now on an item that leaves at `when`, so a long operation is one wake-up.
+  void send_at(T item, Cycle now, Cycle when, int channel = 0) {
+    transfer(&item, now, when, channel);
+  }
+};
+
+}  // namespace acim::soc

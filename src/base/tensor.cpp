@@ -1,0 +1,72 @@
+#include "acim/base/tensor.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+namespace acim {
+namespace {
+
+constexpr std::array<std::string_view, 5> kTypeNames{"uint8", "int8", "int32", "int64", "float32"};
+constexpr Index kMostElements = Index{1} << 40;
+
+}  // namespace
+
+std::string_view name_of(DType type) { return kTypeNames.at(static_cast<std::size_t>(type)); }
+
+DType parse_dtype(std::string_view name) {
+  const auto* found = std::ranges::find(kTypeNames, name);
+  require(found != kTypeNames.end(), "'{}' is not a type; use one of {}", name,
+          fmt::format("{}", fmt::join(kTypeNames, ", ")));
+  return static_cast<DType>(found - kTypeNames.begin());
+}
+
+Index element_count(const Shape& shape) {
+  Index count = 1;
+  for (const Index extent : shape) {
+    if (extent < 0 || __builtin_mul_overflow(count, extent, &count) || count > kMostElements) {
+      fail<InputError>("the shape {} is negative or has over 2^40 elements", to_string(shape));
+    }
+  }
+  return count;
+}
+
+Shape dense_strides(const Shape& shape) {
+  Shape strides(shape.size(), 1);
+  for (Index axis = std::ssize(shape) - 1; axis > 0; --axis) {
+    strides[axis - 1] = strides[axis] * shape[axis];
+  }
+  return strides;
+}
+
+std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
+
+Tensor::Tensor(DType type, Shape shape)
+    : type_(type), shape_(std::move(shape)), bytes_(element_count(shape_) * size_of(type)) {}
+
+double Tensor::at(Index position) const {
+  return with_type(type_, [&]<class T>(T) { return static_cast<double>(values<T>()[position]); });
+}
+
+void Tensor::set(Index position, double value) {
+  with_type(type_, [&]<class T>(T) { values<T>()[position] = static_cast<T>(value); });
+}
+
+void Tensor::reshape(Shape shape) {
+  ensure(element_count(shape) == size(), "a reshape must keep the number of elements");
+  shape_ = std::move(shape);
+}
+
+Tensor Tensor::converted_to(DType type) const {
+  Tensor converted(type, shape_);
+  with_type(type_, [&]<class From>(From) {
+    with_type(type, [&]<class To>(To) {
+      std::ranges::transform(values<From>(), converted.values<To>().begin(),
+                             [](From value) { return static_cast<To>(value); });
+    });
+  });
+  return converted;
+}
+
+}  // namespace acim

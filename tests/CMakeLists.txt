@@ -1,0 +1,35 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+# Tests compile several times faster unoptimised; the code they exercise is optimised all the same.
+add_library(test_options INTERFACE)
+target_compile_options(test_options INTERFACE -O0)
+target_include_directories(test_options INTERFACE . ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(test_options INTERFACE ACIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(test_options INTERFACE GTest::gtest GTest::gmock rapidcheck)
+
+add_library(systemc_test_main OBJECT support/systemc_main.cpp)
+target_link_libraries(systemc_test_main PUBLIC test_options acim::systemc)
+
+# acim_test(FOLDER libraries...) makes FOLDER_test from the files in tests/FOLDER/.
+function(acim_test folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  string(REPLACE / _ name ${folder}_test)
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE test_options ${ARGN})
+  gtest_discover_tests(${name} TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST)
+endfunction()
+
+foreach(part base config kernel graph analog riscv artifact result compiler functional report study)
+  acim_test(${part} acim::${part} GTest::gtest_main)
+endforeach()
+
+foreach(folder soc soc/control soc/memory soc/noc soc/tile)
+  acim_test(${folder} acim::soc systemc_test_main)
+endforeach()
+
+acim_test(system acim::study acim::soc systemc_test_main)
