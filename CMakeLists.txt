@@ -16,7 +16,7 @@ include(cmake/Embed.cmake)
 include(cmake/Parts.cmake)
 
 # Floor by floor: a part links only parts on the lines above it.
-acim_part(base PUBLIC fmt::fmt PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog)
+acim_part(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json PRIVATE spdlog::spdlog PkgConfig::Zip)
 
 acim_part(config PUBLIC acim::base PRIVATE nlohmann_json::nlohmann_json)
 acim_part(kernel PUBLIC acim::base PRIVATE PkgConfig::Highway)

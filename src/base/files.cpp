@@ -1,0 +1,120 @@
+#include "acim/base/files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+
+#include "acim/base/error.hpp"
+
+namespace acim {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kMostWholeBytes = std::size_t{1} << 31;
+
+[[noreturn]] void cannot(std::string_view verb, const fs::path& file, int error = errno) {
+  fail<InputError>("cannot {} '{}': {}", verb, file.string(),
+                   std::generic_category().message(error));
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& file) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "rbe"),
+                                                               std::fclose);
+  if (!stream) cannot("read", file);
+  std::error_code unsized;
+  if (const auto size = fs::file_size(file, unsized); !unsized && size > kMostWholeBytes) {
+    cannot("read", file, EFBIG);
+  }
+  std::string bytes;
+  std::array<char, 1 << 16> block{};
+  while (const std::size_t count = std::fread(block.data(), 1, block.size(), stream.get())) {
+    if (bytes.size() + count > kMostWholeBytes) cannot("read", file, EFBIG);
+    bytes.append(block.data(), count);
+  }
+  if (std::ferror(stream.get()) != 0) cannot("read", file);
+  return bytes;
+}
+
+void write_file(const fs::path& file, std::string_view bytes) {
+  OutputFile output(file);
+  output.append(bytes);
+  output.commit();
+}
+
+fs::path file_inside(const fs::path& folder, std::string_view name) {
+  const fs::path relative = fs::path(name).lexically_normal();
+  require(!relative.empty() && relative.is_relative() && *relative.begin() != "..",
+          "'{}' leads out of the folder of the file that names it; put it in that folder", name);
+  return folder / relative;
+}
+
+InputFile::InputFile(fs::path file) : path_(std::move(file)) {
+  std::error_code error;
+  size_ = static_cast<Index>(fs::file_size(path_, error));
+  require(error != std::errc::not_supported, "cannot read '{}': it must be a regular file",
+          path_.string());
+  if (error) cannot("read", path_, error.value());
+  descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor_ < 0) cannot("read", path_);
+}
+
+InputFile::~InputFile() { close(descriptor_); }
+
+void InputFile::read_at(Index offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const Index count = pread(descriptor_, bytes.data(), bytes.size(), offset);
+    if (count < 0) cannot("read", path_);
+    require(count > 0, "'{}' is truncated: it ends before byte {}", path_.native(),
+            offset + std::ssize(bytes));
+    bytes = bytes.subspan(count);
+    offset += count;
+  }
+}
+
+OutputFile::OutputFile(fs::path file) : path_(std::move(file)) {
+  static std::atomic<int> drafts = 0;
+  std::error_code error;
+  const fs::file_status status = fs::status(path_, error);
+  require(!fs::exists(status) || fs::is_regular_file(status),
+          "cannot write '{}': it exists and is not a regular file", path_.string());
+  if (path_.has_parent_path()) {
+    fs::create_directories(path_.parent_path(), error);
+    if (error) cannot("make the folder", path_.parent_path(), error.value());
+  }
+  draft_ = path_.parent_path() /
+           fmt::format(".{}.{}-{}.part", path_.filename().string(), getpid(), drafts++);
+  descriptor_ = open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) cannot("write", path_);
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  unlink(draft_.c_str());
+}
+
+void OutputFile::write_at(Index offset, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const Index count = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    if (count < 0) cannot("write", path_);
+    bytes = bytes.subspan(count);
+    offset += count;
+  }
+  size_ = std::max(size_, offset);
+}
+
+void OutputFile::commit() {
+  const int closed = close(descriptor_);
+  descriptor_ = -1;
+  if (closed != 0 || std::rename(draft_.c_str(), path_.c_str()) != 0) cannot("write", path_);
+}
+
+}  // namespace acim
