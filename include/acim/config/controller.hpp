@@ -5,7 +5,21 @@
 namespace acim::config {
 
 struct ControllerConfig {
-  int queue_commands = 2;
+  static constexpr std::string_view kBuiltinFirmware = "builtin";
+
+  int queue_commands = 4;
+  Index memory_bytes = 131072;
+  std::string firmware{kBuiltinFirmware};
+  std::optional<Index> timeout_cycles;
+  int retries = 1;
+  Index spin_limit_cycles = 2'000'000;
+
+  int load_cycles = 2;
+  int jump_cycles = 2;
+  int multiply_cycles = 2;
+  int divide_cycles = 32;
+  int trap_cycles = 3;
+  int register_cycles = 1;
 
   void describe(Fields& fields);
 };

@@ -37,4 +37,15 @@ struct Mail {
   Index value = 0;
 };
 
+/// A mail's value as firmware sees it.
+struct MailWords {
+  std::uint32_t value = 0;
+  std::uint32_t detail = 0;
+
+  Index packed() const { return static_cast<Index>(std::uint64_t{detail} << 32 | value); }
+  static MailWords of(const Mail& mail) {
+    return {static_cast<std::uint32_t>(mail.value), static_cast<std::uint32_t>(mail.value >> 32)};
+  }
+};
+
 }  // namespace acim::soc
