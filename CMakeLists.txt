@@ -27,7 +27,7 @@ acim_part(analog PUBLIC acim::config
 acim_part(riscv PUBLIC acim::base)
 
 acim_part(artifact PUBLIC acim::kernel acim::analog acim::riscv
-          PRIVATE nlohmann_json::nlohmann_json)
+          PRIVATE nlohmann_json::nlohmann_json TBB::tbb)
 acim_part(result PUBLIC acim::config PRIVATE nlohmann_json::nlohmann_json)
 
 acim_part(compiler PUBLIC acim::graph acim::artifact PRIVATE TBB::tbb)

@@ -26,6 +26,9 @@ std::vector<kernel::Walk> make_walks(const Program& program, const Task& task);
 /// The operation's input or operand with that position among the walks.
 const kernel::Operand& walked_operand(const Task& task, int walk);
 
+/// The distinct constants that a task's operation reads, which its node's SRAM must hold.
+std::vector<int> constants_read(const Program& program, const Task& task);
+
 /// The tokens of one stream that a task holds as it steps through a sample.
 struct Demand {
   /// For each step, how many of the sample's tokens must have arrived before it starts.
@@ -33,6 +36,8 @@ struct Demand {
   /// For each step, how many no later step reads; after the last step, all of them. Tokens can be
   /// given up before they arrive, and their room is free once they have.
   std::vector<Index> done_with;
+  /// How many of a sample's first tokens no step reads. They are given up before its first step.
+  Index skipped = 0;
 };
 Demand demand(const Program& program, const Task& task, int tensor);
 
@@ -77,6 +82,8 @@ class Wiring {
   std::vector<int> order_;
 };
 
+/// The capacity of a node's SRAM.
+Index sram_bytes(const config::Chip& chip, int node);
 Index buffer_bytes(const Program& program, const Buffer& buffer);
 Index outbox_bytes(const Program& program, const Task& task);
 

@@ -27,8 +27,9 @@ enum class Engine {
 /// How a receiver learns that a token is whole.
 enum class Notice {
   counted,  ///< it counts the bytes that land, so their order and path do not matter
+  ordered,  ///< a ready flag follows them on the same path and virtual channel
   barrier,  ///< the sender waits until they are acknowledged, then sends a ready flag
-  flag,     ///< the sender sends a ready flag behind them at once, which may overtake them
+  flag,     ///< a ready flag follows them at once as a control packet, and may overtake them
 };
 
 /// How a tensor travels. A token is `token_elements` consecutive elements: a pixel, as a rule.

@@ -1,0 +1,156 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "acim/analog/timing.hpp"
+#include "acim/artifact/geometry.hpp"
+#include "acim/artifact/job.hpp"
+#include "acim/kernel/routine.hpp"
+
+/// The program as the loader writes it into each node's configuration registers.
+///
+/// Steps, tokens and bytes are counted from the start of sample 0, so they only ever grow.
+namespace acim::soc {
+
+/// The bytes of a stream that a buffer keeps. A byte's *position* counts only those, so whatever
+/// one step writes into a buffer is one range of positions.
+struct Window {
+  Index token_bytes = 1;
+  Range kept;
+
+  bool operator==(const Window&) const = default;
+
+  Range positions(Range stream_bytes) const {
+    if (kept.size() == token_bytes) return stream_bytes;
+    const auto before = [&](Index byte) {
+      return byte / token_bytes * kept.size() +
+             std::clamp<Index>(byte % token_bytes - kept.first, 0, kept.size());
+    };
+    return {before(stream_bytes.first), before(stream_bytes.end)};
+  }
+
+  /// Calls `visit` with the ranges of the stream's bytes that have these positions.
+  template <class Visit>
+  void for_each_source(Range positions, Visit&& visit) const {
+    if (kept.size() == token_bytes) return visit(positions);
+    artifact::for_each_token(positions, kept.size(), {0, kept.size()},
+                             [&](Index token, Range part) {
+                               const Index start = token * token_bytes + kept.first;
+                               visit(Range{start + part.first, start + part.end});
+                             });
+  }
+};
+
+/// A circular buffer in this node: a task's input, or its outbox, whose tokens are steps.
+struct RingPlan {
+  int task = 0;  ///< the node's task that reads it, or whose outbox it is
+  bool is_outbox = false;
+  bool in_dram = false;  ///< the SRAM keeps its state but not its bytes
+  bool flagged = false;  ///< its tokens are ready when a flag says so, not when they land
+  int id = 0;            ///< names an input across the chip
+  int tensor = 0;
+  Window window;
+  Index address = 0;
+  Index tokens = 0;
+  Index tokens_per_sample = 0;
+  artifact::Demand demand;
+  std::vector<int> remote_writers;  ///< the other nodes that its credits go to
+
+  Index bytes() const { return tokens * window.kept.size(); }
+};
+
+/// This node's count of the room in a buffer that one of its tasks writes into.
+struct RoomPlan {
+  int id = 0;
+  artifact::BufferRef buffer;
+  std::optional<int> ring;  ///< if the buffer is in this node
+  Window window;
+  Index tokens = 0;
+  Index tokens_per_sample = 0;
+};
+
+/// One task's results on their way to the buffers that share a window.
+struct RoutePlan {
+  int id = 0;
+  int task = 0;  ///< in the program
+  int source = 0;
+  Window window;
+  std::vector<int> destinations;
+  artifact::Notice notice = artifact::Notice::counted;
+  config::Routing routing = config::Routing::xy;
+};
+
+/// A route as its receiver knows it.
+struct LandingPlan {
+  const RoutePlan* route = nullptr;
+  const struct TaskPlan* sender = nullptr;
+  std::vector<int> rings;
+};
+
+struct RegionPlan {
+  int array = 0;  ///< among the node's arrays in use
+  Range inputs;   ///< within the task's input vector
+  Range outputs;
+  analog::FiringTime time;
+  std::optional<analog::ProgrammedRegion> cells;  ///< absent without values
+};
+
+/// Where one of an operation's inputs or operands is.
+struct SourcePlan {
+  kernel::Walk walk;
+  Index element_bytes = 1;
+  Index sample_bytes = 0;
+  std::optional<int> ring;        ///< for a stream
+  std::optional<Index> resident;  ///< the address of a constant
+};
+
+struct TaskPlan {
+  const artifact::Task* task = nullptr;
+  int id = 0;       ///< in the program
+  Index steps = 0;  ///< in each sample
+  Index element_bytes = 1;
+  Index step_bytes = 0;    ///< of results
+  Index sample_bytes = 0;  ///< of the whole output tensor
+  Index simd_operations = 0;
+  Cycle simd_cycles = 0;
+  std::vector<SourcePlan> sources;  ///< the inputs, then the operands
+  std::vector<int> rings;           ///< one for each of the task's buffers
+  std::vector<int> rooms;
+  std::optional<int> outbox;  ///< a ring
+  std::vector<RoutePlan> routes;
+  std::vector<RegionPlan> regions;
+  Index vector_bytes = 0;                  ///< that an `ace` task drives
+  std::optional<kernel::Routine> routine;  ///< absent without values, and for a `dma` task
+
+  /// The bytes of the output tensor that a step writes.
+  Range written_bytes(Index step) const {
+    const Index first =
+        step / steps * sample_bytes + artifact::written(*task, step % steps).first * element_bytes;
+    return {first, first + step_bytes};
+  }
+  /// The one step of the loop nest that `step` is.
+  kernel::Steps nest_step(Index step) const { return {artifact::nest_step(*task, step % steps)}; }
+};
+
+struct NodePlan {
+  const artifact::Program* program = nullptr;
+  int node = 0;
+  bool has_values = false;
+  std::vector<TaskPlan> tasks;  ///< in the program's order
+  std::vector<RingPlan> rings;
+  std::vector<RoomPlan> rooms;
+  std::unordered_map<int, int> room_by_id;
+  std::unordered_map<int, LandingPlan> landing_by_route;
+  std::vector<int> array_slots;  ///< the arrays in use, ascending
+  Index sram_bytes_used = 0;
+};
+
+/// One plan for each terminal. They point into each other, so the vector may move but not be
+/// copied.
+std::vector<NodePlan> plan_nodes(const artifact::Job& job);
+
+}  // namespace acim::soc

@@ -1,0 +1,204 @@
+#include "acim/artifact/geometry.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace acim::artifact {
+namespace {
+
+int walk_count(const Task& task) {
+  return static_cast<int>(task.operation.inputs.size() + task.operation.operands.size());
+}
+
+kernel::Walk make_walk(const Program& program, const Task& task, int walk) {
+  const kernel::Operation& operation = task.operation;
+  kernel::Operand operand = walked_operand(task, walk);
+  const DType type = program.tensors[operand.tensor].type;
+  Shape loops = operation.loops;
+  if (walk >= std::ssize(operation.inputs)) return {operand, type, loops, task.step_loops};
+
+  const auto each_affine = [&](auto&& change) {
+    change(operand.address.strides);
+    for (kernel::Guard& guard : operand.guards) change(guard.index.strides);
+  };
+  loops.insert(loops.end(), operation.reduction.begin(), operation.reduction.end());
+  if (task.engine == Engine::ace) {
+    // One input vector serves all of a step's results.
+    const auto drop_result_loops = [&](Shape& shape) {
+      shape.erase(shape.begin() + task.step_loops, shape.begin() + std::ssize(operation.loops));
+    };
+    drop_result_loops(loops);
+    each_affine(drop_result_loops);
+    return {operand, type, loops, task.step_loops, driven_inputs(program, task)};
+  }
+  if (operation.kernel == kernel::Kernel::gather && walk == 0) {
+    // Until the indices are known, a step may read any entry of the table.
+    loops.push_back(operation.lookup.extent);
+    each_affine([](Shape& strides) { strides.push_back(0); });
+    operand.address.strides.back() = operation.lookup.stride;
+  }
+  return {operand, type, loops, task.step_loops};
+}
+
+std::vector<kernel::Walk> walks_over(const Program& program, const Task& task, int tensor) {
+  std::vector<kernel::Walk> walks;
+  for (int walk = 0; walk < walk_count(task); ++walk) {
+    if (walked_operand(task, walk).tensor == tensor)
+      walks.push_back(make_walk(program, task, walk));
+  }
+  return walks;
+}
+
+bool writes_into(const Program& program, const Task& task, const Buffer& buffer) {
+  const Index token = program.flows[buffer.tensor].token_elements;
+  // Where a step starts within a token repeats after at most `token` steps.
+  const Index distinct = task.output_pitch % token == 0 ? 1 : token;
+  bool met = false;
+  for (Index step = 0; step < std::min(step_count(task), distinct) && !met; ++step) {
+    for_each_token(written(task, step), token, buffer.window, [&](Index, Range) { met = true; });
+  }
+  return met;
+}
+
+}  // namespace
+
+Index tokens_per_sample(const Program& program, int tensor) {
+  return element_count(program.tensors[tensor].shape) / program.flows[tensor].token_elements;
+}
+
+Index step_count(const Task& task) {
+  Index nest_steps = 1;
+  for (int loop = 0; loop < task.step_loops; ++loop) nest_steps *= task.operation.loops[loop];
+  return ceil_div(nest_steps - task.first_step, task.step_stride);
+}
+
+Index results_per_step(const Task& task) {
+  Index results = 1;
+  for (Index loop = task.step_loops; loop < std::ssize(task.operation.loops); ++loop) {
+    results *= task.operation.loops[loop];
+  }
+  return results;
+}
+
+Range driven_inputs(const Program& program, const Task& task) {
+  Range driven;
+  for (const Region& region : task.regions) {
+    const Index rows = program.tensors[region.weights].shape[0];
+    driven = hull(driven, {region.first_input, region.first_input + rows});
+  }
+  return driven;
+}
+
+const kernel::Operand& walked_operand(const Task& task, int walk) {
+  const Index inputs = std::ssize(task.operation.inputs);
+  return walk < inputs ? task.operation.inputs[walk] : task.operation.operands[walk - inputs];
+}
+
+std::vector<kernel::Walk> make_walks(const Program& program, const Task& task) {
+  std::vector<kernel::Walk> walks;
+  walks.reserve(walk_count(task));
+  for (int walk = 0; walk < walk_count(task); ++walk) {
+    walks.push_back(make_walk(program, task, walk));
+  }
+  return walks;
+}
+
+std::vector<int> constants_read(const Program& program, const Task& task) {
+  std::vector<int> constants;
+  for (int walk = 0; walk < walk_count(task); ++walk) {
+    const int tensor = walked_operand(task, walk).tensor;
+    if (program.flows[tensor].home == Home::constant &&
+        std::ranges::count(constants, tensor) == 0) {
+      constants.push_back(tensor);
+    }
+  }
+  return constants;
+}
+
+Demand demand(const Program& program, const Task& task, int tensor) {
+  const std::vector<kernel::Walk> walks = walks_over(program, task, tensor);
+  const Index token = program.flows[tensor].token_elements;
+  const Index tokens = tokens_per_sample(program, tensor);
+  const Index steps = step_count(task);
+  Demand held{std::vector<Index>(steps), std::vector<Index>(steps), tokens};
+  Index needed = 0;
+  for (Index step = 0; step < steps; ++step) {
+    Range reach;
+    for (const kernel::Walk& walk : walks) reach = hull(reach, walk.reach(nest_step(task, step)));
+    if (!reach.empty()) needed = std::max(needed, ceil_div(reach.end, token));
+    held.needed[step] = needed;
+    held.done_with[step] = reach.empty() ? tokens : reach.first / token;
+  }
+  // Each entry now holds its step's first token; going backwards makes it the least of the later.
+  for (Index step = steps - 1; step >= 0; --step) {
+    const Index first = std::exchange(held.done_with[step], held.skipped);
+    held.skipped = std::min(held.skipped, first);
+  }
+  return held;
+}
+
+Range needed_window(const Program& program, const Task& task, int tensor) {
+  const Index token = program.flows[tensor].token_elements;
+  const Range whole{0, token};
+  const Index steps = step_count(task);
+  Range window;
+  std::vector<Range> runs;
+  for (const kernel::Walk& walk : walks_over(program, task, tensor)) {
+    for (Index step = 0; step < steps && window != whole; ++step) {
+      runs.clear();
+      walk.runs(nest_step(task, step), runs);
+      for (const Range run : runs) {
+        const Index first = run.first % token;
+        window =
+            hull(window, first + run.size() > token ? whole : Range{first, first + run.size()});
+      }
+    }
+  }
+  return window.empty() ? Range{0, 1} : window;
+}
+
+Range written(const Task& task, Index step) {
+  const Index first = task.output_offset + nest_step(task, step) * task.output_pitch;
+  return {first, first + results_per_step(task)};
+}
+
+Wiring::Wiring(const Program& program)
+    : writers_(program.tensors.size()), fed_(program.tasks.size()) {
+  const int tasks = static_cast<int>(program.tasks.size());
+  for (int task = 0; task < tasks; ++task) writers_[program.tasks[task].output].push_back(task);
+
+  std::vector<int> awaited(tasks);
+  for (int reader = 0; reader < tasks; ++reader) {
+    const std::vector<Buffer>& buffers = program.tasks[reader].buffers;
+    for (int buffer = 0; buffer < std::ssize(buffers); ++buffer) {
+      for (const int writer : writers_[buffers[buffer].tensor]) {
+        if (!writes_into(program, program.tasks[writer], buffers[buffer])) continue;
+        fed_[writer].push_back({reader, buffer});
+        ++awaited[reader];
+      }
+    }
+    if (awaited[reader] == 0) order_.push_back(reader);
+  }
+  for (std::size_t next = 0; next < order_.size(); ++next) {
+    for (const BufferRef fed : fed_[order_[next]]) {
+      if (--awaited[fed.task] == 0) order_.push_back(fed.task);
+    }
+  }
+}
+
+Index sram_bytes(const config::Chip& chip, int node) {
+  if (node == chip.noc.host_terminal()) return chip.memory.host.buffer_bytes;
+  if (node == chip.noc.dram_terminal()) return chip.memory.dram.buffer_bytes;
+  return chip.sram.bytes;
+}
+
+Index buffer_bytes(const Program& program, const Buffer& buffer) {
+  return buffer.tokens * buffer.window.size() * size_of(program.tensors[buffer.tensor].type);
+}
+
+Index outbox_bytes(const Program& program, const Task& task) {
+  if (!task.outbox) return 0;
+  return task.outbox->steps * results_per_step(task) * size_of(program.tensors[task.output].type);
+}
+
+}  // namespace acim::artifact

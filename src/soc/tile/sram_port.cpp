@@ -1,0 +1,140 @@
+#include "acim/soc/tile/sram_port.hpp"
+
+#include <cstring>
+
+namespace acim::soc {
+namespace {
+
+void add_source(const NodePlan& plan, int position, std::span<const Range> runs, Access& access) {
+  const TaskPlan& task = plan.tasks[access.step.task];
+  const SourcePlan& source = task.sources[position];
+  const RingPlan* ring = source.ring ? &plan.rings[*source.ring] : nullptr;
+  if (ring != nullptr) {
+    const Index sample = access.step.index / task.steps;
+    const Index needed = ring->demand.needed[access.step.index % task.steps];
+    if (needed > 0) {
+      access.effects.push_back(
+          {Effect::Kind::read, *source.ring, {0, sample * ring->tokens_per_sample + needed}});
+    }
+  }
+  if (ring != nullptr ? ring->in_dram : !source.resident) return;
+
+  const Index start =
+      ring != nullptr ? access.step.index / task.steps * source.sample_bytes : *source.resident;
+  for (const Range run : runs) {
+    const Range bytes{start + run.first * source.element_bytes,
+                      start + run.end * source.element_bytes};
+    if (ring != nullptr) {
+      add_addresses(*ring, ring->window.positions(bytes), access.addresses);
+    } else {
+      access.addresses.push_back(bytes);
+    }
+    if (plan.has_values) access.pieces.push_back({position, run});
+  }
+}
+
+/// Gives up the tokens of each ring whose last reader among the task's sources is in `sources`.
+void add_releases(const NodePlan& plan, Range sources, Access& access) {
+  const TaskPlan& task = plan.tasks[access.step.task];
+  const Index sample = access.step.index / task.steps;
+  const Index step = access.step.index % task.steps;
+  for (const int ring : task.rings) {
+    Index last = std::ssize(task.sources) - 1;
+    while (task.sources[last].ring != ring) --last;
+    if (last < sources.first || last >= sources.end) continue;
+    const artifact::Demand& demand = plan.rings[ring].demand;
+    const Index done = sample * plan.rings[ring].tokens_per_sample + demand.done_with[step] +
+                       (step + 1 == task.steps ? demand.skipped : 0);
+    access.effects.push_back({Effect::Kind::release, ring, {0, done}});
+  }
+}
+
+}  // namespace
+
+void add_addresses(const RingPlan& ring, Range positions, std::vector<Range>& addresses) {
+  const Index size = ring.bytes();
+  for (Index offset = positions.first % size, left = positions.size(); left > 0; offset = 0) {
+    const Index length = std::min(left, size - offset);
+    addresses.push_back({ring.address + offset, ring.address + offset + length});
+    left -= length;
+  }
+}
+
+Access read_step(const NodePlan& plan, const Step& step, Range sources) {
+  const TaskPlan& task = plan.tasks[step.task];
+  Access access;
+  access.step = step;
+  access.addresses.reserve(8);
+  access.effects.reserve(2 * task.rings.size());
+  static thread_local std::vector<Range> runs;
+  for (Index source = sources.first; source < sources.end; ++source) {
+    runs.clear();
+    task.sources[source].walk.runs(task.nest_step(step.index).first, runs);
+    add_source(plan, static_cast<int>(source), runs, access);
+  }
+  const bool table_follows = task.task->operation.kernel == kernel::Kernel::gather;
+  if (!table_follows) add_releases(plan, sources, access);
+  return access;
+}
+
+Access read_table(const NodePlan& plan, const Step& step, std::span<const Range> runs) {
+  Access access;
+  access.step = step;
+  add_source(plan, 0, runs, access);
+  add_releases(plan, {0, std::ssize(plan.tasks[step.task].sources)}, access);
+  return access;
+}
+
+Access write_step(const NodePlan& plan, const Step& step, std::span<const std::byte> results) {
+  const TaskPlan& task = plan.tasks[step.task];
+  const Range written = task.written_bytes(step.index);
+  Access access;
+  access.step = step;
+  access.effects.reserve(4);
+  const auto land = [&](int position, Range stream_bytes) {
+    const RingPlan& ring = plan.rings[position];
+    const Range positions = ring.window.positions(stream_bytes);
+    if (positions.empty()) return;
+    access.effects.push_back({Effect::Kind::land, position, positions});
+    if (ring.flagged) access.effects.push_back({Effect::Kind::announce, position, positions});
+    if (ring.in_dram) return;
+    add_addresses(ring, positions, access.addresses);
+    if (!plan.has_values) return;
+    ring.window.for_each_source(positions, [&](Range bytes) {
+      const auto part = results.subspan(bytes.first - stream_bytes.first, bytes.size());
+      access.data.insert(access.data.end(), part.begin(), part.end());
+    });
+  };
+  for (const int room : task.rooms) {
+    if (const std::optional<int> ring = plan.rooms[room].ring) land(*ring, written);
+  }
+  if (task.outbox) {
+    land(*task.outbox, {step.index * task.step_bytes, (step.index + 1) * task.step_bytes});
+  }
+  access.effects.push_back({Effect::Kind::retire, step.task, {step.index, step.index + 1}});
+  return access;
+}
+
+void Staging::unpack(const TaskPlan& task, const Access& reply) {
+  bytes_.resize(std::max(bytes_.size(), task.sources.size()));
+  views_.resize(task.sources.size());
+  const std::byte* next = reply.data.data();
+  for (auto piece = reply.pieces.begin(); piece != reply.pieces.end();) {
+    const int source = piece->source;
+    const auto end = std::find_if(piece, reply.pieces.end(), [&](const Access::Piece& other) {
+      return other.source != source;
+    });
+    const Range reach{piece->elements.first, (end - 1)->elements.end};
+    const Index size = task.sources[source].element_bytes;
+    Bytes& bytes = bytes_[source];
+    bytes.resize(std::max<std::size_t>(bytes.size(), reach.size() * size));
+    views_[source] = {bytes.data(), reach.first};
+    for (; piece != end; ++piece) {
+      const Index length = piece->elements.size() * size;
+      std::memcpy(&bytes[(piece->elements.first - reach.first) * size], next, length);
+      next += length;
+    }
+  }
+}
+
+}  // namespace acim::soc
