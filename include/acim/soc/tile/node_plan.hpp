@@ -76,7 +76,6 @@ struct RoomPlan {
 /// One task's results on their way to the buffers that share a window.
 struct RoutePlan {
   int id = 0;
-  int task = 0;  ///< in the program
   int source = 0;
   Window window;
   std::vector<int> destinations;
@@ -84,10 +83,12 @@ struct RoutePlan {
   config::Routing routing = config::Routing::xy;
 };
 
+struct TaskPlan;
+
 /// A route as its receiver knows it.
 struct LandingPlan {
   const RoutePlan* route = nullptr;
-  const struct TaskPlan* sender = nullptr;
+  const TaskPlan* sender = nullptr;
   std::vector<int> rings;
 };
 
@@ -143,11 +144,15 @@ struct NodePlan {
   std::vector<TaskPlan> tasks;  ///< in the program's order
   std::vector<RingPlan> rings;
   std::vector<RoomPlan> rooms;
+  std::vector<artifact::Resident> residents;
   std::unordered_map<int, int> room_by_id;
   std::unordered_map<int, LandingPlan> landing_by_route;
   std::vector<int> array_slots;  ///< the arrays in use, ascending
   Index sram_bytes_used = 0;
 };
+
+/// "task 'conv1' on tile_3_1", for messages.
+std::string describe_task(const artifact::Program& program, int task);
 
 /// One plan for each terminal. They point into each other, so the vector may move but not be
 /// copied.

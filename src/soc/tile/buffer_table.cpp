@@ -1,0 +1,220 @@
+#include "acim/soc/tile/buffer_table.hpp"
+
+#include <utility>
+
+namespace acim::soc {
+
+void BufferTable::Tally::add(Range positions, Index token_bytes) {
+  const Index first = positions.first / token_bytes;
+  std::size_t next = first % bytes.size();
+  for (Index start = first * token_bytes; start < positions.end; start += token_bytes) {
+    bytes[next] += overlap(positions, {start, start + token_bytes}).size();
+    if (++next == bytes.size()) next = 0;
+  }
+  for (; bytes[slot] == token_bytes; ++whole) {
+    bytes[slot] = 0;
+    if (++slot == bytes.size()) slot = 0;
+  }
+}
+
+BufferTable::BufferTable(const NodePlan& plan)
+    : plan_(plan), rings_(plan.rings.size()), rooms_(plan.rooms.size()), tasks_(plan.tasks.size()) {
+  for (int room = 0; room < std::ssize(rooms_); ++room) {
+    if (const std::optional<int> ring = plan.rooms[room].ring) rings_[*ring].room = room;
+  }
+  reset(0);
+}
+
+void BufferTable::reset(Index sample) {
+  for (std::size_t position = 0; position < tasks_.size(); ++position) {
+    Task& task = tasks_[position];
+    if (task.claim || task.retired != task.next_step) {
+      fail<ChipFailure>("{} was reset with a step under way: raise controller.timeout_cycles",
+                        describe_task(*plan_.program, plan_.tasks[position].id));
+    }
+    task.next_step = task.retired = sample * plan_.tasks[position].steps;
+  }
+  for (std::size_t position = 0; position < rings_.size(); ++position) {
+    const RingPlan& planned = plan_.rings[position];
+    Ring& ring = rings_[position];
+    ring.released = sample * planned.tokens_per_sample;
+    ring.done_with = ring.released + planned.demand.skipped;
+    ring.landed = {std::vector<Index>(planned.tokens), ring.released,
+                   static_cast<std::size_t>(ring.released % planned.tokens)};
+    if (planned.flagged) ring.announced = ring.landed;
+  }
+  for (std::size_t room = 0; room < rooms_.size(); ++room) {
+    rooms_[room] = sample * plan_.rooms[room].tokens_per_sample + plan_.rooms[room].tokens;
+  }
+  bytes_held_ = 0;
+  cancelled_ = false;
+}
+
+void BufferTable::cancel() { cancelled_ = changed_ = true; }
+
+void BufferTable::claim(const Step& step) {
+  const TaskPlan& planned = plan_.tasks[step.task];
+  Task& task = tasks_[step.task];
+  if (step.index != task.next_step && !cancelled_) {
+    fail<ChipFailure>("the firmware ordered step {} of {}, whose next step is {}", step.index,
+                      describe_task(*plan_.program, planned.id), task.next_step);
+  }
+  task.claim = step;
+  task.conditions.clear();
+  task.met = 0;
+  task.told_waiting = false;
+  const Index sample = step.index / planned.steps;
+  for (int buffer = 0; buffer < std::ssize(planned.rings); ++buffer) {
+    const RingPlan& input = plan_.rings[planned.rings[buffer]];
+    const Index needed = input.demand.needed[step.index % planned.steps];
+    if (needed == 0 || !planned.task->pacing.wait_for_inputs) continue;
+    const Ring& ring = rings_[planned.rings[buffer]];
+    task.conditions.push_back({input.flagged ? &ring.announced.whole : &ring.landed.whole,
+                               sample * input.tokens_per_sample + needed,
+                               Wait{planned.id, {planned.id, buffer}, false}});
+  }
+  task.input_conditions = task.conditions.size();
+  add_room_conditions(step, task);
+  changed_ = true;
+}
+
+void BufferTable::add_room_conditions(const Step& step, Task& task) {
+  const TaskPlan& planned = plan_.tasks[step.task];
+  const artifact::Pacing& pacing = planned.task->pacing;
+  if (pacing.barrier) task.conditions.push_back({&task.retired, step.index, {}});
+  if (planned.outbox) {
+    const Index ahead = pacing.barrier ? 0 : plan_.rings[*planned.outbox].tokens - 1;
+    task.conditions.push_back({&rings_[*planned.outbox].released, step.index - ahead, {}});
+  }
+  if (!pacing.reserve_outputs) return;
+  const Range written = planned.written_bytes(step.index);
+  for (const int position : planned.rooms) {
+    const RoomPlan& room = plan_.rooms[position];
+    const Range positions = room.window.positions(written);
+    if (positions.empty()) continue;
+    task.conditions.push_back({&rooms_[position], ceil_div(positions.end, room.window.kept.size()),
+                               Wait{planned.id, room.buffer, true}});
+  }
+}
+
+void BufferTable::answer_claims() {
+  if (!std::exchange(changed_, false)) return;
+  for (Task& task : tasks_) {
+    if (!task.claim) continue;
+    while (task.met < task.conditions.size() &&
+           *task.conditions[task.met].level >= task.conditions[task.met].mark) {
+      ++task.met;
+    }
+    if (cancelled_ || task.met == task.conditions.size()) {
+      grants.push_back({cancelled_ ? Grant::Kind::refused : Grant::Kind::granted, *task.claim});
+      task.claim.reset();
+      if (!cancelled_) ++task.next_step;
+    } else if (task.met >= task.input_conditions && !std::exchange(task.told_waiting, true)) {
+      grants.push_back({Grant::Kind::waiting_for_room, *task.claim});
+    }
+  }
+}
+
+void BufferTable::apply(const Effect& effect) {
+  switch (effect.kind) {
+    case Effect::Kind::read:
+      if (effect.range.end > rings_[effect.subject].landed.whole) {
+        fail<ChipFailure>("read before the write landed: {} was read up to token {}, but only {} have arrived",
+                          describe(effect.subject), effect.range.end - 1, rings_[effect.subject].landed.whole);
+      }
+      return;
+    case Effect::Kind::release:
+      rings_[effect.subject].done_with = effect.range.end;
+      free_room(effect.subject);
+      break;
+    case Effect::Kind::land: land(effect.subject, effect.range); break;
+    case Effect::Kind::announce: announce(effect.subject, effect.range); break;
+    case Effect::Kind::credit: rooms_[effect.subject] += effect.range.size(); break;
+    case Effect::Kind::retire: ++tasks_[effect.subject].retired; break;
+  }
+  changed_ = true;
+}
+
+void BufferTable::land(int position, Range positions) {
+  const RingPlan& planned = plan_.rings[position];
+  Ring& ring = rings_[position];
+  const Index token_bytes = planned.window.kept.size();
+  if (positions.end > (ring.released + planned.tokens) * token_bytes ||
+      positions.first < ring.landed.whole * token_bytes) {
+    fail<ChipFailure>("overwrite of a slot still in use: token {} landed in {}, which has room for tokens {} to {}",
+                      (positions.end - 1) / token_bytes, describe(position), ring.landed.whole,
+                      ring.released + planned.tokens - 1);
+  }
+  ring.landed.add(positions, token_bytes);
+  if (!planned.in_dram) bytes_held_ += positions.size();
+  if (planned.is_outbox) {
+    dispatches.push_back({Dispatch::Kind::results, position, positions.first / token_bytes});
+  }
+  free_room(position);
+}
+
+void BufferTable::announce(int position, Range positions) {
+  Ring& ring = rings_[position];
+  const Index token_bytes = plan_.rings[position].window.kept.size();
+  ring.announced.add(positions, token_bytes);
+  if (ring.announced.whole > ring.landed.whole) {
+    fail<ChipFailure>("a ready flag overtook its data: token {} of {} was announced before it landed",
+                      ring.landed.whole, describe(position));
+  }
+  free_room(position);
+}
+
+void BufferTable::free_room(int position) {
+  const RingPlan& planned = plan_.rings[position];
+  Ring& ring = rings_[position];
+  const Index whole = planned.flagged ? ring.announced.whole : ring.landed.whole;
+  const Index freed = std::min(ring.done_with, whole) - ring.released;
+  if (freed <= 0) return;
+  ring.released += freed;
+  if (!planned.in_dram) bytes_held_ -= freed * planned.window.kept.size();
+  if (ring.room) rooms_[*ring.room] += freed;
+  if (!planned.remote_writers.empty()) dispatches.push_back({Dispatch::Kind::credit, position, freed});
+}
+
+std::vector<Wait> BufferTable::waits() const {
+  std::vector<Wait> found;
+  for (const Task& task : tasks_) {
+    if (!task.claim) continue;
+    for (const Condition& condition : task.conditions) {
+      if (*condition.level < condition.mark && condition.wait) found.push_back(*condition.wait);
+    }
+  }
+  return found;
+}
+
+void BufferTable::check_drained() const {
+  for (int position = 0; position < std::ssize(rings_); ++position) {
+    const Ring& ring = rings_[position];
+    if (ring.released != ring.landed.whole || ring.released % plan_.rings[position].tokens_per_sample != 0) {
+      fail<ChipFailure>("{} is not empty at the end: {} tokens arrived and {} were released",
+                        describe(position), ring.landed.whole, ring.released);
+    }
+  }
+  for (std::size_t position = 0; position < tasks_.size(); ++position) {
+    const TaskPlan& planned = plan_.tasks[position];
+    const Index samples = tasks_[position].retired / planned.steps;
+    for (const int index : planned.rooms) {
+      const RoomPlan& room = plan_.rooms[index];
+      const Index missing = samples * room.tokens_per_sample + room.tokens - rooms_[index];
+      if (missing != 0) {
+        fail<ChipFailure>("credit leak: {} ends {} credits short for the buffer of {}",
+                          describe_task(*plan_.program, planned.id), missing,
+                          describe_task(*plan_.program, room.buffer.task));
+      }
+    }
+  }
+}
+
+std::string BufferTable::describe(int position) const {
+  const RingPlan& ring = plan_.rings[position];
+  return fmt::format("the {} for '{}' of {}", ring.is_outbox ? "outbox" : "buffer",
+                     plan_.program->tensors[ring.tensor].name,
+                     describe_task(*plan_.program, plan_.tasks[ring.task].id));
+}
+
+}  // namespace acim::soc
