@@ -39,7 +39,8 @@ Index BankArbiter::start(Requester requester, std::span<const Range> addresses) 
 void BankArbiter::advance_to(Cycle now) {
   while (now_ < now && moving_ > 1) arbitrate_one_cycle();
   if (moving_ == 1) {
-    Port& alone = *std::ranges::find_if(ports_, [](const Port& port) { return port.words_left > 0; });
+    Port& alone =
+        *std::ranges::find_if(ports_, [](const Port& port) { return port.words_left > 0; });
     move_words(alone, now - now_);
   }
   now_ = now;
@@ -101,7 +102,8 @@ void BankArbiter::arbitrate_one_cycle() {
       ++port.lost;
       continue;
     }
-    if (rivals >= config_.ports && config_.arbitration == Arbitration::round_robin) port.rank = now_;
+    if (rivals >= config_.ports && config_.arbitration == Arbitration::round_robin)
+      port.rank = now_;
     move_words(port, 1);
   }
 }

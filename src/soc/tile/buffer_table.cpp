@@ -119,8 +119,9 @@ void BufferTable::apply(const Effect& effect) {
   switch (effect.kind) {
     case Effect::Kind::read:
       if (effect.range.end > rings_[effect.subject].landed.whole) {
-        fail<ChipFailure>("read before the write landed: {} was read up to token {}, but only {} have arrived",
-                          describe(effect.subject), effect.range.end - 1, rings_[effect.subject].landed.whole);
+        fail<ChipFailure>(
+            "read before the write landed: {} was read up to token {}, but only {} have arrived",
+            describe(effect.subject), effect.range.end - 1, rings_[effect.subject].landed.whole);
       }
       return;
     case Effect::Kind::release:
@@ -141,9 +142,11 @@ void BufferTable::land(int position, Range positions) {
   const Index token_bytes = planned.window.kept.size();
   if (positions.end > (ring.released + planned.tokens) * token_bytes ||
       positions.first < ring.landed.whole * token_bytes) {
-    fail<ChipFailure>("overwrite of a slot still in use: token {} landed in {}, which has room for tokens {} to {}",
-                      (positions.end - 1) / token_bytes, describe(position), ring.landed.whole,
-                      ring.released + planned.tokens - 1);
+    fail<ChipFailure>(
+        "overwrite of a slot still in use: token {} landed in {}, which has room for tokens {} to "
+        "{}",
+        (positions.end - 1) / token_bytes, describe(position), ring.landed.whole,
+        ring.released + planned.tokens - 1);
   }
   ring.landed.add(positions, token_bytes);
   if (!planned.in_dram) bytes_held_ += positions.size();
@@ -158,8 +161,9 @@ void BufferTable::announce(int position, Range positions) {
   const Index token_bytes = plan_.rings[position].window.kept.size();
   ring.announced.add(positions, token_bytes);
   if (ring.announced.whole > ring.landed.whole) {
-    fail<ChipFailure>("a ready flag overtook its data: token {} of {} was announced before it landed",
-                      ring.landed.whole, describe(position));
+    fail<ChipFailure>(
+        "a ready flag overtook its data: token {} of {} was announced before it landed",
+        ring.landed.whole, describe(position));
   }
   free_room(position);
 }
@@ -173,7 +177,8 @@ void BufferTable::free_room(int position) {
   ring.released += freed;
   if (!planned.in_dram) bytes_held_ -= freed * planned.window.kept.size();
   if (ring.room) rooms_[*ring.room] += freed;
-  if (!planned.remote_writers.empty()) dispatches.push_back({Dispatch::Kind::credit, position, freed});
+  if (!planned.remote_writers.empty())
+    dispatches.push_back({Dispatch::Kind::credit, position, freed});
 }
 
 std::vector<Wait> BufferTable::waits() const {
@@ -190,7 +195,8 @@ std::vector<Wait> BufferTable::waits() const {
 void BufferTable::check_drained() const {
   for (int position = 0; position < std::ssize(rings_); ++position) {
     const Ring& ring = rings_[position];
-    if (ring.released != ring.landed.whole || ring.released % plan_.rings[position].tokens_per_sample != 0) {
+    if (ring.released != ring.landed.whole ||
+        ring.released % plan_.rings[position].tokens_per_sample != 0) {
       fail<ChipFailure>("{} is not empty at the end: {} tokens arrived and {} were released",
                         describe(position), ring.landed.whole, ring.released);
     }

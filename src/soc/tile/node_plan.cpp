@@ -44,7 +44,9 @@ class Planner {
  private:
   NodePlan& node_of(int task) { return nodes_[program_.tasks[task].node]; }
   TaskPlan& plan_of(int task) { return node_of(task).tasks[positions_[task]]; }
-  int ring_position(artifact::BufferRef buffer) { return plan_of(buffer.task).rings[buffer.buffer]; }
+  int ring_position(artifact::BufferRef buffer) {
+    return plan_of(buffer.task).rings[buffer.buffer];
+  }
   RingPlan& ring_of(artifact::BufferRef buffer) {
     return node_of(buffer.task).rings[ring_position(buffer)];
   }
@@ -147,11 +149,12 @@ class Planner {
       const Shape& shape = program_.tensors[region.weights].shape;
       const auto slot = std::ranges::find(node.array_slots, program_.arrays[region.array].slot);
       const Index first = region.first_input - driven.first;
-      RegionPlan planned{static_cast<int>(slot - node.array_slots.begin()),
-                         {first, first + shape[0]},
-                         {region.first_output, region.first_output + shape[1]},
-                         analog::firing_time(settings_[plan.task->layer], static_cast<int>(shape[1])),
-                         {}};
+      RegionPlan planned{
+          static_cast<int>(slot - node.array_slots.begin()),
+          {first, first + shape[0]},
+          {region.first_output, region.first_output + shape[1]},
+          analog::firing_time(settings_[plan.task->layer], static_cast<int>(shape[1])),
+          {}};
       if (job_.has_values()) planned.cells = cells_[plan.id][plan.regions.size()];
       plan.regions.push_back(std::move(planned));
     }
@@ -165,7 +168,8 @@ class Planner {
       const int reader = program_.tasks[buffer.task].node;
       const auto [entry, added] = node.room_by_id.try_emplace(ring.id, last_of(node.rooms) + 1);
       if (added) {
-        node.rooms.push_back({ring.id, buffer, {}, ring.window, ring.tokens, ring.tokens_per_sample});
+        node.rooms.push_back(
+            {ring.id, buffer, {}, ring.window, ring.tokens, ring.tokens_per_sample});
       }
       plan.rooms.push_back(entry->second);
       if (reader == node.node) {
@@ -183,9 +187,14 @@ class Planner {
   RoutePlan& route_for(TaskPlan& plan, const Window& window, int reader) {
     const artifact::Flow& flow = program_.flows[plan.task->output];
     for (RoutePlan& route : plan.routes) {
-      if (route.window == window && (flow.multicast || route.destinations[0] == reader)) return route;
+      if (route.window == window && (flow.multicast || route.destinations[0] == reader))
+        return route;
     }
-    plan.routes.push_back({route_ids_++, plan.task->node, window, {}, flow.notice,
+    plan.routes.push_back({route_ids_++,
+                           plan.task->node,
+                           window,
+                           {},
+                           flow.notice,
                            flow.routing.value_or(job_.chip.noc.routing)});
     return plan.routes.back();
   }
@@ -218,7 +227,8 @@ class Planner {
 
 std::string describe_task(const artifact::Program& program, int task) {
   const artifact::Task& described = program.tasks[task];
-  return fmt::format("task '{}' on {}", described.name, program.chip.noc.terminal_name(described.node));
+  return fmt::format("task '{}' on {}", described.name,
+                     program.chip.noc.terminal_name(described.node));
 }
 
 std::vector<NodePlan> plan_nodes(const artifact::Job& job) { return Planner(job).plan(); }

@@ -46,10 +46,12 @@ void Sram::serve(SramPort& port, Requester read, std::optional<Requester> write)
   Socket& socket = sockets_.emplace_back(*this, std::to_string(read));
   port.requests.connect(socket.requests, {kAccessesInFlight, kAccessChannels});
   // Replies that are on their way back take no room from those that the engine has yet to take.
-  socket.replies.connect(port.replies, {kAccessesInFlight + config_.latency_cycles, kAccessChannels});
+  socket.replies.connect(port.replies,
+                         {kAccessesInFlight + config_.latency_cycles, kAccessChannels});
   const auto open = [&](Requester requester, AccessChannel channel) {
     ports_.push_back({requester, &socket, channel, {}});
-    conflicts_by_requester_[requester] = std::make_unique<Counter>(*this, kConflictKinds[requester]);
+    conflicts_by_requester_[requester] =
+        std::make_unique<Counter>(*this, kConflictKinds[requester]);
   };
   open(read, kRead);
   if (write) open(*write, kWrite);
@@ -106,7 +108,8 @@ void Sram::finish(Port& port, Cycle now) {
   conflicts_ += lost;
   *conflicts_by_requester_[port.requester] += lost;
   port.socket->requests.release(now, port.channel);
-  port.socket->replies.send_at(std::move(access), now, now + config_.latency_cycles - 1, port.channel);
+  port.socket->replies.send_at(std::move(access), now, now + config_.latency_cycles - 1,
+                               port.channel);
   port.access.reset();
 }
 

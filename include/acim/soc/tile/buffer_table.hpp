@@ -15,8 +15,8 @@ struct Wait {
   bool for_room = false;  ///< otherwise for tokens
 };
 
-/// The state of a node's circular buffers, with no notion of time. A step *waits* for its inputs and
-/// *reserves* its outputs; landing bytes *publish* tokens, and readers *release* them.
+/// The state of a node's circular buffers, with no notion of time. A step *waits* for its inputs
+/// and *reserves* its outputs; landing bytes *publish* tokens, and readers *release* them.
 ///
 /// Each rule that a program can break is checked here, and throws ChipFailure.
 class BufferTable {

@@ -77,10 +77,13 @@ class Sram final : public Block {
                      {"busy_cycles", "At least one access is under way"}}};
   Counter words_read_{*this, {"words_read", "words", "Words read, whole or in part"}};
   Counter words_written_{*this, {"words_written", "words", "Words written, whole or in part"}};
-  Counter conflicts_{*this, {"conflicts", "cycles", "Cycles that requesters lost to each other at a bank"}};
+  Counter conflicts_{
+      *this, {"conflicts", "cycles", "Cycles that requesters lost to each other at a bank"}};
   std::array<std::unique_ptr<Counter>, kRequesters> conflicts_by_requester_;
-  Counter allocated_{*this, {"allocated_bytes", "bytes", "The end of the highest buffer or constant"}};
-  Counter high_water_{*this, {"high_water_bytes", "bytes", "The most that the circular buffers held at once"}};
+  Counter allocated_{*this,
+                     {"allocated_bytes", "bytes", "The end of the highest buffer or constant"}};
+  Counter high_water_{
+      *this, {"high_water_bytes", "bytes", "The most that the circular buffers held at once"}};
 };
 
 }  // namespace acim::soc
