@@ -19,6 +19,7 @@ include(cmake/Parts.cmake)
 acim_part(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json PRIVATE spdlog::spdlog PkgConfig::Zip)
 
 acim_part(config PUBLIC acim::base PRIVATE nlohmann_json::nlohmann_json)
+acim_embed(acim_config chip_files configs/chips/*.json)
 acim_part(kernel PUBLIC acim::base PRIVATE PkgConfig::Highway)
 
 acim_part(graph PUBLIC acim::kernel PRIVATE acim::onnx)
@@ -40,6 +41,12 @@ acim_part(study PUBLIC acim::compiler acim::functional acim::report
           PRIVATE nlohmann_json::nlohmann_json TBB::tbb)
 
 acim_part(cli PUBLIC acim::study acim::soc PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+# Unoptimised, CLI11 compiles in a fraction of the time.
+set_source_files_properties(src/cli/options.cpp PROPERTIES COMPILE_OPTIONS -O0
+                            COMPILE_DEFINITIONS ACIM_VERSION="${PROJECT_VERSION}")
+
+add_executable(acimsim src/cli/main.cpp)
+target_link_libraries(acimsim PRIVATE acim::cli)
 
 if(ACIM_TESTS)
   enable_testing()

@@ -1,5 +1,10 @@
 #include "acim/config/chip.hpp"
 
+#include <algorithm>
+
+#include "acim/base/error.hpp"
+#include "acim/base/text.hpp"
+
 namespace acim::config {
 
 using enum Stage;
@@ -17,6 +22,29 @@ void Chip::describe(Fields& fields) {
   fields.section("stress", stress);
 }
 
-AnalogConfig Chip::analog_for(std::string_view /*layer*/) const { return analog; }
+void Chip::check() const {}
+
+void Chip::check_layers(std::span<const std::string> names) const {
+  for (const LayerSetting& setting : layers) {
+    const auto matches = [&](const std::string& layer) {
+      return matches_glob(setting.pattern, layer);
+    };
+    if (std::ranges::any_of(names, matches)) continue;
+    fail<InputError>("{} matches no layer; {}", setting.key(), suggest(setting.pattern, names));
+  }
+}
+
+LayerConfig Chip::for_layer(std::string_view layer) const {
+  std::vector<Setting> settings;
+  for (const LayerSetting& setting : layers) {
+    if (!matches_glob(setting.pattern, layer)) continue;
+    settings.push_back({setting.parameter.key, spell(setting.parameter.value)});
+  }
+  LayerConfig config{.analog = analog};
+  assign([&](Fields& fields) { config.describe(fields); }, settings);
+  return config;
+}
+
+AnalogConfig Chip::analog_for(std::string_view layer) const { return for_layer(layer).analog; }
 
 }  // namespace acim::config

@@ -5,6 +5,7 @@
 #include "acim/config/analog.hpp"
 #include "acim/config/compiler.hpp"
 #include "acim/config/controller.hpp"
+#include "acim/config/layers.hpp"
 #include "acim/config/memory.hpp"
 #include "acim/config/noc.hpp"
 #include "acim/config/tile.hpp"
@@ -24,10 +25,16 @@ struct Chip {
   MemoryConfig memory;
   MapperConfig mapper;
   StressConfig stress;
+  std::vector<LayerSetting> layers;  ///< where several match a layer, the last wins
 
   void describe(Fields& fields);
+  /// Throws InputError if parameters contradict each other.
+  void check() const;
+  /// Throws InputError if a layer setting matches none of `names`, or contradicts the rest.
+  void check_layers(std::span<const std::string> names) const;
 
   int tiles() const { return noc.width * noc.height; }
+  LayerConfig for_layer(std::string_view layer) const;
   /// `analog` with the settings that the user gave this layer.
   AnalogConfig analog_for(std::string_view layer) const;
 };

@@ -29,6 +29,7 @@ struct Field {
   Stage stage;
   std::string_view unit;  ///< "cycles", "bytes", "ohm"; empty for a count, ratio or choice
   std::string_view meaning;
+  std::string_view advice{};  ///< added to the message that refuses a value
 };
 
 /// Visits the declarations of a section: each section has `void describe(Fields&)`, and reading,
@@ -44,6 +45,8 @@ class Fields {
   virtual void number(const Field& field, Number value, Limits limits) = 0;
   virtual void flag(const Field& field, bool& value) = 0;
   virtual void text(const Field& field, std::string& value) = 0;
+  /// Text that is a file if it has a folder or an extension, and is then kept as an absolute path.
+  virtual void file(const Field& field, std::string& value) { text(field, value); }
 
   /// `names` are in the order of the enumerators.
   template <class Enum>

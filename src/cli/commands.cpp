@@ -1,0 +1,44 @@
+#include "acim/cli/commands.hpp"
+
+#include <new>
+
+#include "acim/base/error.hpp"
+#include "acim/base/log.hpp"
+#include "acim/cli/options.hpp"
+
+namespace acim::cli {
+
+// Each is defined in the file of its name.
+Action chips(Options& options);
+
+namespace {
+
+enum ExitCode { kBadInput = 2, kChipFailed = 3, kOurFault = 70 };
+
+const std::initializer_list<Command> kCommands{
+    {"chips", "List the preset chips, or show every parameter of one", chips},
+    {"probe", "Experiments on a single block, each printing one JSON object", nullptr},
+};
+
+int fail_with(ExitCode code, std::string_view message) {
+  log_error(message);
+  return code;
+}
+
+}  // namespace
+
+int run_command_line(int argc, const char* const* argv) {
+  try {
+    return dispatch(kCommands, argc, argv);
+  } catch (const InputError& error) {
+    return fail_with(kBadInput, error.what());
+  } catch (const ChipFailure& error) {
+    return fail_with(kChipFailed, error.what());
+  } catch (const std::bad_alloc&) {
+    return fail_with(kBadInput, "out of memory; use a smaller model or chip, or fewer threads");
+  } catch (const std::exception& error) {
+    return fail_with(kOurFault, fmt::format("a bug in acimsim: {}", error.what()));
+  }
+}
+
+}  // namespace acim::cli
