@@ -38,6 +38,12 @@ void StressConfig::describe(Fields& fields) {
   fields.number(
       {"delay_cycles", run, "cycles", "Most seeded random delay added to each message and credit"},
       &delay_cycles, {1, 100000});
+  fields.number(
+      {"lost_packet", run, "", "Which of the host node's data packets is lost, counting from 1"},
+      &lost_packet, {1, 1e15});
+  fields.number(
+      {"lost_credit", run, "", "Which of the host node's credit packets is lost, counting from 1"},
+      &lost_credit, {1, 1e15});
 }
 
 }  // namespace acim::config

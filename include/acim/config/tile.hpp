@@ -32,9 +32,11 @@ struct SimdConfig {
   void describe(Fields& fields);
 };
 
-/// Random but legal delays, which must never change a value.
+/// Trouble made on purpose: delays that must never change a value, and faults to recover from.
 struct StressConfig {
   std::optional<int> delay_cycles;
+  std::optional<Index> lost_packet;
+  std::optional<Index> lost_credit;
 
   void describe(Fields& fields);
 };

@@ -14,6 +14,15 @@ struct CounterKind {
   std::string_view meaning;
 };
 
+// Counters that the timed engines and `functional` both report.
+constexpr CounterKind kFirings{"firings", "firings", "Input vectors applied to a region"};
+constexpr CounterKind kConversions{"conversions", "conversions",
+                                   "Column sums converted, over all phases and without retries"};
+constexpr CounterKind kSaturations{"saturations", "conversions",
+                                   "Conversions whose column sum lay beyond the ADC's range"};
+constexpr CounterKind kRetryRounds{"retry_rounds", "rounds",
+                                   "Rounds repeated because a conversion saturated"};
+
 /// One counter's final value.
 struct Reading {
   std::string block;  ///< "tile_3_1.adc"

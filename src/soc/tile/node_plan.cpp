@@ -121,7 +121,14 @@ class Planner {
     if (task.engine == Engine::dma) return;
     plan.simd_operations = artifact::simd_operations(program_, task);
     plan.simd_cycles = artifact::simd_cycles(program_, task, job_.chip.simd);
-    if (job_.has_values()) {
+    const bool looks_up = task.operation.kernel == kernel::Kernel::gather;
+    if (looks_up && !job_.has_values()) {
+      require(program_.tensors[task.operation.inputs[1].tensor].constant != nullptr,
+              "task '{}' gathers by computed indices, so its time depends on values: give --inputs "
+              "and use --engine cycle",
+              task.name);
+    }
+    if (job_.has_values() || looks_up) {
       plan.routine.emplace(task.operation, program_.tensors, output.type, task.step_loops);
     }
     if (task.engine == Engine::ace) add_regions(node, plan);

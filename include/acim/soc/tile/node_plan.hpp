@@ -125,7 +125,7 @@ struct TaskPlan {
   std::vector<RoutePlan> routes;
   std::vector<RegionPlan> regions;
   Index vector_bytes = 0;                  ///< that an `ace` task drives
-  std::optional<kernel::Routine> routine;  ///< absent without values, and for a `dma` task
+  std::optional<kernel::Routine> routine;  ///< absent where nothing is computed
 
   /// The bytes of the output tensor that a step writes.
   Range written_bytes(Index step) const {

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "acim/soc/counter.hpp"
+#include "acim/soc/link.hpp"
+#include "acim/soc/tile/firing.hpp"
+#include "acim/soc/tile/outgoing.hpp"
+
+namespace acim::soc {
+
+/// A conductance array with its row drivers. It fires one region at a time, and holds the columns
+/// for as long as the ADC bank keeps its one credit.
+class Array final : public Block {
+ public:
+  LinkIn<Firing> firings{*this, "firings"};
+  LinkOut<Firing> columns{*this, "columns"};
+  Outgoing<Fired> fired{*this, "fired"};
+
+  Array(const sc_core::sc_module_name& name, Context& context, const NodePlan& plan)
+      : Block(name, context), plan_(plan) {}
+
+ private:
+  enum class State { idle, busy };
+
+  void step(Cycle now) override;
+  void fire(Firing firing, Cycle now);
+
+  const NodePlan& plan_;
+  bool firing_ = false;
+
+  StateTimer state_{
+      *this,
+      {{"idle_cycles", "No firing is under way"},
+       {"busy_cycles", "The array is active: driven, settling or held for its ADCs"}}};
+  Counter firings_{*this, result::kFirings};
+  Counter row_drive_{*this,
+                     {"row_drive_time", "cycles",
+                      "Of the busy cycles, those that drive rows and let them settle"}};
+  Counter row_drives_{*this, {"row_drives", "rows", "Rows driven, once for each phase"}};
+  Counter macs_{*this, {"macs", "MACs", "Rows times columns of each firing, empty cells included"}};
+};
+
+}  // namespace acim::soc

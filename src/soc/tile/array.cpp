@@ -1,0 +1,32 @@
+#include "acim/soc/tile/array.hpp"
+
+namespace acim::soc {
+
+void Array::step(Cycle now) {
+  fired.flush(now);
+  if (!columns.can_send(now)) return;
+  if (std::exchange(firing_, false)) fired.post({}, now);
+  if (firings.peek(now) != nullptr) fire(firings.pop(now), now);
+  state_.enter(firing_ ? State::busy : State::idle, now);
+}
+
+void Array::fire(Firing firing, Cycle now) {
+  const RegionPlan& region = *firing.region;
+  ++firings_;
+  row_drive_ += region.time.drive_cycles;
+  row_drives_ += region.inputs.size() * region.time.phases;
+  macs_ += region.inputs.size() * region.outputs.size();
+  if (region.cells) {
+    const TaskPlan& task = plan_.tasks[firing.step.task];
+    const analog::Firings identity{firing.step.index / task.steps,
+                                   task.nest_step(firing.step.index).first};
+    const auto* inputs = reinterpret_cast<const std::uint8_t*>(firing.inputs->data());
+    firing.sums = std::make_unique<analog::ColumnSums>();
+    region.cells->sense(identity, inputs + region.inputs.first, task.vector_bytes, *firing.sums);
+    firing.inputs.reset();
+  }
+  columns.send(std::move(firing), now);
+  firing_ = !columns.can_send(now);  // which also asks to be woken when the credit is back
+}
+
+}  // namespace acim::soc
