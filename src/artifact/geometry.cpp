@@ -186,6 +186,11 @@ Wiring::Wiring(const Program& program)
   }
 }
 
+std::string array_path(const Program& program, ArraySite site) {
+  const std::string tile = program.chip.noc.terminal_name(site.tile);
+  return program.chip.analog.array.count == 1 ? tile : fmt::format("{}.ace_{}", tile, site.slot);
+}
+
 Index sram_bytes(const config::Chip& chip, int node) {
   if (node == chip.noc.host_terminal()) return chip.memory.host.buffer_bytes;
   if (node == chip.noc.dram_terminal()) return chip.memory.dram.buffer_bytes;

@@ -32,6 +32,9 @@ void SimdConfig::describe(Fields& fields) {
   fields.number({"lanes", run, "", "16-bit operations in a cycle"}, &lanes, {1, 65536});
   fields.number({"pipeline_cycles", run, "cycles", "From a step's last operation to its result"},
                 &pipeline_cycles, {0, 1000});
+  fields.number({"accumulator_bits", run, "bits",
+                 "Width of the sum of an array's columns; a sum beyond it stops the run"},
+                &accumulator_bits, {8, 32});
 }
 
 void StressConfig::describe(Fields& fields) {

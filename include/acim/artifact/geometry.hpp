@@ -82,6 +82,10 @@ class Wiring {
   std::vector<int> order_;
 };
 
+/// What the names of an array's counters start with: "tile_3_1", or "tile_3_1.ace_5" on a chip with
+/// several arrays in a tile.
+std::string array_path(const Program& program, ArraySite site);
+
 /// The capacity of a node's SRAM.
 Index sram_bytes(const config::Chip& chip, int node);
 Index buffer_bytes(const Program& program, const Buffer& buffer);

@@ -22,4 +22,8 @@ using Conductances = std::vector<std::vector<analog::ProgrammedRegion>>;
 Conductances program_weights(const Program& program, const config::Chip& chip,
                              const analog::Instance& instance);
 
+/// Throws ChipFailure if a total of the task's columns does not fit the SIMD unit's accumulators.
+void check_accumulators(std::span<const std::int32_t> totals, const config::SimdConfig& simd,
+                        const Task& task);
+
 }  // namespace acim::artifact

@@ -28,6 +28,7 @@ struct SequencerConfig {
 struct SimdConfig {
   int lanes = 64;
   int pipeline_cycles = 4;
+  int accumulator_bits = 32;
 
   void describe(Fields& fields);
 };

@@ -4,6 +4,8 @@
 
 namespace acim::soc {
 
+using artifact::Wait;
+
 void BufferTable::Tally::add(Range positions, Index token_bytes) {
   const Index first = positions.first / token_bytes;
   std::size_t next = first % bytes.size();

@@ -232,12 +232,6 @@ class Planner {
 
 }  // namespace
 
-std::string describe_task(const artifact::Program& program, int task) {
-  const artifact::Task& described = program.tasks[task];
-  return fmt::format("task '{}' on {}", described.name,
-                     program.chip.noc.terminal_name(described.node));
-}
-
 std::vector<NodePlan> plan_nodes(const artifact::Job& job) { return Planner(job).plan(); }
 
 }  // namespace acim::soc

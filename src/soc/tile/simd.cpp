@@ -1,6 +1,7 @@
 #include "acim/soc/tile/simd.hpp"
 
 #include "acim/artifact/cost.hpp"
+#include "acim/artifact/weights.hpp"
 
 namespace acim::soc {
 namespace {
@@ -31,14 +32,9 @@ void Simd::step(Cycle now) {
   ace_completions.flush(now);
   simd_completions.flush(now);
   take_replies(now);
-  if (lanes_free_ <= now) {
-    while (!combined_.empty() && plan_.tasks[combined_.front()->step.task].sources.size() == 1) {
-      ready_.push(combined_.pop());
-    }
-    compute(now);
-  }
-  start_reads(now);
+  if (lanes_free_ <= now) compute(now);
   if (lanes_free_ <= now && jobs() < kMostJobs) combine(now);
+  start_reads(now);
   high_water_.raise_to(jobs());
   const bool waits_for_operands = jobs() > 0;
   state_.update(lanes_free_ > now,
@@ -81,7 +77,7 @@ void Simd::request_table(Job& job, Cycle now) {
 void Simd::start_reads(Cycle now) {
   while (sram.requests.can_send(now, kRead)) {
     std::unique_ptr<Job> job;
-    if (!combined_.empty() && plan_.tasks[combined_.front()->step.task].sources.size() > 1) {
+    if (!combined_.empty()) {
       job = combined_.pop();
     } else if (jobs() >= kMostJobs - 1) {
       return;  // the last registers are kept for the arrays, whose time costs most
@@ -159,7 +155,10 @@ void Simd::add_codes(Firing firing) {
     const auto totals = job.totals.begin() + firing.region->outputs.first;
     std::transform(firing.totals.begin(), firing.totals.end(), totals, totals, std::plus{});
   }
-  if (++job.firings == std::ssize(task.regions)) combined_.push(combining.pop());
+  if (++job.firings < std::ssize(task.regions)) return;
+  artifact::check_accumulators(job.totals, config_, *task.task);
+  const bool has_operands = task.sources.size() > 1;
+  (has_operands ? combined_ : ready_).push(combining.pop());
 }
 
 void Simd::occupy_lanes(int task, Cycle cycles, Cycle now) {

@@ -3,17 +3,11 @@
 #include <optional>
 #include <vector>
 
+#include "acim/artifact/deadlock.hpp"
 #include "acim/soc/tile/messages.hpp"
 #include "acim/soc/tile/node_plan.hpp"
 
 namespace acim::soc {
-
-/// A step that cannot start, and the buffer that it waits on.
-struct Wait {
-  int task = 0;  ///< in the program
-  artifact::BufferRef buffer;
-  bool for_room = false;  ///< otherwise for tokens
-};
 
 /// The state of a node's circular buffers, with no notion of time. A step *waits* for its inputs
 /// and *reserves* its outputs; landing bytes *publish* tokens, and readers *release* them.
@@ -38,7 +32,7 @@ class BufferTable {
   std::vector<Dispatch> dispatches;
 
   Index bytes_held() const { return bytes_held_; }
-  std::vector<Wait> waits() const;
+  std::vector<artifact::Wait> waits() const;
   /// Throws unless every buffer is empty and has all its credits home.
   void check_drained() const;
 
@@ -64,7 +58,7 @@ class BufferTable {
   struct Condition {
     const Index* level = nullptr;
     Index mark = 0;
-    std::optional<Wait> wait;  ///< absent for what always clears by itself
+    std::optional<artifact::Wait> wait;  ///< absent for what always clears by itself
   };
 
   struct Task {

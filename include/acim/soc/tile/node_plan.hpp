@@ -151,9 +151,6 @@ struct NodePlan {
   Index sram_bytes_used = 0;
 };
 
-/// "task 'conv1' on tile_3_1", for messages.
-std::string describe_task(const artifact::Program& program, int task);
-
 /// One plan for each terminal. They point into each other, so the vector may move but not be
 /// copied.
 std::vector<NodePlan> plan_nodes(const artifact::Job& job);

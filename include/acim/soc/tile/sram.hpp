@@ -32,7 +32,7 @@ class Sram final : public Block {
   /// Answers an engine's claims.
   void pace(StepGate& gate, artifact::Engine engine);
 
-  std::vector<Wait> waits() const { return table_.waits(); }
+  std::vector<artifact::Wait> waits() const { return table_.waits(); }
 
  private:
   enum class State { idle, busy };

@@ -1,0 +1,199 @@
+#include "artifact/check_resources.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <tuple>
+
+#include "acim/artifact/geometry.hpp"
+
+namespace acim::artifact {
+namespace {
+
+/// A task's totals are 32 bits wide; this many rows of extreme products stay inside them.
+constexpr Index kMostRowsPerTask = 65536;
+
+const Tensor& matrix(const Program& program, int tensor, DType type, std::string_view field) {
+  require(tensor >= 0 && tensor < std::ssize(program.tensors), "{}: there is no tensor {}", field,
+          tensor);
+  const kernel::Declaration& declared = program.tensors[tensor];
+  require(declared.constant && declared.type == type && declared.shape.size() == 2 &&
+              declared.constant->shape() == declared.shape,
+          "{}: '{}' must be a constant {} matrix", field, declared.name, name_of(type));
+  return *declared.constant;
+}
+
+void check_region(const Program& program, const Task& task, const Region& region) {
+  require(region.array >= 0 && region.array < std::ssize(program.arrays),
+          "array: there is no array {}", region.array);
+  require(program.arrays[region.array].tile == task.node, "array: {} is on another tile",
+          region.array);
+  const Shape& shape = matrix(program, region.weights, DType::i8, "weights").shape();
+  if (region.used) {
+    require(matrix(program, *region.used, DType::u8, "used").shape() == shape,
+            "used: it must have the weights' shape");
+  }
+  const config::ArrayConfig& array = program.chip.analog.array;
+  require(region.row >= 0 && region.row + shape[0] <= array.rows,
+          "row: {} rows from row {} do not fit array.rows = {}", shape[0], region.row, array.rows);
+  require(region.column >= 0 && region.column + shape[1] <= array.columns,
+          "column: {} columns from column {} do not fit array.columns = {}", shape[1],
+          region.column, array.columns);
+  const Index inputs = element_count(task.operation.reduction);
+  require(region.first_input >= 0 && region.first_input <= inputs - shape[0],
+          "first_input: {} rows from {} leave the reduction's {} inputs", shape[0],
+          region.first_input, inputs);
+  require(region.first_output >= 0 && region.first_output <= results_per_step(task) - shape[1],
+          "first_output: {} columns from {} leave the step's {} results", shape[1],
+          region.first_output, results_per_step(task));
+  require(!region.adc_range || (std::isfinite(*region.adc_range) && *region.adc_range > 0),
+          "adc_range: it must be above zero");
+}
+
+void check_weight_values(const Program& program, const Region& region) {
+  const auto weights = program.tensors[region.weights].constant->values<std::int8_t>();
+  const std::string& name = program.tensors[region.weights].name;
+  std::int8_t least = 0;
+  for (const std::int8_t weight : weights) least = std::min(least, weight);
+  require(least >= -127, "tensor '{}': a weight has a sign and 7 bits, so -128 must be -127", name);
+  if (!region.used) return;
+  const auto used = program.tensors[*region.used].constant->values<std::uint8_t>();
+  std::int8_t stray = 0;
+  for (std::size_t cell = 0; cell < used.size(); ++cell)
+    stray = static_cast<std::int8_t>(stray | (used[cell] == 0 ? weights[cell] : 0));
+  require(stray == 0, "tensor '{}': a cell that 'used' leaves empty must hold zero", name);
+}
+
+struct Cells {
+  const Task* task;
+  const Region* region;
+  Range rows;
+  Range columns;
+
+  auto identity() const {
+    return std::tuple(rows, columns, region->weights, region->used, region->adc_range,
+                      task->operation.inputs[0].zero_point);
+  }
+};
+
+struct Extent {
+  Range bytes;
+  std::string owner;
+};
+
+void check_extents(std::vector<Extent>& extents, Index capacity, const std::string& memory) {
+  std::ranges::stable_sort(extents, {}, [](const Extent& extent) { return extent.bytes.first; });
+  for (std::size_t position = 0; position < extents.size(); ++position) {
+    const Extent& extent = extents[position];
+    require(Range{0, capacity}.contains(extent.bytes),
+            "{}: address: bytes {} to {} leave the {} bytes of {}", extent.owner,
+            extent.bytes.first, extent.bytes.end, capacity, memory);
+    if (position == 0) continue;
+    const Extent& before = extents[position - 1];
+    require(before.bytes.end <= extent.bytes.first,
+            "{}: address: {} lies inside {}, which ends at {} in {}", extent.owner,
+            extent.bytes.first, before.owner, before.bytes.end, memory);
+  }
+}
+
+}  // namespace
+
+void check_array_sites(const Program& program) {
+  std::set<std::pair<int, int>> taken;
+  for (const ArraySite& site : program.arrays) {
+    require(site.tile >= 0 && site.tile < program.chip.tiles() && site.slot >= 0 &&
+                site.slot < program.chip.analog.array.count,
+            "arrays[{}]: the chip has {} tiles of array.count = {}", taken.size(),
+            program.chip.tiles(), program.chip.analog.array.count);
+    require(taken.emplace(site.tile, site.slot).second, "arrays: slot {} of {} is listed twice",
+            site.slot, program.chip.noc.terminal_name(site.tile));
+  }
+}
+
+void check_regions(const Program& program, const Task& task) {
+  require(task.regions.empty() == (task.engine != Engine::ace),
+          "regions: an ace task, and no other, has some");
+  for (std::size_t region = 0; region < task.regions.size(); ++region) {
+    within(fmt::format("regions[{}]", region),
+           [&] { check_region(program, task, task.regions[region]); });
+  }
+  require(driven_inputs(program, task).size() <= kMostRowsPerTask,
+          "regions: more than {} inputs could overflow the accumulator; split them among tasks",
+          kMostRowsPerTask);
+}
+
+void check_cells(const Program& program) {
+  std::vector<std::vector<Cells>> arrays(program.arrays.size());
+  std::set<std::pair<int, std::optional<int>>> checked;
+  for (const Task& task : program.tasks) {
+    for (const Region& region : task.regions) {
+      if (checked.emplace(region.weights, region.used).second) check_weight_values(program, region);
+      const Shape& shape = program.tensors[region.weights].shape;
+      const Cells cells{&task,
+                        &region,
+                        {region.row, region.row + shape[0]},
+                        {region.column, region.column + shape[1]}};
+      const auto met = std::ranges::find_if(arrays[region.array], [&](const Cells& other) {
+        return !overlap(cells.rows, other.rows).empty() &&
+               !overlap(cells.columns, other.columns).empty();
+      });
+      if (met == arrays[region.array].end()) {
+        arrays[region.array].push_back(cells);
+        continue;
+      }
+      require(met->identity() == cells.identity(),
+              "task '{}': regions: one overlaps a region of '{}' in array {}; to share cells, they "
+              "need the same place, weights, zero point and adc_range",
+              task.name, met->task->name, region.array);
+    }
+  }
+}
+
+void check_memory(const Program& program) {
+  const config::Chip& chip = program.chip;
+  constexpr Index kFarAddress = Index{1} << 48;
+  std::vector<std::vector<Extent>> srams(chip.noc.terminals());
+  std::vector<Extent> dram;
+  const auto add = [](std::vector<Extent>& extents, Index address, Index bytes, std::string owner) {
+    require(address >= 0 && address < kFarAddress, "{}: address: {} is outside any memory", owner,
+            address);
+    extents.push_back({{address, address + bytes}, std::move(owner)});
+  };
+
+  std::set<std::pair<int, int>> resident;
+  for (const Resident& entry : program.residents) {
+    require(entry.node >= 0 && entry.node < chip.noc.terminals() && entry.tensor >= 0 &&
+                entry.tensor < std::ssize(program.tensors) &&
+                program.tensors[entry.tensor].constant &&
+                resident.emplace(entry.node, entry.tensor).second,
+            "residents[{}]: it must name a node of the chip and a constant, once", resident.size());
+    const kernel::Declaration& tensor = program.tensors[entry.tensor];
+    add(srams[entry.node], entry.address, std::ssize(tensor.constant->bytes()),
+        fmt::format("the resident '{}'", tensor.name));
+  }
+  for (const Task& task : program.tasks) {
+    for (const int tensor : constants_read(program, task)) {
+      require(resident.contains({task.node, tensor}),
+              "task '{}' reads '{}': list it in residents for {}", task.name,
+              program.tensors[tensor].name, chip.noc.terminal_name(task.node));
+    }
+    for (const Buffer& buffer : task.buffers) {
+      add(program.flows[buffer.tensor].home == Home::dram ? dram : srams[task.node], buffer.address,
+          buffer_bytes(program, buffer),
+          fmt::format("the buffer for '{}' of task '{}'", program.tensors[buffer.tensor].name,
+                      task.name));
+    }
+    if (!task.outbox) continue;
+    require(task.outbox->steps >= 1 && task.outbox->steps <= 1 << 20,
+            "task '{}': outbox: steps must be from 1 to 2^20", task.name);
+    add(srams[task.node], task.outbox->address, outbox_bytes(program, task),
+        fmt::format("the outbox of task '{}'", task.name));
+  }
+  for (int node = 0; node < chip.noc.terminals(); ++node) {
+    check_extents(srams[node], sram_bytes(chip, node),
+                  "the SRAM of " + chip.noc.terminal_name(node));
+  }
+  check_extents(dram, chip.memory.dram.bytes, "the DRAM");
+}
+
+}  // namespace acim::artifact

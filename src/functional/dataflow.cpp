@@ -1,0 +1,128 @@
+#include "functional/dataflow.hpp"
+
+#include <algorithm>
+
+#include "acim/artifact/deadlock.hpp"
+
+namespace acim::functional {
+namespace {
+
+/// Input vectors and totals of this many bytes stay in the second-level cache beside the weights.
+constexpr Index kBlockBytes = Index{96} * 1024;
+
+/// Where a task's own `step` starts writing.
+std::byte* results_of(const artifact::Task& task, Index step, Sample& sample) {
+  Tensor& output = sample.values[task.output];
+  return output.bytes().data() + artifact::written(task, step).first * size_of(output.type());
+}
+
+void check_acyclic(const artifact::Program& program, const artifact::Wiring& wiring) {
+  if (wiring.order().size() == program.tasks.size()) return;
+  std::vector<bool> runs(program.tasks.size());
+  for (const int task : wiring.order()) runs[task] = true;
+  std::vector<artifact::Wait> waits;
+  for (int writer = 0; writer < std::ssize(runs); ++writer) {
+    if (runs[writer]) continue;
+    for (const artifact::BufferRef buffer : wiring.fed_by(writer)) {
+      waits.push_back({buffer.task, buffer, false});
+    }
+  }
+  fail<ChipFailure>("{}", artifact::describe_deadlock(program, waits));
+}
+
+}  // namespace
+
+Dataflow::Dataflow(const artifact::Program& program, const config::Chip& chip,
+                   const analog::Instance& instance, Observer observer)
+    : program_(program),
+      simd_(chip.simd),
+      wiring_(program),
+      host_(program),
+      observer_(std::move(observer)) {
+  check_acyclic(program, wiring_);
+  cells_ = artifact::program_weights(program, chip, instance);
+  for (const artifact::Task& task : program.tasks) {
+    Prepared prepared{
+        {task.operation, program.tensors, program.tensors[task.output].type, task.step_loops},
+        {},
+        artifact::driven_inputs(program, task)};
+    if (task.engine == artifact::Engine::ace)
+      prepared.input_vector = artifact::make_walks(program, task)[0];
+    tasks_.push_back(std::move(prepared));
+  }
+  for (const kernel::Declaration& tensor : program.tensors) {
+    if (!tensor.constant) sample_bytes_ += element_count(tensor.shape) * size_of(tensor.type);
+  }
+}
+
+Workspace Dataflow::make_workspace() const {
+  Workspace workspace;
+  for (const artifact::Task& task : program_.tasks)
+    workspace.activity.emplace_back(task.regions.size());
+  return workspace;
+}
+
+void Dataflow::begin(Sample& sample, Index index, std::vector<Tensor> inputs) const {
+  sample.index = index;
+  host_.prepare(std::move(inputs), sample.values);
+  for (const artifact::Task& task : program_.tasks) {
+    const kernel::Declaration& output = program_.tensors[task.output];
+    if (sample.values[task.output].bytes().empty())
+      sample.values[task.output] = {output.type, output.shape};
+  }
+}
+
+void Dataflow::run_all(Sample& sample, Workspace& workspace) const {
+  for (const int task : order()) run_task(task, sample, workspace);
+}
+
+void Dataflow::run_task(int task, Sample& sample, Workspace& workspace) const {
+  const artifact::Task& described = program_.tasks[task];
+  const kernel::Operation& operation = described.operation;
+  workspace.views.clear();
+  for (const auto* list : {&operation.inputs, &operation.operands}) {
+    for (const kernel::Operand& operand : *list) {
+      const auto& constant = program_.tensors[operand.tensor].constant;
+      workspace.views.push_back(
+          {(constant ? *constant : sample.values[operand.tensor]).bytes().data()});
+    }
+  }
+  if (described.engine == artifact::Engine::ace) return fire(task, sample, workspace);
+  const std::span<const kernel::View> views = workspace.views;
+  tasks_[task].routine.run(
+      {described.first_step, artifact::step_count(described), described.step_stride},
+      {views.first(operation.inputs.size()), views.last(operation.operands.size())},
+      results_of(described, 0, sample), described.output_pitch * described.step_stride);
+}
+
+void Dataflow::fire(int task, Sample& sample, Workspace& workspace) const {
+  const artifact::Task& described = program_.tasks[task];
+  const Prepared& prepared = tasks_[task];
+  const Index inputs = prepared.driven.size();
+  const Index results = artifact::results_per_step(described);
+  const Index steps = artifact::step_count(described);
+  const Index block = std::min(steps, round_up(ceil_div(kBlockBytes, inputs + 4 * results), 8));
+  workspace.vectors.resize(std::max<std::size_t>(workspace.vectors.size(), block * inputs));
+  const auto* vectors = reinterpret_cast<const std::uint8_t*>(workspace.vectors.data());
+
+  for (Index first = 0; first < steps; first += block) {
+    const kernel::Steps part{artifact::nest_step(described, first), std::min(block, steps - first),
+                             described.step_stride};
+    prepared.input_vector->gather(part, workspace.views[0], workspace.vectors.data(), inputs);
+    workspace.totals.assign(part.count * results, 0);
+    for (int position = 0; position < std::ssize(described.regions); ++position) {
+      const artifact::Region& region = described.regions[position];
+      const std::uint8_t* rows = vectors + (region.first_input - prepared.driven.first);
+      if (observer_) observer_(task, position, part.count, rows, inputs);
+      cells_[task][position].fire({sample.index, part.first, part.count, part.stride}, rows, inputs,
+                                  &workspace.totals[region.first_output], results,
+                                  workspace.activity[task][position]);
+    }
+    artifact::check_accumulators(workspace.totals, simd_, described);
+    prepared.routine.finish(part, workspace.totals.data(), std::span(workspace.views).subspan(1),
+                            results_of(described, first, sample),
+                            described.output_pitch * described.step_stride);
+  }
+}
+
+}  // namespace acim::functional
