@@ -1,9 +1,11 @@
 #include "acim/soc/block.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <tuple>
 
+#include "acim/base/trace.hpp"
 #include "acim/soc/counter.hpp"
 #include "acim/soc/link.hpp"
 
@@ -21,10 +23,34 @@ std::string path_below_chip(const sc_core::sc_object& object) {
 
 }  // namespace
 
+class Context::Ticker final : public sc_core::sc_module {
+ public:
+  Ticker(const sc_core::sc_module_name& name, Context& context)
+      : sc_module(name), context_(context) {
+#if SC_VERSION_MAJOR < 3
+    SC_HAS_PROCESS(Ticker);
+#endif
+    SC_METHOD(tick);
+    sensitive << due;
+  }
+
+  sc_core::sc_event due;
+
+ private:
+  void tick() { context_.tick(); }
+
+  Context& context_;
+};
+
 Context::Context(double clock_hz)
     : clock_hz_(clock_hz),
       period_(std::max<Index>(
-          1, std::llround(1 / (clock_hz * sc_core::sc_get_time_resolution().to_seconds())))) {}
+          1, std::llround(1 / (clock_hz * sc_core::sc_get_time_resolution().to_seconds())))),
+      ticker_(std::make_unique<Ticker>(sc_core::sc_gen_unique_name("acim_clock"), *this)) {}
+
+Context::~Context() {
+  if (trace_) trace_->close(ticked_ + 1);
+}
 
 void Context::run(Cycle limit) {
   if (limit == kNever) {
@@ -56,47 +82,97 @@ void Context::check_drained() const {
   }
 }
 
-Block::Block(const sc_core::sc_module_name& name, Context& context)
-    : sc_module(name), context_(context), path_(path_below_chip(*this)) {
-#if SC_VERSION_MAJOR < 3
-  SC_HAS_PROCESS(Block);
-#endif
-  SC_METHOD(on_wake);
-  sensitive << wake_;
-  context.blocks_.push_back(this);
-}
-
-void Block::wake_at(Cycle cycle) {
-  if (cycle == armed_) return;
-  if (cycle > armed_) {
-    later_.push(cycle);
-    return;
+void Context::start_trace(const TraceOptions& options) {
+  if (!options.wanted()) return;
+  std::vector<std::string> paths;
+  paths.reserve(blocks_.size());
+  for (const Block* block : blocks_) paths.push_back(block->path());
+  trace_ = std::make_unique<Trace>(options, paths);
+  for (Block* block : blocks_) {
+    if (!trace_->covers(block->path())) continue;
+    block->trace_ = trace_.get();
+    for (StateTimer* timer : block->timers_) timer->start_trace(*trace_, block->path());
+    for (LinkEnd* link : block->links_) link->start_trace(*trace_);
   }
-  // An event keeps only its earliest notification, so the one displaced waits its turn here.
-  if (armed_ != kNever) later_.push(armed_);
-  arm(cycle);
 }
 
-void Block::arm(Cycle cycle) {
-  const sc_core::sc_time due = context_.time_of(cycle);
-  ensure(due > sc_core::sc_time_stamp(), "{}: a wake-up must lie in the future", path_);
+void Context::finish_trace(Cycle end) {
+  if (trace_) trace_->finish(end);
+}
+
+void Context::schedule(Block& block, Cycle cycle) {
+  const bool ticking = open_cycles_ != 0;
+  if (cycle == kNever || (cycle == 0 && ticked_ < 0)) return;
+  ensure(ticking ? cycle > ticked_ : time_of(cycle) > sc_core::sc_time_stamp(),
+         "{}: a wake-up must lie in the future", block.path_);
+  if (std::exchange(block.last_appointment_, cycle) == cycle) return;
+  later_.emplace(cycle, block.position_);
+  if (!ticking && cycle < armed_) arm(cycle);
+}
+
+void Context::arm(Cycle cycle) {
   armed_ = cycle;
-  wake_.notify(due - sc_core::sc_time_stamp());
+  if (cycle != kNever) ticker_->due.notify(time_of(cycle) - sc_core::sc_time_stamp());
 }
 
-void Block::on_wake() {
-  const Cycle now = armed_;
+void Context::tick() {
+  ticked_ = armed_;
+  for (; !later_.empty() && later_.top().first == ticked_; later_.pop()) {
+    put_on_wheel(*blocks_[later_.top().second], ticked_);
+  }
   try {
-    step(now);
-    while (!later_.empty() && later_.top() <= now) later_.pop();
-    armed_ = kNever;
-    if (!later_.empty()) arm(later_.top());
+    step_due_blocks();
   } catch (...) {
     // The kernel would keep only the text of an exception that left a process.
-    if (!context_.failure_) context_.failure_ = std::current_exception();
+    failure_ = std::current_exception();
     sc_core::sc_pause();
+    return;
   }
+  Cycle next = later_.empty() ? kNever : later_.top().first;
+  if (used_slots_ != 0) {
+    const int first_slot = static_cast<int>((ticked_ + 1) % kWheelCycles);
+    next = std::min(next, ticked_ + 1 + std::countr_zero(std::rotr(used_slots_, first_slot)));
+  }
+  arm(next);
 }
+
+void Context::step_due_blocks() {
+  const Cycle now = ticked_;
+  const auto slot = static_cast<std::uint64_t>(now) % kWheelCycles;
+  const std::uint64_t others = ~(std::uint64_t{1} << slot);
+  open_cycles_ = kWheelCycles - 1;  // every slot but the one being emptied
+  for (Block* block : wheel_[slot]) {
+    block->wheel_slots_ &= others;
+    block->step(now);
+  }
+  open_cycles_ = 0;
+  wheel_[slot].clear();
+  used_slots_ &= others;
+}
+
+Block::Block(const sc_core::sc_module_name& name, Context& context) : Block(name, context, {}) {
+  path_ = path_below_chip(*this);
+}
+
+Block::Block(const sc_core::sc_module_name& name, Context& context, std::string path)
+    : sc_module(name),
+      context_(context),
+      position_(context.blocks_.size()),
+      path_(std::move(path)) {
+  context.blocks_.push_back(this);
+  context.put_on_wheel(*this, 0);
+}
+
+void StateTimer::start_trace(Trace& trace, const std::string& block) {
+  std::vector<std::string_view> names;
+  names.reserve(states_.size());
+  for (const State& state : states_)
+    names.push_back(state.name.substr(0, state.name.rfind("_cycles")));
+  track_ = &trace.add_states(block, names);
+  track_->enter(current_, since_, {});
+}
+
+void StateTimer::record(std::string_view label) { track_->enter(current_, since_, label); }
 
 void StateTimer::read(const std::string& block, Cycle end, result::Readings& readings) const {
   ensure(end >= since_, "{}: a state timer is read before its last change", block);

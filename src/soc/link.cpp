@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "acim/base/trace.hpp"
+
 namespace acim::soc {
 namespace {
 
@@ -21,7 +23,7 @@ struct LinkSource::Socket
 };
 
 LinkEnd::LinkEnd(Block& owner, const char* name)
-    : owner_(owner), name_(name), stress_cycles_(owner.context().stress_cycles) {
+    : owner_(owner), stress_cycles_(owner.context().stress_cycles), name_(name) {
   owner.links_.push_back(this);
   if (stress_cycles_ == 0) return;
   stress_state_ = owner.context().seed;
@@ -42,6 +44,14 @@ LinkTarget::LinkTarget(Block& owner, const char* name)
 }
 
 LinkTarget::~LinkTarget() = default;
+
+void LinkTarget::start_trace(Trace& trace) {
+  if (sender_ != nullptr) track_ = &trace.add_queue(owner_.path(), name());
+}
+
+void LinkTarget::record_arrival(Cycle due) { track_->arrive(due); }
+
+void LinkTarget::record_departure() { track_->leave(owner_.context().now()); }
 
 void LinkTarget::b_transport(LinkPayload& /*payload*/, sc_core::sc_time& /*delay*/) {
   fail<std::logic_error>("{}: a credit link has no blocking transport", path());

@@ -9,6 +9,9 @@ namespace acim::artifact {
 /// Writes the JSON file, and the larger constants to a tensor file beside it.
 void save(const Program& program, const std::filesystem::path& file);
 
+/// The tensor file that `save` writes beside `file`.
+std::filesystem::path tensor_file_of(std::filesystem::path file);
+
 /// Reads and checks an artifact, compiled or written by hand.
 Program load(const std::filesystem::path& file);
 

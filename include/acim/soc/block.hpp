@@ -1,17 +1,25 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <exception>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <queue>
 #include <string>
 #include <systemc>
+#include <utility>
 #include <vector>
 
 #include "acim/base/error.hpp"
 #include "acim/base/integers.hpp"
 #include "acim/result/counter.hpp"
+
+namespace acim {
+class Trace;
+struct TraceOptions;
+}  // namespace acim
 
 namespace acim::soc {
 
@@ -22,10 +30,16 @@ class StateTimer;
 
 constexpr Cycle kNever = std::numeric_limits<Cycle>::max();
 
-/// What the blocks of one simulation share: the clock, and the first failure.
+/// What the blocks of one simulation share: the clock, the trace and the first failure.
+///
+/// One SystemC method steps all the blocks that are due in a cycle, so the kernel handles one timed
+/// event for each cycle in which something happens, and none for the others.
 class Context {
  public:
   explicit Context(double clock_hz = 1e9);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
 
   double clock_hz() const { return clock_hz_; }
   /// The cycle in progress; between two edges, the later one.
@@ -45,6 +59,11 @@ class Context {
   /// Throws ChipFailure unless all credits are home and all queues are empty.
   void check_drained() const;
 
+  /// Records what the chosen blocks do. Call it once they are all built, before the simulation.
+  void start_trace(const TraceOptions& options);
+  /// Completes the trace's files, if there are any. After a failure the destructor does it.
+  void finish_trace(Cycle end);
+
   const std::vector<Block*>& blocks() const { return blocks_; }
 
   int stress_cycles = 0;  ///< the most random delay that a link adds; set before building blocks
@@ -52,11 +71,32 @@ class Context {
 
  private:
   friend Block;
+  class Ticker;
+  using Appointment = std::pair<Cycle, std::size_t>;  ///< a cycle, and a position in `blocks_`
+
+  static constexpr Cycle kWheelCycles = 64;  ///< one bit of a word for each
+
+  void put_on_wheel(Block& block, Cycle cycle);
+  void schedule(Block& block, Cycle cycle);
+  void tick();
+  void step_due_blocks();
+  void arm(Cycle cycle);
 
   double clock_hz_;
   Index period_;  ///< in units of the kernel's resolution
   std::vector<Block*> blocks_;
   std::exception_ptr failure_;
+
+  Cycle ticked_ = -1;  ///< the cycle of the latest tick
+  Cycle armed_ = 0;    ///< the cycle of the next one
+  /// How many cycles after `ticked_` a wake-up may go straight on the wheel: none between ticks,
+  /// when the kernel's event must be moved too.
+  std::uint64_t open_cycles_ = 0;
+  std::uint64_t used_slots_ = 0;
+  std::array<std::vector<Block*>, kWheelCycles> wheel_;
+  std::priority_queue<Appointment, std::vector<Appointment>, std::greater<>> later_;
+  std::unique_ptr<Ticker> ticker_;
+  std::unique_ptr<Trace> trace_;
 };
 
 /// A clocked module that sleeps until it has work. There is no free-running clock.
@@ -70,10 +110,21 @@ class Block : public sc_core::sc_module {
   const std::string& path() const { return path_; }
 
   /// Has `step` called in `cycle`, which must lie ahead. Every request is remembered.
-  void wake_at(Cycle cycle);
+  void wake_at(Cycle cycle) {
+    if (static_cast<std::uint64_t>(cycle - context_.ticked_ - 1) < context_.open_cycles_) {
+      context_.put_on_wheel(*this, cycle);
+    } else {
+      context_.schedule(*this, cycle);
+    }
+  }
 
  protected:
   Block(const sc_core::sc_module_name& name, Context& context);
+  /// For a block whose place in the module tree does not give the path that it should have.
+  Block(const sc_core::sc_module_name& name, Context& context, std::string path);
+
+  /// Null unless this block is being traced.
+  Trace* trace() const { return trace_; }
 
   /// Does all that is due at `now`. Also called once in cycle 0.
   virtual void step(Cycle now) = 0;
@@ -86,17 +137,24 @@ class Block : public sc_core::sc_module {
   friend LinkEnd;
   friend StateTimer;
 
-  void on_wake();
-  void arm(Cycle cycle);
-
   Context& context_;
+  std::uint64_t wheel_slots_ = 0;  ///< those that hold this block
+  Trace* trace_ = nullptr;
+  Cycle last_appointment_ = 0;
+  std::size_t position_;
   std::string path_;
-  sc_core::sc_event wake_;
-  Cycle armed_ = 0;
-  std::priority_queue<Cycle, std::vector<Cycle>, std::greater<>> later_;
   std::vector<const Counter*> counters_;
-  std::vector<const StateTimer*> timers_;
-  std::vector<const LinkEnd*> links_;
+  std::vector<StateTimer*> timers_;
+  std::vector<LinkEnd*> links_;
 };
+
+inline void Context::put_on_wheel(Block& block, Cycle cycle) {
+  const auto slot = static_cast<std::uint64_t>(cycle) % kWheelCycles;
+  const std::uint64_t bit = std::uint64_t{1} << slot;
+  if ((block.wheel_slots_ & bit) != 0) return;
+  block.wheel_slots_ |= bit;
+  used_slots_ |= bit;
+  wheel_[slot].push_back(&block);
+}
 
 }  // namespace acim::soc

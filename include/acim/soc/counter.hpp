@@ -6,6 +6,10 @@
 
 #include "acim/soc/block.hpp"
 
+namespace acim {
+class StateTrack;
+}  // namespace acim
+
 namespace acim::soc {
 
 /// A member of a block that reaches the result under the block's path.
@@ -45,22 +49,29 @@ class StateTimer {
   StateTimer& operator=(const StateTimer&) = delete;
 
   /// `when` may lie ahead, for an operation whose course is known, but never before the last
-  /// call's.
+  /// call's. A trace shows `label`, such as the task's name, on the slice that begins here.
   template <class Enum>
-  void enter(Enum state, Cycle when) {
+  void enter(Enum state, Cycle when, std::string_view label = {}) {
     ensure(when >= since_, "a state timer cannot go back in time");
     cycles_[current_] += when - since_;
     current_ = static_cast<std::size_t>(state);
     since_ = when;
+    if (track_ != nullptr) record(label);
   }
 
   void read(const std::string& block, Cycle end, result::Readings& readings) const;
 
  private:
+  friend Context;
+
+  void start_trace(Trace& trace, const std::string& block);
+  void record(std::string_view label);
+
   std::vector<State> states_;
   std::vector<Cycle> cycles_;
   std::size_t current_ = 0;
   Cycle since_ = 0;
+  StateTrack* track_ = nullptr;
 };
 
 }  // namespace acim::soc

@@ -7,6 +7,10 @@
 #include "acim/soc/block.hpp"
 #include "acim/soc/fifo.hpp"
 
+namespace acim {
+class QueueTrack;
+}  // namespace acim
+
 /// The credit link: items go forward and credits come back over one pair of TLM-2.0 sockets. A
 /// call only enqueues, stamped with the cycle from which the other side may see it.
 namespace acim::soc {
@@ -35,6 +39,7 @@ class LinkEnd {
   LinkEnd& operator=(const LinkEnd&) = delete;
 
   virtual void check_drained() const = 0;
+  virtual void start_trace(Trace& /*trace*/) {}
 
  protected:
   LinkEnd(Block& owner, const char* name);
@@ -43,6 +48,7 @@ class LinkEnd {
   /// `due`, put off at random under stress, but never so as to overtake an earlier transfer.
   Cycle stamp(Cycle due) { return stress_cycles_ == 0 ? due : put_off(due); }
   std::string path() const { return owner_.path() + "." + name_; }
+  const std::string& name() const { return name_; }
 
   Block& owner_;
   LinkShape shape_;
@@ -50,8 +56,8 @@ class LinkEnd {
  private:
   Cycle put_off(Cycle due);
 
-  std::string name_;
   int stress_cycles_;
+  std::string name_;
   std::uint64_t stress_state_ = 0;
   Cycle last_due_ = 0;
 };
@@ -65,14 +71,35 @@ class LinkTarget : public LinkEnd, tlm::tlm_fw_transport_if<LinkProtocol> {
     sender_->nb_transport_bw(credit, phase_, no_delay_);
   }
 
+  /// Keeps bit `first_bit + channel` of `flags` set while that channel has items, arrived or on
+  /// their way, so that an owner with many channels need not look at each. Call before any is sent.
+  void flag_items_in(std::uint64_t& flags, int first_bit) {
+    flags_ = &flags;
+    first_flag_ = std::uint64_t{1} << first_bit;
+  }
+  void start_trace(Trace& trace) override;
+
  protected:
   LinkTarget(Block& owner, const char* name);
   ~LinkTarget() override;
 
   virtual void open(int channels) = 0;
 
+  void note_sent(int channel, Cycle due) {
+    if (flags_ != nullptr) *flags_ |= first_flag_ << channel;
+    if (track_ != nullptr) record_arrival(due);
+    owner_.wake_at(due);
+  }
+  void note_taken(int channel, bool emptied) {
+    if (flags_ != nullptr) *flags_ ^= (first_flag_ * static_cast<unsigned>(emptied)) << channel;
+    if (track_ != nullptr) record_departure();
+  }
+
  private:
   friend class LinkSource;
+
+  void record_arrival(Cycle due);
+  void record_departure();
 
   void b_transport(LinkPayload& payload, sc_core::sc_time& delay) override;
   bool get_direct_mem_ptr(LinkPayload& payload, tlm::tlm_dmi& region) override;
@@ -81,6 +108,9 @@ class LinkTarget : public LinkEnd, tlm::tlm_fw_transport_if<LinkProtocol> {
   struct Socket;
   std::unique_ptr<Socket> socket_;
   tlm::tlm_bw_transport_if<LinkProtocol>* sender_ = nullptr;
+  std::uint64_t* flags_ = nullptr;
+  std::uint64_t first_flag_ = 0;
+  QueueTrack* track_ = nullptr;
   tlm::tlm_phase phase_ = tlm::END_REQ;
   sc_core::sc_time no_delay_;
 };
@@ -138,8 +168,20 @@ class LinkIn final : public LinkTarget {
     Fifo<Entry>& queue = queues_[channel];
     return !queue.empty() && queue.front().due <= now ? &queue.front().item : nullptr;
   }
+  /// The cycle from which the item `position` places behind the oldest can be seen; kNever if the
+  /// channel holds no such item.
+  Cycle arrival(int channel, std::size_t position = 0) const {
+    const Fifo<Entry>& queue = queues_[channel];
+    return position < queue.size() ? queue[position].due : kNever;
+  }
+  /// The item `position` places behind the oldest, which must have arrived.
+  const T& at(int channel, std::size_t position) const { return queues_[channel][position].item; }
   /// Removes the oldest item but keeps its room until `release`.
-  T take(int channel = 0) { return queues_[channel].pop().item; }
+  T take(int channel = 0) {
+    Fifo<Entry>& queue = queues_[channel];
+    note_taken(channel, queue.size() == 1);
+    return queue.pop().item;
+  }
   /// Removes the oldest item and gives back its room.
   T pop(Cycle now, int channel = 0) {
     release(now, channel);
@@ -169,7 +211,7 @@ class LinkIn final : public LinkTarget {
   tlm::tlm_sync_enum nb_transport_fw(LinkPayload& payload, tlm::tlm_phase& /*phase*/,
                                      sc_core::sc_time& /*delay*/) override {
     queues_[payload.channel].push({std::move(*static_cast<T*>(payload.item)), payload.due});
-    owner_.wake_at(payload.due);
+    note_sent(payload.channel, payload.due);
     return tlm::TLM_COMPLETED;
   }
 
