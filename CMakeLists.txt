@@ -21,6 +21,8 @@ acim_part(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json PRIVATE spdlog::spdl
 acim_part(config PUBLIC acim::base PRIVATE nlohmann_json::nlohmann_json)
 acim_embed(acim_config chip_files configs/chips/*.json)
 acim_part(kernel PUBLIC acim::base PRIVATE PkgConfig::Highway)
+# Lets loops with float conditions vectorise, and lanes be read as either type. No value changes.
+target_compile_options(acim_kernel PRIVATE -fno-trapping-math -fno-strict-aliasing)
 
 acim_part(graph PUBLIC acim::kernel PRIVATE acim::onnx)
 acim_part(analog PUBLIC acim::config

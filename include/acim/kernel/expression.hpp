@@ -19,6 +19,11 @@ struct Value {
   int index = 0;
   double literal = 0;
 
+  static Value operand(int position) { return {Kind::operand, position, 0}; }
+  static Value line(int position) { return {Kind::line, position, 0}; }
+  static Value integer(double number) { return {Kind::integer, 0, number}; }
+  static Value real(double number) { return {Kind::real, 0, number}; }
+
   bool operator==(const Value&) const = default;
 };
 

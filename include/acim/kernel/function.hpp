@@ -64,6 +64,7 @@ struct FunctionInfo {
   /// function does not take that type.
   std::optional<int> integer_passes;
   std::optional<int> float_passes;
+  bool converts = false;  ///< gives an integer for floats, or a float for integers
 };
 
 const FunctionInfo& info(Function function);

@@ -12,6 +12,8 @@
 /// The five kernels, in which every ONNX operator, quantised layer and chip task is written.
 namespace acim::kernel {
 
+using acim::to_string;  // which the overload for lines would hide
+
 /// real = scale * (stored - zero_point). Nothing computes with it: it explains stored numbers.
 struct Quantisation {
   float scale = 1;
@@ -94,6 +96,35 @@ struct Node {
   std::string name;
   Operation operation;
   int output = 0;
+};
+
+/// Calls `change` on the operand's address and on the index of each guard.
+template <class Change>
+void for_each_affine(Operand& operand, Change&& change) {
+  change(operand.address);
+  for (Guard& guard : operand.guards) change(guard.index);
+}
+
+/// `loops`, then `reduction`: what the kernel's inputs have strides for.
+Shape all_loops(const Operation& operation);
+
+/// The value that an operation stores.
+Value result_of(const Operation& operation);
+
+/// Whether each value of an expression is an integer or a float. Integer tensors load as int32, to
+/// which int64 saturates. Throws InputError if a line's arguments do not suit its function.
+class LaneTypes {
+ public:
+  LaneTypes(const Operation& operation, std::span<const Declaration> tensors);
+
+  bool is_float(const Value& value) const;
+
+ private:
+  void add(const Line& line);
+
+  std::optional<bool> accumulator_;
+  std::vector<bool> operands_;
+  std::vector<bool> lines_;
 };
 
 /// Throws InputError, naming the field, unless the ranks, tensors and types agree and every address

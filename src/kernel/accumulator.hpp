@@ -1,0 +1,52 @@
+#pragma once
+
+#include "acim/kernel/routine.hpp"
+#include "kernel/reader.hpp"
+
+namespace acim::kernel {
+
+/// Computes the accumulators of a `matmul`, `reduce` or `gather`, in units that divide a step.
+class Accumulator {
+ public:
+  virtual ~Accumulator() = default;
+
+  /// How many of the operation's loops count units, and how many units a call may ask for.
+  virtual int unit_loops() const = 0;
+  virtual Index most_units() const = 0;
+  virtual void run(Steps units, std::span<const View> inputs, Lane* out) const = 0;
+};
+
+/// Whether the types of the inputs allow an integer sum to leave int32.
+bool may_overflow(const Operation& operation, std::span<const Declaration> tensors);
+
+/// A `matmul` as blocked matrix products; null if its shape or types do not suit those.
+std::unique_ptr<Accumulator> make_blocked_product(const Operation& operation,
+                                                  std::span<const Declaration> tensors,
+                                                  int step_loops);
+
+/// A `reduce`, or any `matmul`, term by term over one row of results. See cut_into_rows.
+std::unique_ptr<Accumulator> make_fold(const Operation& operation,
+                                       std::span<const Declaration> tensors, int row_loops);
+
+/// A `gather`, one row of results at a time.
+class TableLookup final : public Accumulator {
+ public:
+  TableLookup(const Operation& operation, std::span<const Declaration> tensors, int row_loops);
+
+  int unit_loops() const override { return row_loops_; }
+  Index most_units() const override { return 1; }
+  void run(Steps units, std::span<const View> inputs, Lane* out) const override;
+  void add_runs(Index row, View indices, RangeJoiner& joiner) const;
+
+ private:
+  template <class Visit>
+  void for_each_element(Index row, View indices, Visit&& visit) const;
+
+  int row_loops_;
+  Lookup lookup_;
+  std::string indices_name_;
+  Reader table_;
+  Reader indices_;
+};
+
+}  // namespace acim::kernel

@@ -1,0 +1,177 @@
+#include "acim/kernel/routine.hpp"
+
+#include "kernel/accumulator.hpp"
+#include "kernel/evaluator.hpp"
+
+namespace acim::kernel {
+namespace {
+
+using Tensors = std::span<const Declaration>;
+
+/// Null where the evaluator does it all, or the accumulators come from an array. It may split one
+/// of the operation's loops.
+std::unique_ptr<Accumulator> make_accumulator(Operation& operation, Tensors tensors,
+                                              int step_loops) {
+  const Kernel kernel = operation.kernel;
+  if (kernel == Kernel::map || kernel == Kernel::copy) return nullptr;
+  if (kernel == Kernel::matmul) {
+    if (operation.inputs.size() == 1) return nullptr;
+    if (auto product = make_blocked_product(operation, tensors, step_loops)) return product;
+  }
+  const int row_loops = cut_into_rows(operation, step_loops);
+  if (kernel == Kernel::gather) return std::make_unique<TableLookup>(operation, tensors, row_loops);
+  return make_fold(operation, tensors, row_loops);
+}
+
+bool only_moves(const Operation& operation, Tensors tensors, DType output) {
+  return operation.kernel == Kernel::copy && operation.inputs.size() == 1 &&
+         operation.expression.empty() && operation.inputs[0].zero_point == 0 &&
+         tensors[operation.inputs[0].tensor].type == output;
+}
+
+/// A copy that changes no element, and so needs no lanes.
+struct Move {
+  Reader reader;
+  Batching rows;
+};
+
+Move make_move(Operation operation, Tensors tensors, int step_loops) {
+  const int row_loops = cut_into_rows(operation, step_loops);
+  Reader reader({operation.inputs[0], operation.loops}, tensors, row_loops);
+  const Batching rows{volume(operation.loops, step_loops, row_loops), reader.pattern().size(),
+                      INT32_MAX};
+  return {std::move(reader), rows};
+}
+
+}  // namespace
+
+struct Routine::Plan {
+  Plan(Operation operation, Tensors tensors, DType output, int step_loops)
+      : kernel(operation.kernel),
+        element_bytes(size_of(output)),
+        accumulator(make_accumulator(operation, tensors, step_loops)),
+        unit_loops(accumulator ? accumulator->unit_loops() : step_loops),
+        units{volume(operation.loops, step_loops, unit_loops),
+              volume(operation.loops, unit_loops, std::ssize(operation.loops)),
+              accumulator ? accumulator->most_units() : INT32_MAX},
+        evaluator(operation, tensors, output, unit_loops) {
+    if (only_moves(operation, tensors, output)) move = make_move(operation, tensors, step_loops);
+  }
+
+  Kernel kernel;
+  Index element_bytes;
+  std::unique_ptr<const Accumulator> accumulator;
+  int unit_loops;
+  Batching units;
+  Evaluator evaluator;
+  std::optional<Move> move;
+};
+
+Routine::Routine(const Operation& operation, Tensors tensors, DType output, int step_loops) {
+  ensure(step_loops >= 0 && step_loops <= std::ssize(operation.loops),
+         "a routine has more step loops than loops");
+  plan_ = std::make_shared<const Plan>(operation, tensors, output, step_loops);
+}
+
+void Routine::run(Steps steps, Sources sources, std::byte* out, Index pitch) const {
+  const Plan& plan = *plan_;
+  if (plan.move) {
+    const Reader& reader = plan.move->reader;
+    return plan.move->rows.for_each(steps, pitch, [&](const Batch& batch) {
+      reader.pattern().gather(batch.parts, reader.view(sources.inputs, 0),
+                              out + batch.offset * plan.element_bytes, batch.pitch);
+    });
+  }
+  if (!plan.accumulator) {
+    ensure(plan.kernel != Kernel::matmul,
+           "a matmul whose weights are in an array cannot run alone");
+    return plan.evaluator.run(steps, nullptr, sources, out, pitch);
+  }
+  thread_local Aligned<Lane> scratch;
+  plan.units.for_each(steps, pitch, [&](const Batch& batch) {
+    Lane* accumulators = at_least(scratch, batch.parts.count * plan.units.part_size);
+    plan.accumulator->run(batch.parts, sources.inputs, accumulators);
+    plan.evaluator.run(batch.parts, accumulators, sources, out + batch.offset * plan.element_bytes,
+                       batch.pitch);
+  });
+}
+
+void Routine::finish(Steps steps, const std::int32_t* accumulators, std::span<const View> operands,
+                     std::byte* out, Index pitch) const {
+  const Plan& plan = *plan_;
+  ensure(plan.kernel != Kernel::copy, "a copy takes no accumulators");
+  plan.units.for_each(steps, pitch, [&](const Batch& batch) {
+    plan.evaluator.run(batch.parts, accumulators + batch.done, {{}, operands},
+                       out + batch.offset * plan.element_bytes, batch.pitch);
+  });
+}
+
+void Routine::looked_up_runs(Index step, View indices, std::vector<Range>& found) const {
+  ensure(plan_->kernel == Kernel::gather, "only a gather looks elements up");
+  const auto& lookup = static_cast<const TableLookup&>(*plan_->accumulator);
+  RangeJoiner joiner(found);
+  plan_->units.for_each(
+      {step}, 0, [&](const Batch& batch) { lookup.add_runs(batch.parts.first, indices, joiner); });
+  joiner.finish();
+}
+
+struct Interpreter::Plan {
+  struct Stage {
+    Node node;
+    Routine routine;
+  };
+
+  std::vector<Declaration> tensors;
+  std::vector<Stage> stages;
+
+  void find_views(const std::vector<Operand>& operands, const std::vector<Tensor>& values,
+                  std::vector<View>& views) const {
+    views.clear();
+    for (const Operand& operand : operands) {
+      const Declaration& tensor = tensors[operand.tensor];
+      const Tensor& value = tensor.constant ? *tensor.constant : values[operand.tensor];
+      if (value.type() != tensor.type || value.size() != element_count(tensor.shape)) {
+        fail<InputError>("'{}' must be {} {}, but is {} {}", tensor.name, name_of(tensor.type),
+                         to_string(tensor.shape), name_of(value.type()), to_string(value.shape()));
+      }
+      views.push_back({value.bytes().data(), 0});
+    }
+  }
+};
+
+Interpreter::Interpreter(Tensors tensors, std::span<const Node> nodes) {
+  auto plan = std::make_shared<Plan>();
+  plan->tensors.assign(tensors.begin(), tensors.end());
+  for (const Node& node : nodes) {
+    within(fmt::format("node '{}'", node.name), [&] {
+      require(
+          node.output >= 0 && node.output < std::ssize(tensors) && !tensors[node.output].constant,
+          "output: {} is not a tensor that can be written", node.output);
+      const Declaration& output = tensors[node.output];
+      check(node.operation, tensors, output.type);
+      require(element_count(node.operation.loops) == element_count(output.shape),
+              "loops: {} do not fill '{}', which is {}", to_string(node.operation.loops),
+              output.name, to_string(output.shape));
+      plan->stages.push_back({node, Routine(node.operation, tensors, output.type, 0)});
+    });
+  }
+  plan_ = std::move(plan);
+}
+
+void Interpreter::run(std::vector<Tensor>& values) const {
+  ensure(values.size() >= plan_->tensors.size(), "the values need a place for every tensor");
+  std::vector<View> inputs;
+  std::vector<View> operands;
+  for (const Plan::Stage& stage : plan_->stages) {
+    const Declaration& tensor = plan_->tensors[stage.node.output];
+    Tensor& output = values[stage.node.output];
+    if (output.type() != tensor.type || output.shape() != tensor.shape) {
+      output = Tensor(tensor.type, tensor.shape);
+    }
+    plan_->find_views(stage.node.operation.inputs, values, inputs);
+    plan_->find_views(stage.node.operation.operands, values, operands);
+    stage.routine.run({}, {inputs, operands}, output.bytes().data(), output.size());
+  }
+}
+
+}  // namespace acim::kernel
