@@ -35,6 +35,7 @@ acim_part(result PUBLIC acim::config PRIVATE nlohmann_json::nlohmann_json)
 
 acim_part(compiler PUBLIC acim::graph acim::artifact PRIVATE TBB::tbb)
 acim_part(soc PUBLIC acim::artifact acim::result acim::systemc)
+acim_embed(acim_soc firmware_files src/firmware/controller.elf)
 acim_part(functional PUBLIC acim::artifact acim::result PRIVATE TBB::tbb)
 
 acim_part(report PUBLIC acim::result)

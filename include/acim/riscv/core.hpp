@@ -4,13 +4,14 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <string>
 
 #include "acim/base/integers.hpp"
 #include "acim/riscv/csr.hpp"
 
 /// RV32IM with Zicsr and Zifencei, in machine mode.
 namespace acim::riscv {
+
+struct Instruction;
 
 /// Cycles for each class of instruction. Any other takes one.
 struct Timing {
@@ -86,15 +87,20 @@ class Core {
   const std::optional<Trap>& last_trap() const { return last_trap_; }
 
  private:
+  /// Those that return bool return false, and change nothing, for an instruction that is not
+  /// private or that traps.
   bool execute_private();
+  bool execute_arithmetic(Instruction instruction);
+  bool load_private(Instruction instruction);
+  bool store_private(Instruction instruction);
+  bool jump(std::uint32_t link, std::uint32_t target);
+  bool retire(std::uint32_t destination, std::uint32_t result, Cycle cycles);
+
   Outcome execute_shared();
-  Outcome access_bus(std::uint32_t word);
-  Outcome execute_system(std::uint32_t word);
-  Outcome execute_csr(std::uint32_t word);
-  bool retire(int destination, std::uint32_t result, Cycle cycles);
-  bool jump(int link, std::uint32_t target);
+  Outcome access_bus(Instruction instruction);
+  Outcome execute_system(Instruction instruction);
+  Outcome execute_csr(Instruction instruction);
   Outcome raise(Cause cause, std::uint32_t value = 0);
-  bool is_watched(std::uint32_t address, int bytes) const;
 
   std::array<std::uint32_t, 32> x_{};
   std::uint32_t pc_;

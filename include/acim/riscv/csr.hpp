@@ -52,7 +52,8 @@ class CsrFile {
   /// The most urgent of the interrupts that are pending and set in mie.
   std::optional<Cause> pending() const;
 
-  std::uint32_t handler(Cause cause) const;
+  /// Nothing until the program has written mtvec.
+  std::optional<std::uint32_t> handler(Cause cause) const;
   void enter_trap(const Trap& trap);
   /// Returns where to go on.
   std::uint32_t leave_trap();
@@ -62,7 +63,7 @@ class CsrFile {
   bool was_enabled_ = false;  ///< mstatus.MPIE
   std::uint32_t mie_ = 0;
   std::uint32_t lines_ = 0;
-  std::uint32_t mtvec_ = 0;
+  std::optional<std::uint32_t> mtvec_;
   std::uint32_t mscratch_ = 0;
   std::uint32_t mepc_ = 0;
   std::uint32_t mcause_ = 0;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "acim/soc/control/control_block.hpp"
+#include "acim/soc/control/firmware.hpp"
 #include "acim/soc/control/register_target.hpp"
 #include "acim/soc/control/setup.hpp"
 #include "acim/soc/counter.hpp"
@@ -21,8 +22,7 @@ class ControllerRegisters final : public sc_core::sc_module, RegisterTarget {
   ControllerRegisters(const sc_core::sc_module_name& name, ControlBlock& owner,
                       const ControllerSetup& setup);
 
-  std::uint32_t entry_point() const { return entry_point_; }
-  std::uint32_t table_address() const { return table_address_; }
+  const BootImage& image() const { return image_; }
   /// The AcimInterrupt bits that are pending.
   std::uint32_t interrupt_lines(Cycle now);
   /// How many completions and mails the firmware has taken.
@@ -48,12 +48,11 @@ class ControllerRegisters final : public sc_core::sc_module, RegisterTarget {
   bool send_command(std::uint32_t task, Cycle now);
   bool send_order(TileOrder order, Cycle now);
   bool send_mail(std::uint32_t subject, Cycle now);
+  void set_timer(std::uint32_t cycles, Cycle now);
 
   ControlBlock& owner_;
   const ControllerSetup& setup_;
-  std::vector<std::uint8_t> memory_;
-  std::uint32_t entry_point_ = 0;
-  std::uint32_t table_address_ = 0;
+  BootImage image_;
 
   std::vector<TaskState> tasks_;
   std::uint32_t selected_array_ = 0;

@@ -118,18 +118,23 @@ class HostInterface final : public ControlBlock, RegisterTarget {
   const View& visible() const;
   void apply_writes(Cycle now);
   void publish(Cycle now);
+  void drive_interrupt();
 
   // host_interface.cpp
   void step(Cycle now) override;
   void take_mail(const Mail& mail);
+  std::optional<AcimMail> expected_answer() const;
   void take_completions(Cycle now);
   void finish_samples(Index count, Cycle now);
   void advance(Cycle now);
   void begin_run();
   void run(Cycle now);
+  void send_waiting(Cycle now);
+  bool is_starved() const;
   void issue_commands(Cycle now);
   void recover();
   void launch();
+  void cancel_nodes(Phase next);
   void reset_nodes();
   void broadcast(Phase next, AcimMail subject, MailWords words = {});
   void raise_fault(const Fault& fault);
@@ -156,7 +161,8 @@ class HostInterface final : public ControlBlock, RegisterTarget {
   View latest_;   ///< visible after `changed_`
   View earlier_;  ///< visible until then
   Cycle changed_ = -1;
-  bool acknowledged_ = false;
+  bool acknowledged_ = false;  ///< `events` was written in the last cycle
+  bool interrupt_level_ = false;
 
   Counter commands_{*this, {"commands", "commands", "Commands queued for the engines"}};
   Counter recoveries_{*this, {"recoveries", "", "Times that the chip was cancelled and reset"}};
