@@ -13,7 +13,7 @@ void require_power_of_two(std::string_view path, Index value) {
           value, std::bit_ceil(bits));
 }
 
-void require_whole_granules(std::string_view path, int bytes, std::string_view memory,
+void require_whole_granules(std::string_view path, Index bytes, std::string_view memory,
                             int granule) {
   require(bytes % granule == 0, "{} is {}, but must be a multiple of {}.granule_bytes, which is {}",
           path, bytes, memory, granule);
@@ -83,6 +83,9 @@ void DmaConfig::describe(Fields& fields) {
   fields.number({"prefetch_descriptors", run, "",
                  "Descriptors of each chain that are fetched ahead of the one at work"},
                 &prefetch_descriptors, {0, 1024});
+  fields.number({"gather_cycles", run, "cycles",
+                 "How long a short burst waits for the next step, whose bytes would continue it"},
+                &gather_cycles, {0, 100000});
 }
 
 void IommuConfig::describe(Fields& fields) {
@@ -112,6 +115,7 @@ void MemoryConfig::check() const {
   require_whole_granules("dma.burst_bytes", dma.burst_bytes, "host", host.granule_bytes);
   if (!dram.attached) return;
   require_whole_granules("dma.burst_bytes", dma.burst_bytes, "dram", dram.granule_bytes);
+  require_whole_granules("dram.bytes", dram.bytes, "dram", dram.granule_bytes);
   require_whole_granules("dram.row_bytes", dram.row_bytes, "dram", dram.granule_bytes);
   require(dram.latency_s >= dram.granule_s(),
           "dram.latency_s is {:g}, less than the {:g} s that one granule takes on its channel: "

@@ -45,6 +45,7 @@ struct DmaConfig {
   int burst_bytes = 256;
   int tags = 64;
   int prefetch_descriptors = 2;
+  int gather_cycles = 8;
 
   void describe(Fields& fields);
 };
