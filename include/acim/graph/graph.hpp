@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -22,8 +24,16 @@ struct Graph {
   std::vector<int> outputs;
 };
 
+struct ImportOptions {
+  /// Sizes for the inputs' dynamic dimensions, by the model's names for them. One with no name is
+  /// called "INPUT:AXIS". Only a first axis may go without a size, and is then 1.
+  std::map<std::string, Index> dimensions;
+  /// Inputs that become constants, and so leave Graph::inputs.
+  std::map<std::string, Tensor> fixed_inputs;
+};
+
 /// Folds constants and lowers every operator. Throws InputError with all unknown operators at once.
-Graph import_onnx(const std::filesystem::path& model);
+Graph import_onnx(const std::filesystem::path& model, const ImportOptions& options = {});
 
 /// Multiply-accumulates of the graph's `matmul` nodes for one sample.
 Index count_macs(const Graph& graph);

@@ -1,0 +1,147 @@
+#include "graph/call.hpp"
+
+#include <algorithm>
+
+namespace acim::graph {
+
+const View& Scope::value(const std::string& name) const {
+  const auto found = values.find(name);
+  require(found != values.end(),
+          "the tensor '{}' is missing: no input, initialiser or earlier node gives it, or it is "
+          "an optional output that is not supported",
+          name);
+  return found->second;
+}
+
+void Scope::define(const std::string& name, const View& view) {
+  values.insert_or_assign(name, view);
+  padded.erase(name);
+  widened.erase(name);
+}
+
+void Scope::define(const std::string& name, const Constant& constant) {
+  define(name, builder.constant(constant.tensor, name));
+  if (!constant.element.exact) widened[name] = constant.element;
+}
+
+bool Call::has_input(std::size_t position) const {
+  return position < node.inputs.size() && !node.inputs[position].empty();
+}
+
+View Call::input(std::size_t position) const {
+  require(has_input(position), "it lacks input {}", position);
+  return scope.value(node.inputs[position]);
+}
+
+View Call::real_input(std::size_t position, Index least_rank) const {
+  View view = input(position);
+  require(view.real(), "input '{}' must hold floats, not {}", node.inputs[position],
+          name_of(view.type));
+  require(view.rank() >= least_rank, "input '{}' must have rank {} or more, not {}",
+          node.inputs[position], least_rank, view.rank());
+  return view;
+}
+
+std::vector<View> Call::inputs() const {
+  std::vector<View> views{input(0)};
+  while (views.size() < node.inputs.size()) views.push_back(input(views.size()));
+  return views;
+}
+
+Tensor Call::constant(std::size_t position) const {
+  const View view = input(position);
+  require(view.constant, "input '{}' must not change with the sample; export it as a constant",
+          node.inputs[position]);
+  return builder.read(view);
+}
+
+Shape Call::constant_integers(std::size_t position) const {
+  require(!input(position).real(), "input '{}' must hold integers", node.inputs[position]);
+  const Tensor tensor = constant(position).converted_to(DType::i64);
+  return {tensor.values<Index>().begin(), tensor.values<Index>().end()};
+}
+
+double Call::constant_number(std::size_t position) const {
+  require(input(position).size() == 1, "input '{}' must be one number", node.inputs[position]);
+  return constant(position).at(0);
+}
+
+const Attribute& Call::find(std::string_view attribute) {
+  const auto found = node.attributes.find(attribute);
+  require(found != node.attributes.end(), "it lacks the attribute '{}'", attribute);
+  asked_.emplace(attribute);
+  return found->second;
+}
+
+Index Call::integer(std::string_view attribute, Index otherwise) {
+  return optional(attribute, otherwise);
+}
+
+double Call::real(std::string_view attribute, float otherwise) {
+  return optional(attribute, otherwise);
+}
+
+bool Call::flag(std::string_view attribute, bool otherwise) {
+  return integer(attribute, otherwise ? 1 : 0) != 0;
+}
+
+Index Call::axis(Index otherwise, Index rank) {
+  return resolve_axis(integer("axis", otherwise), rank);
+}
+
+std::string Call::choice(std::string_view attribute,
+                         std::initializer_list<std::string_view> words) {
+  std::string word = optional(attribute, std::string(*words.begin()));
+  if (std::ranges::find(words, word) != words.end()) return word;
+  std::string known;
+  for (const std::string_view other : words) known.append(known.empty() ? "" : ", ").append(other);
+  fail<InputError>("{} = '{}' is not supported; use one of {}", attribute, word, known);
+}
+
+std::optional<Shape> Call::list(std::string_view attribute, std::size_t position) {
+  if (has_input(position)) return constant_integers(position);
+  return has(attribute) ? std::optional(required<Shape>(attribute)) : std::nullopt;
+}
+
+void Call::expect(std::string_view attribute, Index only) {
+  const Index value = integer(attribute, only);
+  require(value == only, "{} = {} is not supported; only {} is", attribute, value, only);
+}
+
+void Call::refuse_other_attributes() const {
+  for (const auto& attribute : node.attributes) {
+    require(asked_.contains(attribute.first), "the attribute '{}' is not supported",
+            attribute.first);
+  }
+}
+
+bool Call::wants_output(std::size_t position) const {
+  return position < node.outputs.size() && !node.outputs[position].empty();
+}
+
+void Call::output(const View& view, std::size_t position) {
+  element_count(view.shape);
+  if (wants_output(position)) scope.define(node.outputs[position], view);
+}
+
+void check_list(std::string_view name, const Shape& values, Index count, Index least) {
+  constexpr Index kMost = Index{1} << 24;
+  const auto is_sane = [&](Index value) {
+    return value >= std::max(least, -kMost) && value <= kMost;
+  };
+  require(std::ssize(values) == count, "{} has {} values, but needs {}", name, values.size(),
+          count);
+  if (!std::ranges::all_of(values, is_sane)) {
+    fail<InputError>("{} = {} is out of range: each must be from {} to {}", name, to_string(values),
+                     std::max(least, -kMost), kMost);
+  }
+}
+
+void check_shape(std::string_view name, const View& view, const Shape& shape) {
+  if (view.shape != shape) {
+    fail<InputError>("the shape of its {} must be {}, not {}", name, to_string(shape),
+                     to_string(view.shape));
+  }
+}
+
+}  // namespace acim::graph

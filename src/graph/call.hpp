@@ -1,0 +1,97 @@
+#pragma once
+
+#include <set>
+
+#include "graph/arrays.hpp"
+#include "graph/model.hpp"
+
+namespace acim::graph {
+
+/// A value with zeros around it. A window that reads it can pad by itself.
+struct Padded {
+  View source;
+  Shape before;
+  Shape after;
+};
+
+/// What one model's lowerings share.
+struct Scope {
+  Builder builder;
+  Index opset = 0;
+  std::map<std::string, View> values{};
+  std::map<std::string, Padded> padded{};
+  /// Values held in a wider type than their own.
+  std::map<std::string, ElementType> widened{};
+  /// Tensors that a QuantizeLinear made.
+  std::set<int> quantised{};
+  /// The float twin of an integer tensor, for one scale and zero point.
+  std::map<std::tuple<int, float, int>, int> dequantised{};
+
+  const View& value(const std::string& name) const;
+  void define(const std::string& name, const View& view);
+  void define(const std::string& name, const Constant& constant);
+  /// Lowers a body's nodes and gives its outputs.
+  std::vector<View> lower(const Body& body);
+};
+
+/// One node of the model, as its lowering sees it. An attribute that the lowering never asks for
+/// is refused, so none can be ignored by mistake.
+class Call {
+ public:
+  Call(const ModelNode& model_node, Scope& model_scope)
+      : node(model_node), scope(model_scope), builder(model_scope.builder) {}
+
+  bool has_input(std::size_t position) const;
+  View input(std::size_t position) const;
+  /// An input that must hold floats, in at least that many axes.
+  View real_input(std::size_t position, Index least_rank = 0) const;
+  std::vector<View> inputs() const;
+  /// An input that must not change with the sample.
+  Tensor constant(std::size_t position) const;
+  Shape constant_integers(std::size_t position) const;
+  double constant_number(std::size_t position) const;
+
+  bool has(std::string_view attribute) const { return node.attributes.contains(attribute); }
+
+  template <class T>
+  T required(std::string_view attribute) {
+    const T* value = std::get_if<T>(&find(attribute));
+    require(value != nullptr, "attribute '{}' has the wrong type", attribute);
+    return *value;
+  }
+  template <class T>
+  T optional(std::string_view attribute, T otherwise) {
+    return has(attribute) ? required<T>(attribute) : std::move(otherwise);
+  }
+  Index integer(std::string_view attribute, Index otherwise);
+  double real(std::string_view attribute, float otherwise);
+  bool flag(std::string_view attribute, bool otherwise = false);
+  Index axis(Index otherwise, Index rank);
+  /// One of the given words, of which the first is the default.
+  std::string choice(std::string_view attribute, std::initializer_list<std::string_view> words);
+  /// A list that older opsets give as an attribute and newer ones as an input.
+  std::optional<Shape> list(std::string_view attribute, std::size_t position);
+  /// Refuses any value but the one that we implement.
+  void expect(std::string_view attribute, Index only);
+  /// For an attribute that has no bearing on inference in float32.
+  void disregard(std::string_view attribute) { asked_.emplace(attribute); }
+  void refuse_other_attributes() const;
+
+  bool wants_output(std::size_t position) const;
+  void output(const View& view, std::size_t position = 0);
+
+  const ModelNode& node;
+  Scope& scope;
+  Builder& builder;
+
+ private:
+  const Attribute& find(std::string_view attribute);
+
+  std::set<std::string, std::less<>> asked_;
+};
+
+/// Throws InputError unless there are `count` values, each at least `least` and of sane size.
+void check_list(std::string_view name, const Shape& values, Index count, Index least);
+void check_shape(std::string_view name, const View& view, const Shape& shape);
+
+}  // namespace acim::graph

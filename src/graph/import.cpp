@@ -1,0 +1,155 @@
+#include <algorithm>
+
+#include "graph/operators/operators.hpp"
+
+namespace acim::graph {
+namespace {
+
+const Operators& operators() {
+  static const Operators all = [] {
+    Operators table;
+    for (const auto family : {constant_operators, elementwise_operators, layout_operators,
+                              quantisation_operators, reduction_operators, window_operators}) {
+      table.merge(family());
+    }
+    return table;
+  }();
+  return all;
+}
+
+/// The names of the nodes with an unknown operator, by operator.
+using Unknown = std::map<std::string, std::vector<std::string>>;
+
+void find_unknown(const Body& body, Unknown& unknown) {
+  for (const ModelNode& node : body.nodes) {
+    if (!operators().contains(node.op)) unknown[node.op].push_back(node.name);
+    for (const auto& attribute : node.attributes) {
+      const auto* branch = std::get_if<std::shared_ptr<const Body>>(&attribute.second);
+      if (branch != nullptr) find_unknown(**branch, unknown);
+    }
+  }
+}
+
+void refuse_unknown_operators(const Body& body) {
+  Unknown unknown;
+  find_unknown(body, unknown);
+  std::string lines;
+  for (const auto& [op, nodes] : unknown) {
+    lines += fmt::format("\n  {}: node{}", op, nodes.size() > 1 ? "s" : "");
+    for (const std::string& node : nodes) {
+      lines += fmt::format("{} '{}'", &node == &nodes.front() ? "" : ",", node);
+    }
+  }
+  require(unknown.empty(),
+          "these operators are not supported; export the model without them (docs/models.md lists "
+          "those that are):{}",
+          lines);
+}
+
+std::string dimension_name(const ModelInput& input, std::size_t axis) {
+  const std::string& name = input.dimensions[axis].name;
+  return name.empty() ? fmt::format("{}:{}", input.name, axis) : name;
+}
+
+/// The size of every dynamic dimension that has one: the user's, or else 1 for a batch.
+std::map<std::string, Index> dimension_sizes(const Model& model, const ImportOptions& options) {
+  std::map<std::string, Index> sizes = options.dimensions;
+  std::set<std::string> dynamic;
+  for (const ModelInput& input : model.inputs) {
+    for (std::size_t axis = 0; axis < input.dimensions.size(); ++axis) {
+      if (input.dimensions[axis].size) continue;
+      dynamic.insert(dimension_name(input, axis));
+      if (axis == 0) sizes.emplace(dimension_name(input, axis), 1);
+    }
+  }
+  for (const auto& [name, size] : options.dimensions) {
+    require(dynamic.contains(name), "no input has a dynamic dimension called '{}'", name);
+    require(size >= 0, "dimension '{}' cannot have the size {}", name, size);
+  }
+  return sizes;
+}
+
+Shape shape_of(const ModelInput& input, const std::map<std::string, Index>& sizes) {
+  Shape shape;
+  for (const Dimension& dimension : input.dimensions) {
+    const std::string name = dimension_name(input, shape.size());
+    require(dimension.size || sizes.contains(name),
+            "axis {} has the dynamic size '{}'; give that dimension a size, or export the model "
+            "with a fixed one",
+            shape.size(), name);
+    shape.push_back(dimension.size ? *dimension.size : sizes.at(name));
+  }
+  return shape;
+}
+
+Constant fixed_input(const ModelInput& input, const Tensor& value) {
+  const auto agrees = [](const Dimension& dimension, Index size) {
+    return dimension.size.value_or(size) == size;
+  };
+  require(value.type() == input.element.held_as &&
+              std::ranges::equal(input.dimensions, value.shape(), agrees),
+          "it cannot be fixed to {} {}: the model declares another type or shape",
+          name_of(value.type()), to_string(value.shape()));
+  return {std::make_shared<const Tensor>(value), input.element};
+}
+
+void define_inputs(const Model& model, const ImportOptions& options, Scope& scope) {
+  const std::map<std::string, Index> sizes = dimension_sizes(model, options);
+  for (const ModelInput& input : model.inputs) {
+    within(fmt::format("input '{}'", input.name), [&] {
+      const auto fixed = options.fixed_inputs.find(input.name);
+      if (fixed != options.fixed_inputs.end()) {
+        scope.define(input.name, fixed_input(input, fixed->second));
+        return;
+      }
+      const DType type = input.element.held_as;
+      const Shape shape = shape_of(input, sizes);
+      // An empty input, such as a cache before the first token, has nothing to feed.
+      scope.define(input.name, element_count(shape) == 0
+                                   ? scope.builder.constant(Tensor(type, shape))
+                                   : scope.builder.add_input(input.name, type, shape));
+      if (!input.element.exact) scope.widened[input.name] = input.element;
+    });
+  }
+  for (const auto& fixed : options.fixed_inputs) {
+    require(scope.values.contains(fixed.first), "there is no input '{}' to fix", fixed.first);
+  }
+}
+
+Graph lower_model(const Model& model, const ImportOptions& options) {
+  refuse_unknown_operators(model.body);
+  std::vector<std::string> ports = model.body.outputs;
+  for (const ModelInput& input : model.inputs) ports.push_back(input.name);
+  Scope scope{Builder(ports), model.opset};
+  define_inputs(model, options, scope);
+  const std::vector<View> outputs = scope.lower(model.body);
+  for (std::size_t at = 0; at < outputs.size(); ++at) {
+    const std::string& name = model.body.outputs[at];
+    within(fmt::format("output '{}'", name), [&] { scope.builder.add_output(name, outputs[at]); });
+  }
+  return std::move(scope.builder).finish();
+}
+
+}  // namespace
+
+std::vector<View> Scope::lower(const Body& body) {
+  for (const auto& [name, constant] : body.initialisers) define(name, constant);
+  for (const ModelNode& node : body.nodes) {
+    within(fmt::format("node '{}' ({})", node.name, node.op), [&] {
+      builder.enter(node.name);
+      Call call(node, *this);
+      require(!node.outputs.empty(), "it has no outputs");
+      operators().at(node.op)(call);
+      call.refuse_other_attributes();
+    });
+  }
+  std::vector<View> outputs;
+  for (const std::string& name : body.outputs) outputs.push_back(value(name));
+  return outputs;
+}
+
+Graph import_onnx(const std::filesystem::path& model, const ImportOptions& options) {
+  return within(model.string(), [&] { return lower_model(read_model(model), options); });
+}
+
+}  // namespace acim::graph

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "acim/base/tensor.hpp"
+
+/// An ONNX file as plain structs, so that only the reader sees protobuf.
+namespace acim::graph {
+
+/// An ONNX element type, and the type in which we hold it.
+struct ElementType {
+  std::string_view name;
+  DType held_as = DType::f32;
+  bool exact = true;  ///< whether `held_as` has the same range, or is a float like it
+};
+
+/// Throws InputError for a TensorProto.DataType that we cannot hold.
+ElementType element_type(Index onnx_code);
+
+struct Constant {
+  std::shared_ptr<const Tensor> tensor;
+  ElementType element;
+};
+
+struct Body;
+
+/// monostate stands for the kinds that no supported operator takes.
+using Attribute = std::variant<std::monostate, Index, float, std::string, Shape, std::vector<float>,
+                               std::vector<std::string>, Constant, std::shared_ptr<const Body>>;
+
+struct ModelNode {
+  std::string name;
+  std::string op;                   ///< with its domain in front, unless that is ONNX's own
+  std::vector<std::string> inputs;  ///< an empty name is an optional input left out
+  std::vector<std::string> outputs;
+  std::map<std::string, Attribute, std::less<>> attributes;
+};
+
+/// The main graph, or a branch of an If.
+struct Body {
+  std::vector<std::pair<std::string, Constant>> initialisers;
+  std::vector<ModelNode> nodes;
+  std::vector<std::string> outputs;
+};
+
+struct Dimension {
+  std::optional<Index> size;
+  std::string name;
+};
+
+struct ModelInput {
+  std::string name;
+  ElementType element;
+  std::vector<Dimension> dimensions;
+};
+
+struct Model {
+  Index opset = 0;
+  std::vector<ModelInput> inputs;  ///< without those that have an initialiser
+  Body body;
+};
+
+Model read_model(const std::filesystem::path& file);
+
+/// A file that holds one TensorProto, as ONNX's test data sets do.
+Tensor read_tensor_proto(const std::filesystem::path& file);
+
+}  // namespace acim::graph

@@ -1,0 +1,264 @@
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "graph/operators/operators.hpp"
+
+namespace acim::graph {
+namespace {
+
+struct Activation {
+  Term (*formula)(const Term& x, double alpha, double beta);
+  std::optional<float> alpha{};  ///< the default; absent if there is no such parameter
+  std::optional<float> beta{};
+  std::string_view beta_name = "beta";
+};
+
+Term hard_sigmoid(const Term& x, double alpha, double beta) {
+  return clamp(x * alpha + beta, 0, 1);
+}
+
+Term elu(const Term& x, double alpha, double /*beta*/) {
+  return select(less(x, 0), (apply(Function::exp, x) - 1) * alpha, x);
+}
+
+template <Function function>
+Term plain(const Term& x, double /*alpha*/, double /*beta*/) {
+  return apply(function, x);
+}
+
+const std::map<std::string, Activation, std::less<>>& activations() {
+  using X = const Term&;
+  static const std::map<std::string, Activation, std::less<>> table{
+      {"Celu", {[](X x, double a, double) { return elu(x / a, 1, 0) * a; }, 1.0F}},
+      {"Elu", {elu, 1.0F}},
+      {"HardSigmoid", {hard_sigmoid, 0.2F, 0.5F}},
+      {"HardSwish", {[](X x, double, double) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }}},
+      {"LeakyRelu", {[](X x, double a, double) { return select(less(x, 0), x * a, x); }, 0.01F}},
+      {"Mish", {[](X x, double, double) {
+         return x * apply(Function::tanh, apply(Function::softplus, x));
+       }}},
+      {"Relu", {[](X x, double, double) { return max(x, 0); }}},
+      {"Selu",
+       {[](X x, double a, double b) { return elu(x, a, 0) * b; }, 1.67326319F, 1.05070102F,
+        "gamma"}},
+      {"Sigmoid", {plain<Function::sigmoid>}},
+      {"Softplus", {plain<Function::softplus>}},
+      {"Softsign", {[](X x, double, double) { return x / (apply(Function::abs, x) + 1); }}},
+      {"Swish", {[](X x, double a, double) { return x * apply(Function::sigmoid, x * a); }, 1.0F}},
+      {"Tanh", {plain<Function::tanh>}},
+      {"ThresholdedRelu", {[](X x, double a, double) { return select(less(a, x), x, 0); }, 1.0F}},
+  };
+  return table;
+}
+
+void lower_activation(Call& call) {
+  const Activation& activation = activations().at(call.node.op);
+  const double alpha = activation.alpha ? call.real("alpha", *activation.alpha) : 0;
+  const double beta = activation.beta ? call.real(activation.beta_name, *activation.beta) : 0;
+  const View x = call.node.op == "Relu" ? call.input(0) : call.real_input(0);
+  call.output(map(call.builder, activation.formula(x, alpha, beta), x.type));
+}
+
+/// A lowering to one `map` with the type of the first input.
+Lowering formula(std::function<Term(Call&)> term_of) {
+  return [term_of = std::move(term_of)](Call& call) {
+    call.output(map(call.builder, term_of(call), call.input(0).type));
+  };
+}
+
+/// A lowering to one `map` whose result is true where the term is not zero.
+Lowering predicate(std::function<Term(Call&)> term_of, bool negated = false) {
+  return [term_of = std::move(term_of), negated](Call& call) {
+    const double truth = negated ? 0 : 1;
+    call.output(map(call.builder, select(term_of(call), truth, 1 - truth), DType::u8));
+  };
+}
+
+Lowering unary(Function function) {
+  return formula([function](Call& call) { return apply(function, call.input(0)); });
+}
+
+Term of_two(Call& call, Function function) {
+  require(call.node.inputs.size() == 2, "it takes two inputs");
+  return {function, {call.input(0), call.input(1)}};
+}
+
+Lowering binary(Function function) {
+  return formula([function](Call& call) { return of_two(call, function); });
+}
+
+Lowering comparison(Function function) {
+  return predicate([function](Call& call) { return of_two(call, function); });
+}
+
+Lowering swapped_comparison(Function function) {
+  return predicate([function](Call& call) {
+    return Term(function, {call.input(1), call.input(0)});
+  });
+}
+
+Term of_all(Call& call, Function function) {
+  Term term = call.input(0);
+  for (std::size_t at = 1; at < call.node.inputs.size(); ++at) {
+    term = Term(function, {term, call.input(at)});
+  }
+  return term;
+}
+
+Lowering variadic(Function function) {
+  return formula([function](Call& call) { return of_all(call, function); });
+}
+
+Term average(Call& call) {
+  return of_all(call, Function::add) / static_cast<double>(call.node.inputs.size());
+}
+
+Term clip(Call& call) {
+  const auto bound = [&](std::string_view name, std::size_t position) -> std::optional<Term> {
+    if (call.has_input(position)) return call.input(position);
+    if (!call.has(name)) return std::nullopt;
+    return call.builder.filled(DType::f32, call.required<float>(name), {});
+  };
+  const Term x = call.input(0);
+  const std::optional<Term> low = bound("min", 1);
+  const std::optional<Term> high = bound("max", 2);
+  if (low && high) return clamp(x, *low, *high);
+  if (low) return max(x, *low);
+  return high ? min(x, *high) : x;
+}
+
+Term gelu(Call& call) {
+  const Term x = call.real_input(0);
+  if (call.choice("approximate", {"none", "tanh"}) == "none") {
+    return x * 0.5 * (apply(Function::erf, x * (1 / std::numbers::sqrt2)) + 1);
+  }
+  const Term inner = (x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi);
+  return x * 0.5 * (apply(Function::tanh, inner) + 1);
+}
+
+Term power(Call& call) {
+  const View base = call.input(0);
+  const View exponent = call.input(1);
+  if (exponent.constant && exponent.size() == 1 && exponent.rank() <= base.rank()) {
+    const double value = call.constant_number(1);
+    if (value == 1) return base;
+    if (value == 2) return base * base;
+    if (value == 3) return base * base * base;
+    if (value == 0.5 && base.real()) return apply(Function::sqrt, base);
+  }
+  const Term result(Function::pow, {as_real(base), as_real(exponent)});
+  if (base.real()) return result;
+  return apply(exponent.real() ? Function::truncate : Function::round, result);
+}
+
+Term prelu(Call& call) {
+  const View x = call.input(0);
+  return select(less(x, 0), x * broadcast(call.input(1), x.shape), x);
+}
+
+Term remainder(Call& call) {
+  return of_two(call, call.flag("fmod") ? Function::rem : Function::mod);
+}
+
+Term is_infinite(Call& call) {
+  const View x = call.real_input(0);
+  const auto matches = [&](std::string_view attribute, double infinity) {
+    return equal(x,
+                 call.builder.filled(DType::f32, call.flag(attribute, true) ? infinity : NAN, {}));
+  };
+  return matches("detect_negative", -INFINITY) + matches("detect_positive", INFINITY);
+}
+
+void lower_where(Call& call) {
+  call.output(
+      map(call.builder, select(call.input(0), call.input(1), call.input(2)), call.input(1).type));
+}
+
+void cast(Call& call, const ElementType& to) {
+  call.disregard("saturate");  // only for 8-bit floats, as is the next
+  call.disregard("round_mode");
+  require(to.exact, "a cast to {} is not supported", to.name);
+  const View x = call.input(0);
+  const DType type = to.held_as;
+  Builder& builder = call.builder;
+  if (to.name == "bool") {
+    call.output(map(builder, select(x, 1, 0), type));
+  } else if (x.type == type) {
+    call.output(x);
+  } else if (x.constant && !x.real()) {
+    call.output(
+        broadcast(builder.constant(builder.read(without_repeats(x)).converted_to(type)), x.shape));
+  } else if (type == DType::f32) {
+    call.output(map(builder, as_real(x)));
+  } else {
+    // Storing saturates, where a cast wraps.
+    Term whole = x.real() ? apply(Function::truncate, x) : x;
+    const double lowest = type == DType::i8 ? -128 : 0;
+    if (size_of(type) == 1) whole = Term(Function::mod, {whole - lowest, 256}) + lowest;
+    call.output(map(builder, whole, type));
+  }
+}
+
+}  // namespace
+
+Term activate(std::string_view name, const Term& x, std::optional<double> alpha,
+              std::optional<double> beta) {
+  const auto found = activations().find(name);
+  require(found != activations().end(), "the activation '{}' is not supported", name);
+  const Activation& activation = found->second;
+  return activation.formula(x, alpha.value_or(activation.alpha.value_or(0)),
+                            beta.value_or(activation.beta.value_or(0)));
+}
+
+Operators elementwise_operators() {
+  Operators table{
+      {"Abs", unary(Function::abs)},
+      {"Add", binary(Function::add)},
+      {"And", comparison(Function::min)},
+      {"Cast", [](Call& call) { cast(call, element_type(call.required<Index>("to"))); }},
+      {"CastLike",
+       [](Call& call) {
+         cast(call, {"", call.input(1).type});
+       }},
+      {"Ceil", unary(Function::ceil)},
+      {"Clip", formula(clip)},
+      {"Cos", unary(Function::cos)},
+      {"Div", binary(Function::div)},
+      {"Equal", comparison(Function::equal)},
+      {"Erf", unary(Function::erf)},
+      {"Exp", unary(Function::exp)},
+      {"Floor", unary(Function::floor)},
+      {"Gelu", formula(gelu)},
+      {"Greater", swapped_comparison(Function::less)},
+      {"GreaterOrEqual", swapped_comparison(Function::less_equal)},
+      {"IsInf", predicate(is_infinite)},
+      {"IsNaN", predicate([](Call& call) { return equal(call.input(0), call.input(0)); }, true)},
+      {"Less", comparison(Function::less)},
+      {"LessOrEqual", comparison(Function::less_equal)},
+      {"Log", unary(Function::log)},
+      {"Max", variadic(Function::max)},
+      {"Mean", formula(average)},
+      {"Min", variadic(Function::min)},
+      {"Mod", formula(remainder)},
+      {"Mul", binary(Function::mul)},
+      {"Neg", unary(Function::neg)},
+      {"Not", predicate([](Call& call) { return Term(call.input(0)); }, true)},
+      {"Or", comparison(Function::max)},
+      {"PRelu", formula(prelu)},
+      {"Pow", formula(power)},
+      {"Reciprocal", unary(Function::reciprocal)},
+      {"Round", unary(Function::nearest)},
+      {"Sign", unary(Function::sign)},
+      {"Sin", unary(Function::sin)},
+      {"Sqrt", unary(Function::sqrt)},
+      {"Sub", binary(Function::sub)},
+      {"Sum", variadic(Function::add)},
+      {"Where", lower_where},
+      {"Xor", comparison(Function::sub)},
+  };
+  for (const auto& activation : activations()) table[activation.first] = lower_activation;
+  return table;
+}
+
+}  // namespace acim::graph

@@ -1,0 +1,286 @@
+#include <algorithm>
+
+#include "graph/operators/operators.hpp"
+
+namespace acim::graph {
+namespace {
+
+using kernel::Reducer;
+
+void lower_matmul(Call& call) {
+  const View a = call.real_input(0, 1);
+  const View b = call.real_input(1, 1);
+  View y = matmul(call.builder, a.rank() == 1 ? unsqueezed(a, 0) : a,
+                  b.rank() == 1 ? unsqueezed(b, 1) : b);
+  if (a.rank() == 1) y = indexed(y, y.rank() - 2, 0);
+  if (b.rank() == 1) y = indexed(y, y.rank() - 1, 0);
+  call.output(y);
+}
+
+void lower_gemm(Call& call) {
+  const auto matrix = [&](std::size_t position, std::string_view transpose) {
+    const View view = call.real_input(position);
+    require(view.rank() == 2, "input {} must have rank 2, not {}", position, view.rank());
+    return call.flag(transpose) ? swapped(view, 0, 1) : view;
+  };
+  const double alpha = call.real("alpha", 1);
+  const double beta = call.real("beta", 1);
+  const auto finish = [&](const Term& product) {
+    const Term scaled = alpha == 1 ? product : product * alpha;
+    if (!call.has_input(2) || beta == 0) return scaled;
+    const View bias = call.real_input(2);
+    return scaled + (beta == 1 ? bias : map(call.builder, bias * beta));
+  };
+  const View a = matrix(0, "transA");
+  call.output(matmul(call.builder, a, matrix(1, "transB"), finish));
+}
+
+View without_axes(View view, const Axes& axes) {
+  for (Index axis = view.rank() - 1; axis >= 0; --axis) {
+    if (contains(axes, axis)) view = indexed(view, axis, 0);
+  }
+  return view;
+}
+
+using Reduction = View (*)(Builder&, const View&, const Axes&);
+
+Lowering reduction(Reduction over) {
+  return [over](Call& call) {
+    const View x = call.input(0);
+    Axes axes = resolve_axes(call.list("axes", 1).value_or(Axes{}), x.rank());
+    if (!call.flag("noop_with_empty_axes") && axes.empty()) axes = axes_between(0, x.rank());
+    const View y = over(call.builder, x, axes);
+    call.output(call.flag("keepdims", true) ? y : without_axes(y, axes));
+  };
+}
+
+template <Reducer reducer>
+View plain(Builder& builder, const View& x, const Axes& axes) {
+  return reduce(builder, reducer, x, axes);
+}
+
+Epilogue then(Function function) {
+  return [function](const Term& sum) { return apply(function, sum); };
+}
+
+View average(Builder& builder, const View& x, const Axes& axes) { return mean(builder, x, axes); }
+
+View sum_of_magnitudes(Builder& builder, const View& x, const Axes& axes) {
+  return reduce(builder, Reducer::sum, map(builder, apply(Function::abs, x), x.type), axes);
+}
+
+View sum_of_squares(Builder& builder, const View& x, const Axes& axes) {
+  return reduce(builder, Reducer::sum, map(builder, x * x, x.type), axes);
+}
+
+View length(Builder& builder, const View& x, const Axes& axes) {
+  return reduce(builder, Reducer::sum, map(builder, x * x, x.type), axes, then(Function::sqrt));
+}
+
+View log_sum(Builder& builder, const View& x, const Axes& axes) {
+  return reduce(builder, Reducer::sum, x, axes, then(Function::log));
+}
+
+/// log(sum(exp(x - peak))), which cannot overflow.
+View log_sum_below(Builder& builder, const View& x, const View& peak, const Axes& axes) {
+  return log_sum(builder, map(builder, apply(Function::exp, x - peak)), axes);
+}
+
+View log_sum_exp(Builder& builder, const View& x, const Axes& axes) {
+  const View peak = reduce(builder, Reducer::max, x, axes);
+  return map(builder, log_sum_below(builder, x, peak, axes) + peak);
+}
+
+/// The kernels have no product reducer, so halves are multiplied until one element is left.
+View product(Builder& builder, const View& x, const Axes& axes) {
+  View y = x;
+  for (const Index axis : axes) {
+    while (y.shape[axis] != 1) {
+      const Index half = std::max<Index>(ceil_div(y.shape[axis], 2), 1);
+      Shape after(y.rank(), 0);
+      after[axis] = 2 * half - y.shape[axis];
+      y = pad(builder, y, Shape(y.rank(), 0), after, 1);
+      y = map(builder, sliced(y, axis, 0, half) * sliced(y, axis, half, half), y.type);
+    }
+  }
+  return y;
+}
+
+void lower_arg(Call& call, Reducer reducer) {
+  Builder& builder = call.builder;
+  const View x = call.input(0);
+  const Index axis = call.axis(0, x.rank());
+  const bool last = call.flag("select_last_index");
+  const View best = reduce(builder, reducer, x, {axis});
+  const View positions = along(iota(builder, x.shape[axis]), axis, x.rank());
+  const double elsewhere = last ? 0 : static_cast<double>(x.shape[axis] - 1);
+  const View hits = map(builder, select(equal(x, best), positions, elsewhere), DType::i64);
+  const View y = reduce(builder, last ? Reducer::max : Reducer::min, hits, {axis});
+  call.output(call.flag("keepdims", true) ? y : indexed(y, axis, 0));
+}
+
+/// Sums, for each position p on an axis, the `count` elements from p + `first` that exist.
+View sliding_sum(Builder& builder, const View& x, Index axis, Index first, Index count,
+                 const std::optional<Term>& result = {}) {
+  kernel::Operand input = x.operand();
+  input.address.offset += first * x.strides[axis];
+  input.address.strides.push_back(x.strides[axis]);
+  input.guards = {guard_on(axis, x.rank(), -first, x.shape[axis])};
+  input.guards[0].index.strides.push_back(1);
+  return builder.emit({.kernel = kernel::Kernel::reduce,
+                       .type = x.type,
+                       .shape = x.shape,
+                       .order = storage_order(x),
+                       .reduction = {count},
+                       .inputs = {input},
+                       .result = result});
+}
+
+void lower_cumulative_sum(Call& call) {
+  const View x = call.input(0);
+  const Shape axes = resolve_axes(call.constant_integers(1), x.rank());
+  check_list("axis", axes, 1, 0);
+  const Index extent = x.shape[axes[0]];
+  const Index gap = call.flag("exclusive") ? 1 : 0;
+  const Index first = call.flag("reverse") ? gap : 1 - extent - gap;
+  call.output(sliding_sum(call.builder, x, axes[0], first, extent));
+}
+
+void lower_lrn(Call& call) {
+  const View x = call.real_input(0, 2);
+  const auto size = call.required<Index>("size");
+  check_list("size", {size}, 1, 1);
+  const double gain = call.real("alpha", 1e-4F) / static_cast<double>(size);
+  const Term base = Term::accumulator(DType::f32) * gain + call.real("bias", 1);
+  const Term result = x * Term(Function::pow, {base, -call.real("beta", 0.75F)});
+  call.output(
+      sliding_sum(call.builder, map(call.builder, x * x), 1, -((size - 1) / 2), size, result));
+}
+
+/// Before opset 13, a softmax spans all the axes from its own on.
+Axes softmax_axes(Call& call, const View& x) {
+  if (call.scope.opset >= 13) return {call.axis(-1, x.rank())};
+  return axes_between(call.axis(1, x.rank()), x.rank());
+}
+
+void lower_softmax(Call& call) {
+  const View x = call.real_input(0);
+  call.output(softmax(call.builder, x, softmax_axes(call, x)));
+}
+
+void lower_log_softmax(Call& call) {
+  const View x = call.real_input(0);
+  const Axes axes = softmax_axes(call, x);
+  const View peak = reduce(call.builder, Reducer::max, x, axes);
+  call.output(map(call.builder, x - peak - log_sum_below(call.builder, x, peak, axes)));
+}
+
+Term inverse_deviation(Call& call, const Term& variance) {
+  return apply(Function::reciprocal, apply(Function::sqrt, variance + call.real("epsilon", 1e-5F)));
+}
+
+/// 1 / sqrt(mean(x^2) + epsilon).
+View inverse_rms(Call& call, const Term& x, const Axes& axes) {
+  call.disregard("stash_type");
+  return mean(call.builder, map(call.builder, x * x), axes,
+              [&](const Term& square) { return inverse_deviation(call, square); });
+}
+
+View channel_input(Call& call, std::size_t position, const View& x) {
+  check_shape(fmt::format("input {}", position), call.real_input(position), {x.shape[1]});
+  return along(call.input(position), 1, x.rank());
+}
+
+void lower_batch_normalisation(Call& call) {
+  call.disregard("momentum");
+  call.expect("spatial", 1);
+  call.expect("training_mode", 0);
+  require(!call.wants_output(1), "it is in training mode; export the model for inference");
+  Builder& builder = call.builder;
+  const View x = call.real_input(0, 2);
+  const View gain =
+      map(builder, channel_input(call, 1, x) * inverse_deviation(call, channel_input(call, 4, x)));
+  const View shift = map(builder, channel_input(call, 2, x) - channel_input(call, 3, x) * gain);
+  call.output(map(builder, x * gain + shift));
+}
+
+void lower_layer_normalisation(Call& call) {
+  const View x = call.real_input(0);
+  const Axes axes = axes_between(call.axis(-1, x.rank()), x.rank());
+  const View centre = mean(call.builder, x, axes);
+  const View inverse = inverse_rms(call, x - centre, axes);
+  const Term scaled = (x - centre) * inverse * call.real_input(1);
+  call.output(map(call.builder, call.has_input(2) ? scaled + call.real_input(2) : scaled));
+  call.output(centre, 1);
+  call.output(inverse, 2);
+}
+
+void lower_rms_normalisation(Call& call) {
+  const View x = call.real_input(0);
+  const Axes axes = axes_between(call.axis(-1, x.rank()), x.rank());
+  call.output(map(call.builder, x * inverse_rms(call, x, axes) * call.real_input(1)));
+}
+
+void normalise_groups(Call& call, Index groups) {
+  Builder& builder = call.builder;
+  const View whole = call.real_input(0, 2);
+  require(groups > 0 && whole.shape[1] % groups == 0, "its {} channels cannot form {} groups",
+          whole.shape[1], groups);
+  const Shape channels{groups, whole.shape[1] / groups};
+  const Shape spatial = part(whole.shape, 2, whole.rank());
+  const View x = reshape(builder, whole, joined(joined({whole.shape[0]}, channels), spatial));
+  // Opset 18 scales each group, and opset 21 each channel.
+  const auto parameter = [&](std::size_t position) {
+    const View vector = call.real_input(position);
+    const Shape shape = vector.size() == groups ? Shape{groups, 1} : channels;
+    return reshape(builder, vector, joined(shape, Shape(spatial.size(), 1)));
+  };
+  const Axes axes = axes_between(2, x.rank());
+  const Term centred = x - mean(builder, x, axes);
+  const Term y = centred * inverse_rms(call, centred, axes) * parameter(1) + parameter(2);
+  call.output(reshape(builder, map(builder, y), whole.shape));
+}
+
+void lower_lp_normalisation(Call& call) {
+  const View x = call.real_input(0);
+  const Index order = call.integer("p", 2);
+  require(order == 1 || order == 2, "p = {} is not supported; use 1 or 2", order);
+  const View norm =
+      (order == 1 ? sum_of_magnitudes : length)(call.builder, x, {call.axis(-1, x.rank())});
+  call.output(map(call.builder, select(equal(norm, 0), 0, x / norm)));
+}
+
+}  // namespace
+
+Operators reduction_operators() {
+  return {
+      {"ArgMax", [](Call& call) { lower_arg(call, Reducer::max); }},
+      {"ArgMin", [](Call& call) { lower_arg(call, Reducer::min); }},
+      {"BatchNormalization", lower_batch_normalisation},
+      {"CumSum", lower_cumulative_sum},
+      {"Gemm", lower_gemm},
+      {"GroupNormalization",
+       [](Call& call) { normalise_groups(call, call.required<Index>("num_groups")); }},
+      {"InstanceNormalization",
+       [](Call& call) { normalise_groups(call, call.real_input(0, 2).shape[1]); }},
+      {"LRN", lower_lrn},
+      {"LayerNormalization", lower_layer_normalisation},
+      {"LogSoftmax", lower_log_softmax},
+      {"LpNormalization", lower_lp_normalisation},
+      {"MatMul", lower_matmul},
+      {"RMSNormalization", lower_rms_normalisation},
+      {"ReduceL1", reduction(sum_of_magnitudes)},
+      {"ReduceL2", reduction(length)},
+      {"ReduceLogSum", reduction(log_sum)},
+      {"ReduceLogSumExp", reduction(log_sum_exp)},
+      {"ReduceMax", reduction(plain<Reducer::max>)},
+      {"ReduceMean", reduction(average)},
+      {"ReduceMin", reduction(plain<Reducer::min>)},
+      {"ReduceProd", reduction(product)},
+      {"ReduceSum", reduction(plain<Reducer::sum>)},
+      {"ReduceSumSquare", reduction(sum_of_squares)},
+      {"Softmax", lower_softmax},
+  };
+}
+
+}  // namespace acim::graph
