@@ -101,8 +101,9 @@ void Context::finish_trace(Cycle end) {
 }
 
 void Context::schedule(Block& block, Cycle cycle) {
-  const bool ticking = open_cycles_ != 0;
-  if (cycle == kNever || (cycle == 0 && ticked_ < 0)) return;
+  const bool ticking = stepping_ != nullptr;
+  const bool in_hand = ticked_ < 0 ? cycle == 0 : cycle == ticked_ && &block == stepping_;
+  if (in_hand || cycle == kNever) return;
   ensure(ticking ? cycle > ticked_ : time_of(cycle) > sc_core::sc_time_stamp(),
          "{}: a wake-up must lie in the future", block.path_);
   if (std::exchange(block.last_appointment_, cycle) == cycle) return;
@@ -143,8 +144,10 @@ void Context::step_due_blocks() {
   open_cycles_ = kWheelCycles - 1;  // every slot but the one being emptied
   for (Block* block : wheel_[slot]) {
     block->wheel_slots_ &= others;
+    stepping_ = block;
     block->step(now);
   }
+  stepping_ = nullptr;
   open_cycles_ = 0;
   wheel_[slot].clear();
   used_slots_ &= others;

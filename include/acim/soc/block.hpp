@@ -93,6 +93,7 @@ class Context {
   /// when the kernel's event must be moved too.
   std::uint64_t open_cycles_ = 0;
   std::uint64_t used_slots_ = 0;
+  const Block* stepping_ = nullptr;
   std::array<std::vector<Block*>, kWheelCycles> wheel_;
   std::priority_queue<Appointment, std::vector<Appointment>, std::greater<>> later_;
   std::unique_ptr<Ticker> ticker_;
@@ -109,7 +110,8 @@ class Block : public sc_core::sc_module {
   /// The name in counters and messages, such as "tile_3_1.adc": the module's path below the chip.
   const std::string& path() const { return path_; }
 
-  /// Has `step` called in `cycle`, which must lie ahead. Every request is remembered.
+  /// Has `step` called in `cycle`, which must lie ahead. Every request is remembered. A
+  /// block may also name the cycle that it is stepping, which does nothing.
   void wake_at(Cycle cycle) {
     if (static_cast<std::uint64_t>(cycle - context_.ticked_ - 1) < context_.open_cycles_) {
       context_.put_on_wheel(*this, cycle);
