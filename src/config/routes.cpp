@@ -1,0 +1,85 @@
+#include "acim/config/routes.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "acim/base/error.hpp"
+
+namespace acim::config {
+namespace {
+
+/// Calls `leave(link)` for each link of one route, the one to the destination last.
+template <class Leave>
+void walk(const NocConfig& noc, int source, int destination, Routing routing, Leave leave) {
+  const Attachment target = attachment_of(noc, destination);
+  Node here = attachment_of(noc, source).node;
+  while (here.x != target.node.x || here.y != target.node.y) {
+    const Port port = next_port(here, target, routing);
+    leave(Link{router_at(noc, here), port});
+    here = neighbour(here, port);
+  }
+  leave(Link{router_at(noc, here), target.port});
+}
+
+}  // namespace
+
+std::string_view port_name(Port port) {
+  constexpr std::array<std::string_view, kPorts> kNames{"east", "west", "south", "north", "local"};
+  return kNames[static_cast<int>(port)];
+}
+
+Attachment attachment_of(const NocConfig& noc, int terminal) {
+  ensure(terminal >= 0 && terminal < noc.terminals(), "a {}x{} mesh has no terminal {}", noc.width,
+         noc.height, terminal);
+  if (terminal == noc.host_terminal()) return {{noc.width / 2, 0}, Port::north};
+  if (terminal == noc.dram_terminal()) return {{noc.width / 2, noc.height - 1}, Port::south};
+  return {node_of(noc, terminal), Port::local};
+}
+
+Node neighbour(Node node, Port port) {
+  constexpr std::array<Node, kPorts> kSteps{{{1, 0}, {-1, 0}, {0, 1}, {0, -1}, {0, 0}}};
+  const Node step = kSteps[static_cast<int>(port)];
+  return {node.x + step.x, node.y + step.y};
+}
+
+bool joins_routers(const NocConfig& noc, Link link) {
+  const Node next = neighbour(node_of(noc, link.router), link.port);
+  return link.port != Port::local && next.x >= 0 && next.x < noc.width && next.y >= 0 &&
+         next.y < noc.height;
+}
+
+int hops_between(const NocConfig& noc, int source, int destination) {
+  const Node from = attachment_of(noc, source).node;
+  const Node to = attachment_of(noc, destination).node;
+  return std::abs(to.x - from.x) + std::abs(to.y - from.y);
+}
+
+int route_tree(const NocConfig& noc, int source, std::span<const int> destinations, Routing routing,
+               std::vector<PortSet>& tree) {
+  tree.assign(static_cast<std::size_t>(noc.width) * noc.height, 0);
+  int reached = 0;
+  for (const int destination : destinations) {
+    bool last_link_is_new = false;
+    walk(noc, source, destination, routing, [&](Link link) {
+      const auto bit = static_cast<PortSet>(1U << static_cast<int>(link.port));
+      last_link_is_new = (tree[link.router] & bit) == 0;
+      tree[link.router] |= bit;
+    });
+    if (last_link_is_new) ++reached;
+  }
+  return reached;
+}
+
+std::vector<Link> route_links(const NocConfig& noc, int source, std::span<const int> destinations,
+                              Routing routing) {
+  std::vector<Link> links;
+  for (const int destination : destinations) {
+    walk(noc, source, destination, routing, [&](Link link) { links.push_back(link); });
+  }
+  std::sort(links.begin(), links.end());
+  links.erase(std::unique(links.begin(), links.end()), links.end());
+  return links;
+}
+
+}  // namespace acim::config

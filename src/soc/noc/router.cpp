@@ -1,0 +1,287 @@
+#include "soc/noc/router.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace acim::soc {
+namespace {
+
+using config::Port;
+
+constexpr int kPortsPerWord = 64 / kMostVcs;
+
+struct PortNames {
+  const char* input;
+  const char* output;
+  std::string_view flits;
+  std::string_view blocked;
+  std::string_view most_queued;
+};
+
+const PortNames& names_of(Port port) {
+  static constexpr std::array<PortNames, config::kPorts> kNames{{
+      {"from_east", "to_east", "flits_east", "blocked_east", "most_queued_east"},
+      {"from_west", "to_west", "flits_west", "blocked_west", "most_queued_west"},
+      {"from_south", "to_south", "flits_south", "blocked_south", "most_queued_south"},
+      {"from_north", "to_north", "flits_north", "blocked_north", "most_queued_north"},
+      {"from_local", "to_local", "flits_local", "blocked_local", "most_queued_local"},
+  }};
+  return kNames[static_cast<int>(port)];
+}
+
+template <class End>
+std::array<End, config::kPorts> for_every_port(Router& router) {
+  return {End(router, Port::east), End(router, Port::west), End(router, Port::south),
+          End(router, Port::north), End(router, Port::local)};
+}
+
+/// How far a round-robin arbiter at `pointer` must turn to reach `position`, as an order.
+unsigned turn(int pointer, int position) { return static_cast<unsigned>(position - pointer); }
+
+}  // namespace
+
+/// What the stages of one cycle tell each other.
+struct Router::Round {
+  explicit Round(Cycle cycle) : now(cycle) {}
+
+  void note(Activity seen) { activity = std::max(activity, seen); }
+
+  const Cycle now;
+  Activity activity = Activity::idle;
+  int holding = 0;  ///< input buffers that have a flit at the front
+  int bids = 0;     ///< that have not won
+  unsigned bidding_inputs = 0;
+  std::array<config::PortSet, kPorts> wanted_outputs{};           ///< by input
+  std::array<std::array<std::uint8_t, kPorts>, kPorts> bidder{};  ///< by input and wanted output
+};
+
+Router::Input::Input(Router& router, Port port)
+    : most_queued(router, {names_of(port).most_queued, "flits",
+                           "High-water mark of a virtual channel's buffer on this input"}),
+      link(router, names_of(port).input) {
+  const int number = static_cast<int>(port);
+  link.flag_items_in(router.filled_[number / kPortsPerWord], number % kPortsPerWord * kMostVcs);
+}
+
+Router::Output::Output(Router& router, Port port)
+    : flits(router, {names_of(port).flits, "flits",
+                     "Flits sent on this output; over the elapsed cycles, its link's utilisation"}),
+      link(router, names_of(port).output),
+      blocked(router, {names_of(port).blocked, "flit-cycles",
+                       "The part of vc_waits and link_waits that was spent on this output"}) {}
+
+Router::Router(const sc_core::sc_module_name& name, Context& context, std::string path,
+               const config::NocConfig& config, int number)
+    : Block(name, context, std::move(path)),
+      node_(config::node_of(config, number)),
+      number_(number),
+      vcs_(config.vcs),
+      routing_cycles_(config.routing_cycles),
+      vc_allocation_cycles_(config.vc_allocation_cycles),
+      input_vcs_(static_cast<std::size_t>(kPorts) * config.vcs),
+      inputs_(for_every_port<Input>(*this)),
+      outputs_(for_every_port<Output>(*this)) {}
+
+void Router::connect(Port port, LinkIn<Flit>& receiver, LinkShape shape, int flit_cycles) {
+  Output& output = outputs_[static_cast<int>(port)];
+  output.link.connect(receiver, shape);
+  output.free_vcs = (VcSet{1} << shape.channels) - 1;
+  output.flit_cycles = flit_cycles;
+}
+
+[[gnu::flatten]] void Router::step(Cycle now) {
+  Round round(now);
+  for (int word = 0; word < std::ssize(filled_); ++word) {
+    for_each_bit(filled_[word], [&](unsigned bit) {
+      serve(round, word * kPortsPerWord + static_cast<int>(bit / kMostVcs),
+            static_cast<int>(bit % kMostVcs));
+    });
+  }
+  if (!vc_requests_.empty()) grant_vcs(round);
+  if (round.bids > 0) allocate_switch(round);
+  finish(round);
+}
+
+void Router::serve(Round& round, int input, int vc) {
+  const Flit* front = inputs_[input].link.peek(round.now, vc);
+  if (front == nullptr) return;
+  ++round.holding;
+  InputVc& state = input_vc(input, vc);
+  state.bidding = 0;
+  if ((state.assigned | state.unassigned) == 0) route(state, *front->transit, round.now);
+  if (state.unassigned != 0) request_vcs(round, input, vc);
+  for_each_bit(unsigned{state.assigned}, [&](int output) { bid(round, input, vc, output); });
+}
+
+void Router::route(InputVc& state, const Transit& transit, Cycle now) const {
+  state.routed = now + routing_cycles_;
+  state.unassigned =
+      transit.tree.empty()
+          ? 1U << static_cast<int>(config::next_port(node_, transit.target, transit.routing))
+          : transit.tree[number_];
+}
+
+void Router::request_vcs(Round& round, int input, int vc) {
+  const InputVc& state = input_vc(input, vc);
+  if (state.routed > round.now) {
+    round.note(Activity::setup);
+    wake_at(state.routed);
+    return;
+  }
+  round.note(Activity::vc_stall);
+  const VcSet allowed = inputs_[input].link.at(vc, 0).transit->vcs;
+  for_each_bit(unsigned{state.unassigned}, [&](int output) {
+    const VcSet free = outputs_[output].free_vcs & allowed;
+    if (free == 0) return;
+    // One arbiter spans the virtual channels of all outputs.
+    const int pointer = output == state.last_output ? state.next_output_vc : 0;
+    vc_requests_.push_back({input * kMostVcs + vc, output, round_robin(free, pointer)});
+  });
+}
+
+void Router::grant_vcs(Round& round) {
+  for (auto request = vc_requests_.begin(); request != vc_requests_.end(); ++request) {
+    Output& output = outputs_[request->output];
+    if ((output.free_vcs >> request->vc & 1) == 0) {
+      wake_at(round.now + 1);  // a loser tries for another virtual channel
+      continue;
+    }
+    std::uint8_t& pointer = output.next_requester[request->vc];
+    int winner = request->requester;
+    for (auto rival = request + 1; rival != vc_requests_.end(); ++rival) {
+      if (rival->output == request->output && rival->vc == request->vc &&
+          turn(pointer, rival->requester) < turn(pointer, winner)) {
+        winner = rival->requester;
+      }
+    }
+    pointer = winner + 1;
+    output.free_vcs &= ~(VcSet{1} << request->vc);
+
+    InputVc& state = input_vc(winner / kMostVcs, winner % kMostVcs);
+    state.unassigned &= ~(1U << request->output);
+    state.assigned |= 1U << request->output;
+    state.last_output = request->output;
+    state.next_output_vc = request->vc + 1;
+    state.branches[request->output] = {round.now + vc_allocation_cycles_, 0, request->vc};
+    if (const Cycle waited = round.now - state.routed; waited > 0) {
+      vc_waits_ += waited;
+      output.blocked += waited;
+    }
+    bid(round, winner / kMostVcs, winner % kMostVcs, request->output);
+  }
+  vc_requests_.clear();
+}
+
+void Router::bid(Round& round, int input, int vc, int output) {
+  InputVc& state = input_vc(input, vc);
+  Branch& branch = state.branches[output];
+  if (branch.ready > round.now) {
+    round.note(Activity::setup);
+    wake_at(branch.ready);
+    return;
+  }
+  const Cycle arrived = inputs_[input].link.arrival(vc, branch.ahead);
+  if (arrived > round.now) return;
+  Output& port = outputs_[output];
+  if (port.free_at > round.now || !port.link.can_send(round.now, branch.vc)) {
+    if (port.free_at > round.now) wake_at(port.free_at);
+    round.note(Activity::link_stall);
+    return;
+  }
+  // Waits are added up when they end, so that a blocked router can sleep.
+  if (const Cycle waited = round.now - std::max(branch.ready, arrived); waited > 0) {
+    link_waits_ += waited;
+    port.blocked += waited;
+  }
+  branch.ready = round.now + 1;
+
+  const unsigned bit = 1U << output;
+  std::uint8_t& bidder = round.bidder[input][output];
+  const int pointer = inputs_[input].next_vc;
+  if ((round.wanted_outputs[input] & bit) == 0 || turn(pointer, vc) < turn(pointer, bidder)) {
+    bidder = vc;
+  }
+  state.bidding |= bit;
+  round.wanted_outputs[input] |= bit;
+  round.bidding_inputs |= 1U << input;
+  ++round.bids;
+}
+
+void Router::allocate_switch(Round& round) {
+  std::array<std::uint8_t, kPorts> chosen_output{};  // by input
+  std::array<config::PortSet, kPorts> contenders{};  // by output
+  unsigned contested = 0;
+  for_each_bit(round.bidding_inputs, [&](int input) {
+    const int output = round_robin(round.wanted_outputs[input], inputs_[input].next_output);
+    chosen_output[input] = output;
+    contenders[output] |= 1U << input;
+    contested |= 1U << output;
+    // The input reads one flit a cycle, which the crossbar copies to every branch that is due it.
+    const InputVc& state = input_vc(input, round.bidder[input][output]);
+    for_each_bit(state.bidding & ~(1U << output), [&](int other) {
+      if (state.branches[other].ahead != state.branches[output].ahead) return;
+      contenders[other] |= 1U << input;
+      contested |= 1U << other;
+    });
+  });
+  for_each_bit(contested, [&](int output) {
+    const int input = round_robin(contenders[output], outputs_[output].next_input);
+    const int vc = round.bidder[input][chosen_output[input]];
+    outputs_[output].next_input = input + 1;
+    if (output == chosen_output[input]) {
+      inputs_[input].next_output = output + 1;
+      inputs_[input].next_vc = vc + 1;
+    }
+    traverse(round, input, vc, output);
+    --round.bids;
+  });
+  switch_conflicts_ += round.bids;
+  round.activity = Activity::busy;
+}
+
+void Router::traverse(Round& round, int input, int vc, int output) {
+  InputVc& state = input_vc(input, vc);
+  Branch& branch = state.branches[output];
+  Output& port = outputs_[output];
+  const Flit flit = inputs_[input].link.at(vc, branch.ahead);
+  port.link.send(flit, round.now, branch.vc);
+  port.free_at = round.now + port.flit_cycles;
+  ++port.flits;
+
+  const unsigned others = state.assigned & ~(1U << output);
+  const auto tail = static_cast<unsigned>(flit.tail);
+  port.free_vcs |= tail << branch.vc;
+  state.assigned &= ~(tail << output);
+
+  bool slowest = state.unassigned == 0 && branch.ahead == 0;
+  for_each_bit(others, [&](int other) { slowest = slowest && state.branches[other].ahead > 0; });
+  if (!slowest) {
+    ++branch.ahead;
+    return;
+  }
+  for_each_bit(others, [&](int other) { --state.branches[other].ahead; });
+  free_flit(round, input, vc);
+}
+
+void Router::free_flit(Round& round, int input, int vc) {
+  Input& port = inputs_[input];
+  // A buffer is at its fullest just before a flit leaves it.
+  while (port.link.arrival(vc, port.most_queued.value()) <= round.now) ++port.most_queued;
+  port.link.pop(round.now, vc);
+  round.holding -= static_cast<int>(port.link.arrival(vc) > round.now + 1);
+}
+
+void Router::finish(const Round& round) {
+  if (round.activity != activity_) timer_.enter(round.activity, round.now);
+  activity_ = round.activity;
+  // A router that moved nothing has already asked to be woken by whatever it waits for.
+  if (activity_ != Activity::busy) return;
+  if (round.holding > 0) {
+    wake_at(round.now + 1);
+  } else {
+    activity_ = Activity::idle;
+    timer_.enter(activity_, round.now + 1);
+  }
+}
+
+}  // namespace acim::soc

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "acim/soc/counter.hpp"
+#include "acim/soc/link.hpp"
+#include "soc/noc/flit.hpp"
+
+namespace acim::soc {
+
+/// An input-queued wormhole router with virtual channels and credits. Both allocators are separable
+/// and input-first, with round-robin arbiters whose pointers move only on a final grant.
+///
+/// Each branch of a multicast gets its virtual channel and reads the input buffer by itself, and a
+/// flit is freed when the slowest branch has sent it. The whole packet fits the buffer, so no
+/// branch ever waits for another, and a tree adds no dependency that its single routes lack.
+class Router final : public Block {
+ public:
+  Router(const sc_core::sc_module_name& name, Context& context, std::string path,
+         const config::NocConfig& config, int number);
+
+  LinkIn<Flit>& input(config::Port port) { return inputs_[static_cast<int>(port)].link; }
+  /// Makes `port` feed `receiver`, with at most one flit every `flit_cycles`.
+  void connect(config::Port port, LinkIn<Flit>& receiver, LinkShape shape, int flit_cycles = 1);
+
+ private:
+  static constexpr int kPorts = config::kPorts;
+
+  /// In a cycle that has several of these, the last one counts.
+  enum class Activity { idle, vc_stall, link_stall, setup, busy };
+
+  /// A packet's progress through one output.
+  struct Branch {
+    Cycle ready = 0;  ///< for its next bid
+    int ahead = 0;    ///< flits sent that the buffer still holds for slower branches
+    int vc = 0;
+  };
+
+  /// The packet at the front of an input buffer. There is none while both sets are empty.
+  struct InputVc {
+    config::PortSet unassigned = 0;  ///< outputs on which it still needs a virtual channel
+    config::PortSet assigned = 0;
+    config::PortSet bidding = 0;  ///< in this cycle
+    std::uint8_t last_output = 0;
+    std::uint8_t next_output_vc = 0;  ///< with `last_output`, its arbiter's pointer
+    Cycle routed = 0;
+    std::array<Branch, kPorts> branches;
+  };
+
+  struct Input {
+    Input(Router& router, config::Port port);
+
+    int next_vc = 0;
+    int next_output = 0;
+    Counter most_queued;
+    LinkIn<Flit> link;
+  };
+
+  struct Output {
+    Output(Router& router, config::Port port);
+
+    VcSet free_vcs = 0;
+    int next_input = 0;
+    int flit_cycles = 1;
+    Cycle free_at = 0;
+    Counter flits;
+    LinkOut<Flit> link;
+    Counter blocked;
+    std::array<std::uint8_t, kMostVcs> next_requester{};
+  };
+
+  struct VcRequest {
+    int requester;  ///< input * kMostVcs + virtual channel
+    int output;
+    int vc;
+  };
+
+  struct Round;
+
+  void step(Cycle now) override;
+  void serve(Round& round, int input, int vc);
+  void route(InputVc& state, const Transit& transit, Cycle now) const;
+  void request_vcs(Round& round, int input, int vc);
+  void grant_vcs(Round& round);
+  void bid(Round& round, int input, int vc, int output);
+  void allocate_switch(Round& round);
+  void traverse(Round& round, int input, int vc, int output);
+  void free_flit(Round& round, int input, int vc);
+  void finish(const Round& round);
+
+  InputVc& input_vc(int input, int vc) { return input_vcs_[input * vcs_ + vc]; }
+
+  const config::Node node_;
+  const int number_;
+  const int vcs_;
+  const int routing_cycles_;
+  const int vc_allocation_cycles_;
+
+  /// A bit for each input buffer with flits in it or on their way, at input * kMostVcs + vc.
+  std::array<std::uint64_t, 2> filled_{};
+  std::vector<InputVc> input_vcs_;
+  std::vector<VcRequest> vc_requests_;
+  Activity activity_ = Activity::idle;
+
+  StateTimer timer_{
+      *this,
+      {{"idle_cycles", "No flit was in the router"},
+       {"vc_stall_cycles", "No flit moved: those present found no free virtual channel"},
+       {"link_stall_cycles", "No flit moved: one had its virtual channel, but no credit or link"},
+       {"setup_cycles", "No flit moved: a head flit was in routing or virtual-channel allocation"},
+       {"busy_cycles", "At least one flit won the switch"}}};
+  Counter switch_conflicts_{
+      *this, {"switch_conflicts", "bids", "Bids for the switch that lost to another flit's"}};
+  Counter vc_waits_{
+      *this, {"vc_waits", "flit-cycles", "Time that head flits waited for a virtual channel"}};
+  Counter link_waits_{*this,
+                      {"link_waits", "flit-cycles",
+                       "Time that the next flit of a packet waited for a credit or a slow link"}};
+  std::array<Input, kPorts> inputs_;
+  std::array<Output, kPorts> outputs_;
+};
+
+}  // namespace acim::soc
