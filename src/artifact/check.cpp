@@ -17,14 +17,6 @@ bool in_range(Index position, const auto& values) {
 
 bool is_buffered(Home home) { return home == Home::stream || home == Home::dram; }
 
-std::vector<int> tensors_read(const kernel::Operation& operation) {
-  std::vector<int> tensors;
-  for (const auto* list : {&operation.inputs, &operation.operands}) {
-    for (const kernel::Operand& operand : *list) tensors.push_back(operand.tensor);
-  }
-  return tensors;
-}
-
 void check_tensor(const kernel::Declaration& tensor, const Flow& flow) {
   const Index elements = element_count(tensor.shape);
   require(elements > 0, "shape: it has no elements");

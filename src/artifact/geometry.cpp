@@ -103,10 +103,16 @@ std::vector<kernel::Walk> make_walks(const Program& program, const Task& task) {
   return walks;
 }
 
+std::vector<int> tensors_read(const kernel::Operation& operation) {
+  std::vector<int> tensors;
+  for (const kernel::Operand& input : operation.inputs) tensors.push_back(input.tensor);
+  for (const kernel::Operand& operand : operation.operands) tensors.push_back(operand.tensor);
+  return tensors;
+}
+
 std::vector<int> constants_read(const Program& program, const Task& task) {
   std::vector<int> constants;
-  for (int walk = 0; walk < walk_count(task); ++walk) {
-    const int tensor = walked_operand(task, walk).tensor;
+  for (const int tensor : tensors_read(task.operation)) {
     if (program.flows[tensor].home == Home::constant &&
         std::ranges::count(constants, tensor) == 0) {
       constants.push_back(tensor);

@@ -1,5 +1,7 @@
 #include "acim/artifact/host_side.hpp"
 
+#include "acim/artifact/geometry.hpp"
+
 namespace acim::artifact {
 
 HostSide::HostSide(const Program& program)
@@ -21,6 +23,17 @@ void HostSide::prepare(std::vector<Tensor> inputs, std::vector<Tensor>& values) 
     values[program_.inputs[position]] = std::move(input);
   }
   before_.run(values);
+}
+
+void HostSide::drop_unneeded(std::vector<Tensor>& values) const {
+  std::vector<bool> needed(values.size());
+  for (const int tensor : program_.outputs) needed[tensor] = true;
+  for (const kernel::Node& node : program_.after) {
+    for (const int tensor : tensors_read(node.operation)) needed[tensor] = true;
+  }
+  for (std::size_t tensor = 0; tensor < values.size(); ++tensor) {
+    if (!needed[tensor]) values[tensor] = {};
+  }
 }
 
 std::vector<Tensor> HostSide::collect(std::vector<Tensor>& values) const {

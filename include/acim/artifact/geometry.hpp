@@ -26,6 +26,8 @@ std::vector<kernel::Walk> make_walks(const Program& program, const Task& task);
 /// The operation's input or operand with that position among the walks.
 const kernel::Operand& walked_operand(const Task& task, int walk);
 
+/// The tensor of each input, and then of each operand.
+std::vector<int> tensors_read(const kernel::Operation& operation);
 /// The distinct constants that a task's operation reads, which its node's SRAM must hold.
 std::vector<int> constants_read(const Program& program, const Task& task);
 

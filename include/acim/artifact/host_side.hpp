@@ -15,6 +15,8 @@ class HostSide {
 
   /// Fills the host tensors that the chip loads, from one sample's inputs.
   void prepare(std::vector<Tensor> inputs, std::vector<Tensor>& values) const;
+  /// Frees the tensors that `collect` will not read.
+  void drop_unneeded(std::vector<Tensor>& values) const;
   /// One sample's outputs, once `values` has the host tensors that the chip stored.
   std::vector<Tensor> collect(std::vector<Tensor>& values) const;
 

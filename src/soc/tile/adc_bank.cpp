@@ -2,8 +2,9 @@
 
 namespace acim::soc {
 
-AdcBank::AdcBank(const sc_core::sc_module_name& name, Context& context, const NodePlan& plan)
-    : Block(name, context), plan_(plan), shares_(plan.tasks.size()) {
+AdcBank::AdcBank(const sc_core::sc_module_name& name, Context& context, std::string path,
+                 const NodePlan& plan)
+    : Block(name, context, std::move(path)), plan_(plan), shares_(plan.tasks.size()) {
   if (!plan.has_values) return;
   saturations_.emplace(*this, result::kSaturations);
   retries_.emplace(*this, result::kRetryRounds);

@@ -16,7 +16,8 @@ class AdcBank final : public Block {
   LinkIn<Firing> columns{*this, "columns"};
   LinkOut<Firing> codes{*this, "codes"};
 
-  AdcBank(const sc_core::sc_module_name& name, Context& context, const NodePlan& plan);
+  AdcBank(const sc_core::sc_module_name& name, Context& context, std::string path,
+          const NodePlan& plan);
 
   /// Adds what it did for each task, by the task's place in the program.
   void add_tallies(std::vector<result::TaskTally>& tallies) const;

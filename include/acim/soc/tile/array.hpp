@@ -15,8 +15,9 @@ class Array final : public Block {
   LinkOut<Firing> columns{*this, "columns"};
   Outgoing<Fired> fired{*this, "fired"};
 
-  Array(const sc_core::sc_module_name& name, Context& context, const NodePlan& plan)
-      : Block(name, context), plan_(plan) {}
+  Array(const sc_core::sc_module_name& name, Context& context, std::string path,
+        const NodePlan& plan)
+      : Block(name, context, std::move(path)), plan_(plan) {}
 
  private:
   enum class State { idle, busy };

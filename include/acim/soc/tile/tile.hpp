@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "acim/artifact/deadlock.hpp"
+#include "acim/result/measurement.hpp"
+#include "acim/soc/control/control_block.hpp"
+#include "acim/soc/tile/node_plan.hpp"
+
+namespace acim::soc {
+
+class AdcBank;
+class Array;
+class CompletionPort;
+class Dma;
+class DmaDriver;
+class Mesh;
+class Sequencer;
+class Simd;
+class Sram;
+class StepGate;
+class TensorDma;
+
+/// The blocks of one node, wired together: an analog tile, or the host or DRAM node, which has a
+/// tensor DMA in place of arrays. Blocks that no task uses are not built.
+class Tile : public sc_core::sc_module {
+ public:
+  Tile(const sc_core::sc_module_name& name, Context& context, const config::Chip& chip,
+       const NodePlan& plan, const DmaDriver& driver);
+  ~Tile() override;
+
+  void attach_to(Mesh& mesh);
+
+  ControlBlock& control() const { return *control_; }
+  /// Null without `dma` tasks.
+  TensorDma* tensor_dma() const { return tensor_dma_.get(); }
+
+  std::vector<artifact::Wait> waits() const;
+  void add_tallies(std::vector<result::TaskTally>& tallies) const;
+
+ private:
+  bool uses(artifact::Engine engine) const;
+  void wire_engine(artifact::Engine engine, StepGate& gate, CompletionPort& completions);
+  void build_analog_engine(Context& context);
+  void build_array(Context& context, int position);
+
+  const config::Chip& chip_;
+  const NodePlan& plan_;
+  std::unique_ptr<ControlBlock> control_;
+  std::unique_ptr<Sram> sram_;
+  std::unique_ptr<Dma> dma_;
+  std::unique_ptr<Simd> simd_;
+  std::unique_ptr<Sequencer> sequencer_;
+  std::vector<std::unique_ptr<Array>> arrays_;
+  std::vector<std::unique_ptr<AdcBank>> adc_banks_;
+  std::unique_ptr<TensorDma> tensor_dma_;
+};
+
+}  // namespace acim::soc

@@ -1,0 +1,120 @@
+#include "acim/soc/chip.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "acim/soc/memory/dram.hpp"
+#include "acim/soc/memory/tensor_dma.hpp"
+#include "acim/soc/noc/mesh.hpp"
+#include "acim/soc/tile/tile.hpp"
+
+namespace acim::soc {
+namespace {
+
+TrafficMix traffic_mix(const config::NocConfig& noc, const std::vector<NodePlan>& plans) {
+  TrafficMix mix;
+  for (const NodePlan& node : plans) {
+    for (const TaskPlan& task : node.tasks) {
+      for (const RoutePlan& route : task.routes) {
+        mix.both_routings |= route.routing != noc.routing;
+        require(noc.most_payload_bytes(route.destinations.size() > 1) > 0,
+                "a multicast packet must fit one buffer, but noc.buffer_flits x noc.flit_bytes "
+                "leaves nothing beside noc.header_bytes; raise either");
+      }
+    }
+  }
+  return mix;
+}
+
+std::vector<int> construction_order(int nodes, std::optional<std::uint64_t> seed) {
+  std::vector<int> order(nodes);
+  std::iota(order.begin(), order.end(), 0);
+  if (seed)
+    std::ranges::sort(order, {}, [&](int node) { return scramble(scramble(*seed) + node); });
+  return order;
+}
+
+}  // namespace
+
+Chip::Chip(const sc_core::sc_module_name& name, Context& context, const artifact::Job& job,
+           const DmaDriver& driver, std::optional<std::uint64_t> build_order)
+    : sc_module(name),
+      context_(context),
+      job_(job),
+      plans_(plan_nodes(job)),
+      tiles_(plans_.size()) {
+  const config::NocConfig& noc = job.chip.noc;
+  context.stress_cycles = job.chip.stress.delay_cycles.value_or(0);
+  context.seed = job.instance.seed;
+  mesh_ = std::make_unique<Mesh>("noc", context, noc, traffic_mix(noc, plans_));
+  for (const int node : construction_order(noc.terminals(), build_order)) {
+    if (plans_[node].tasks.empty()) continue;
+    tiles_[node] = std::make_unique<Tile>(noc.terminal_name(node).c_str(), context, job.chip,
+                                          plans_[node], driver);
+    tiles_[node]->attach_to(*mesh_);
+  }
+
+  const Tile& host = *tiles_[noc.host_terminal()];
+  host_interface_ = &dynamic_cast<HostInterface&>(host.control());
+  registers.bind(host_interface_->registers);
+  host_interface_->interrupt.bind(interrupt);
+  host.tensor_dma()->memory.bind(memory);
+
+  if (const auto& node = tiles_[noc.dram_terminal()]; node && node->tensor_dma() != nullptr) {
+    dram_ = std::make_unique<Dram>("dram_channels", context, job.chip.memory.dram);
+    node->tensor_dma()->memory.bind(dram_->socket);
+    driver.write_standing_chains(
+        [&](Address address, std::span<const std::byte> bytes) { dram_->write(address, bytes); });
+  }
+}
+
+Chip::~Chip() = default;
+
+result::Measurement Chip::measure() const {
+  check_finished();
+  context_.check_drained();
+  result::Measurement measurement;
+  measurement.elapsed = context_.now();
+  measurement.counters = context_.read_counters(context_.now());
+  check_bytes_arrived(measurement.counters);
+  measurement.launch = host_interface_->launch_cycle().value();
+  for (const Cycle finish : host_interface_->finish_cycles())
+    measurement.finished.push_back(finish - measurement.launch);
+
+  measurement.tasks.resize(job_.program.tasks.size());
+  for (const std::unique_ptr<Tile>& tile : tiles_) {
+    if (tile) tile->add_tallies(measurement.tasks);
+  }
+  for (result::TaskTally& tally : measurement.tasks) {
+    if (!tally.first_sample) continue;
+    tally.first_sample->first -= measurement.launch;
+    tally.first_sample->end -= measurement.launch;
+  }
+  return measurement;
+}
+
+void Chip::check_finished() const {
+  if (host_interface_->status() == HostStatus::done) return;
+  if (host_interface_->status() == HostStatus::fault)
+    fail<ChipFailure>("{}", host_interface_->describe_fault());
+  std::vector<artifact::Wait> waits;
+  for (const std::unique_ptr<Tile>& tile : tiles_) {
+    if (tile) std::ranges::copy(tile->waits(), std::back_inserter(waits));
+  }
+  fail<ChipFailure>("in cycle {}, {}\n  {}", context_.now(),
+                    artifact::describe_deadlock(job_.program, waits),
+                    host_interface_->describe_wait());
+}
+
+void Chip::check_bytes_arrived(const result::Readings& counters) const {
+  Index missing = 0;
+  for (const result::Reading& reading : counters) {
+    if (!reading.block.ends_with(".dma")) continue;
+    if (reading.kind.name == "bytes_addressed") missing += reading.value;
+    if (reading.kind.name == "bytes_received") missing -= reading.value;
+  }
+  if (missing != 0 && !job_.chip.stress.lost_packet)
+    fail<ChipFailure>("{} bytes were sent and never arrived", missing);
+}
+
+}  // namespace acim::soc

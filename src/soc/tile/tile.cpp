@@ -1,0 +1,110 @@
+#include "acim/soc/tile/tile.hpp"
+
+#include "acim/soc/control/controller.hpp"
+#include "acim/soc/control/host_interface.hpp"
+#include "acim/soc/memory/tensor_dma.hpp"
+#include "acim/soc/noc/mesh.hpp"
+#include "acim/soc/tile/adc_bank.hpp"
+#include "acim/soc/tile/array.hpp"
+#include "acim/soc/tile/dma.hpp"
+#include "acim/soc/tile/sequencer.hpp"
+#include "acim/soc/tile/simd.hpp"
+#include "acim/soc/tile/sram.hpp"
+
+namespace acim::soc {
+namespace {
+
+using artifact::Engine;
+
+constexpr LinkShape kNotices{.depth = 8};
+
+}  // namespace
+
+Tile::Tile(const sc_core::sc_module_name& name, Context& context, const config::Chip& chip,
+           const NodePlan& plan, const DmaDriver& driver)
+    : sc_module(name), chip_(chip), plan_(plan) {
+  if (plan.node == chip.noc.host_terminal()) {
+    control_ = std::make_unique<HostInterface>("controller", context, *plan.program, chip);
+  } else {
+    control_ = std::make_unique<Controller>("controller", context, *plan.program, chip, plan.node);
+  }
+  sram_ = std::make_unique<Sram>("sram", context, chip.sram, artifact::sram_bytes(chip, plan.node),
+                                 plan);
+  control_->orders.connect(sram_->orders, kNotices);
+
+  dma_ = std::make_unique<Dma>("dma", context, chip, plan);
+  sram_->serve(dma_->sram, kDmaRead, kDmaWrite);
+  sram_->dispatches.connect(dma_->dispatches, kNotices);
+  dma_->updates.connect(sram_->updates, kNotices);
+  control_->mail_out.connect(dma_->mail_out, kNotices);
+  dma_->mail_in.connect(control_->mail_in, kNotices);
+
+  if (uses(Engine::simd) || uses(Engine::ace)) {
+    simd_ = std::make_unique<Simd>("simd", context, chip.simd, plan);
+    sram_->serve(simd_->sram, kSimdRead, kSimdWrite);
+  }
+  if (uses(Engine::simd)) wire_engine(Engine::simd, simd_->gate, simd_->simd_completions);
+  if (uses(Engine::ace)) build_analog_engine(context);
+  if (uses(Engine::dma)) {
+    tensor_dma_ = std::make_unique<TensorDma>("tensor_dma", context, chip.memory, plan, driver);
+    sram_->serve(tensor_dma_->sram, kTensorDmaRead, kTensorDmaWrite);
+    wire_engine(Engine::dma, tensor_dma_->gate, tensor_dma_->completions);
+  }
+}
+
+Tile::~Tile() = default;
+
+void Tile::attach_to(Mesh& mesh) { mesh.attach(plan_.node, dma_->to_network, dma_->from_network); }
+
+bool Tile::uses(Engine engine) const {
+  return std::ranges::any_of(plan_.tasks,
+                             [&](const TaskPlan& task) { return task.task->engine == engine; });
+}
+
+void Tile::wire_engine(Engine engine, StepGate& gate, CompletionPort& completions) {
+  const auto position = static_cast<std::size_t>(engine);
+  control_->commands[position].connect(
+      gate.commands, {chip_.controller.queue_commands, static_cast<int>(plan_.tasks.size())});
+  completions.connect(control_->completions[position], kNotices);
+  sram_->pace(gate, engine);
+}
+
+void Tile::build_analog_engine(Context& context) {
+  sequencer_ = std::make_unique<Sequencer>("sequencer", context, chip_.sequencer, plan_);
+  sram_->serve(sequencer_->sram, kSequencerRead, std::nullopt);
+  wire_engine(Engine::ace, sequencer_->gate, simd_->ace_completions);
+  for (int position = 0; position < std::ssize(plan_.array_slots); ++position)
+    build_array(context, position);
+}
+
+void Tile::build_array(Context& context, int position) {
+  const int slot = plan_.array_slots[position];
+  const std::string path = artifact::array_path(*plan_.program, {plan_.node, slot});
+  const auto name = [&](std::string_view block) { return fmt::format("{}_{}", block, slot); };
+  Array& array = *arrays_.emplace_back(
+      std::make_unique<Array>(name("array").c_str(), context, path + ".array", plan_));
+  AdcBank& bank = *adc_banks_.emplace_back(
+      std::make_unique<AdcBank>(name("adc").c_str(), context, path + ".adc", plan_));
+
+  // A pipelined bank holds the codes of every firing in flight, beside those being added up.
+  Index in_flight = 1;
+  for (const TaskPlan& task : plan_.tasks) {
+    for (const RegionPlan& region : task.regions) {
+      in_flight = std::max(in_flight, ceil_div(region.time.latency, region.time.interval));
+    }
+  }
+  Sequencer::ArrayPort& port = sequencer_->arrays[position];
+  port.firings.connect(array.firings, {chip_.sequencer.input_registers});
+  array.fired.connect(port.fired, kNotices);
+  array.columns.connect(bank.columns);
+  bank.codes.connect(simd_->codes[position], {static_cast<int>(in_flight) + 1});
+}
+
+std::vector<artifact::Wait> Tile::waits() const { return sram_->waits(); }
+
+void Tile::add_tallies(std::vector<result::TaskTally>& tallies) const {
+  if (simd_) simd_->add_tallies(tallies);
+  for (const std::unique_ptr<AdcBank>& bank : adc_banks_) bank->add_tallies(tallies);
+}
+
+}  // namespace acim::soc
