@@ -10,6 +10,7 @@ namespace acim::cli {
 
 // Each is defined in the file of its name.
 Action chips(Options& options);
+Action probe_core(Options& options);
 
 namespace {
 
@@ -18,6 +19,7 @@ enum ExitCode { kBadInput = 2, kChipFailed = 3, kOurFault = 70 };
 const std::initializer_list<Command> kCommands{
     {"chips", "List the preset chips, or show every parameter of one", chips},
     {"probe", "Experiments on a single block, each printing one JSON object", nullptr},
+    {"probe core", "Run a bare-metal ELF file until it writes `tohost`", probe_core},
 };
 
 int fail_with(ExitCode code, std::string_view message) {

@@ -9,7 +9,7 @@ void ControllerConfig::describe(Fields& fields) {
                 &queue_commands, {1, 64});
   fields.number({"memory_bytes", run, "bytes", "Private memory for firmware, task table and stack"},
                 &memory_bytes, {4096, 1 << 26});
-  fields.text({"firmware", run, "", "The path of an RV32IM ELF file, or builtin"}, firmware);
+  fields.file({"firmware", run, "", "An RV32IM ELF file, or builtin"}, firmware);
   fields.number({"timeout_cycles", run, "cycles",
                  "How long a node waits for a completion before it cancels; unset, for ever"},
                 &timeout_cycles, {1, 4e9});
