@@ -58,11 +58,12 @@ std::uint32_t half(std::uint32_t number, std::uint64_t counter) {
   return static_cast<std::uint32_t>((number & kHighHalf) != 0 ? counter >> 32 : counter);
 }
 
-/// Changes `offset` so that one half of `count + offset` reads as `value`.
+/// Changes `offset` so that one half of `count + offset` reads as `value`. The write takes the
+/// place of the writing instruction's own increment, in the other half too.
 void set_half(std::uint32_t number, std::uint32_t value, std::uint64_t count,
               std::uint64_t& offset) {
   const int shift = (number & kHighHalf) != 0 ? 32 : 0;
-  const std::uint64_t kept = (count + offset) & ~(std::uint64_t{UINT32_MAX} << shift);
+  const std::uint64_t kept = (count - 1 + offset) & ~(std::uint64_t{UINT32_MAX} << shift);
   offset = (kept | std::uint64_t{value} << shift) - count;
 }
 

@@ -99,7 +99,8 @@ TEST(Core, CsrInstructionsSwapSetAndClear) {
   Assembly program;
   program.li(1, 0xf0).emit({csrw(kMscratch, 1), i_type(0x73, 6, 2, 5, kMscratch),
                             i_type(0x73, 3, 3, 1, kMscratch), csrr(4, kMscratch), csrr(5, kMisa)});
-  program.li(1, ~0U).emit({csrw(kMinstret, 1), csrr(6, kInstret), csrr(7, kInstretHigh)});
+  program.li(1, ~0U).emit(
+      {csrw(kMinstret, 1), csrw(kMinstretHigh, 0), csrr(6, kInstret), csrr(7, kInstretHigh)});
   Machine machine(program);
   machine.run();
   const std::vector<Word> expected{0xf0, 0xf5, 0x05, 0x40001100, ~0U, 1};

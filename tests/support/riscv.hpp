@@ -24,6 +24,7 @@ enum Csr : Word {
   kMtval = 0x343,
   kPmpaddr0 = 0x3b0,
   kMinstret = 0xb02,
+  kMinstretHigh = 0xb82,
   kCycle = 0xc00,
   kInstret = 0xc02,
   kInstretHigh = 0xc82,

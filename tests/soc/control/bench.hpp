@@ -96,14 +96,17 @@ class StubPost final : public Block {
 
   std::vector<Record> log;
 
-  StubPost(const sc_core::sc_module_name& name, Context& context) : Block(name, context) {}
+  StubPost(const sc_core::sc_module_name& name, Context& context, int terminals)
+      : Block(name, context) {
+    for (int terminal = 0; terminal < terminals; ++terminal) {
+      from_.emplace_back(*this, fmt::format("from{}", terminal).c_str());
+      to_.emplace_back(*this, fmt::format("to{}", terminal).c_str());
+    }
+  }
 
-  /// Terminals are numbered in the order in which they are attached.
-  void attach(ControlBlock& control) {
-    const std::string number = std::to_string(from_.size());
-    control.mail_out.connect(from_.emplace_back(*this, ("from" + number).c_str()));
-    to_.emplace_back(*this, ("to" + number).c_str())
-        .connect(control.mail_in, {.depth = 4, .latency = kLatency});
+  void attach(std::size_t terminal, ControlBlock& control) {
+    control.mail_out.connect(from_[terminal]);
+    to_[terminal].connect(control.mail_in, {.depth = 4, .latency = kLatency});
   }
 
   Cycle last_arrival(AcimMail subject) const {
@@ -216,8 +219,8 @@ class Bench : FreshKernel {
   explicit Bench(Plan plan) {
     context.stress_cycles = plan.stress_cycles;
     context.seed = plan.seed;
-    post = std::make_unique<StubPost>("post", context);
     HostSetup setup{plan.config, static_cast<int>(plan.tiles.size()), plan.host_tasks, {}};
+    post = std::make_unique<StubPost>("post", context, setup.terminal + 1);
     for (ControllerSetup& tile : plan.tiles) {
       const std::string name = "tile_" + std::to_string(tiles.size());
       setup.nodes.push_back({static_cast<int>(tiles.size()), name, {}});
@@ -267,7 +270,7 @@ class Bench : FreshKernel {
     const std::string name = control.path() + "_engines";
     engines.push_back(
         std::make_unique<StubEngines>(name.c_str(), control, tasks, config.queue_commands));
-    post->attach(control);
+    post->attach(engines.size() - 1, control);
   }
 };
 
