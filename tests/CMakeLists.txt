@@ -12,6 +12,9 @@ target_link_libraries(test_options INTERFACE GTest::gtest GTest::gmock rapidchec
 add_library(systemc_test_main OBJECT support/systemc_main.cpp)
 target_link_libraries(systemc_test_main PUBLIC test_options acim::systemc)
 
+add_library(onnx_builder STATIC support/onnx_builder.cpp)
+target_link_libraries(onnx_builder PUBLIC acim::base acim::onnx PRIVATE test_options)
+
 # acim_test(FOLDER libraries...) makes FOLDER_test from the files in tests/FOLDER/.
 function(acim_test folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -21,6 +24,9 @@ function(acim_test folder)
   string(REPLACE / _ name ${folder}_test)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE test_options ${ARGN})
+  if(folder MATCHES "^(graph|compiler|functional|study|system|cli)$")
+    target_link_libraries(${name} PRIVATE onnx_builder)
+  endif()
   gtest_discover_tests(${name} TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST)
 endfunction()
 
