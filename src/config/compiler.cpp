@@ -5,8 +5,34 @@ namespace acim::config {
 using enum Stage;
 
 void MapperConfig::describe(Fields& fields) {
+  fields.choice({"objective", compile, "",
+                 "What the mapping makes least: the interval between samples, the first sample's "
+                 "latency, or the conversions and traffic of a sample"},
+                objective, {"throughput", "latency", "energy"});
+  fields.flag({"replicate", compile, "", "Copy slow layers, so that the copies share their pixels"},
+              replicate);
+  fields.number({"max_replicas", compile, "", "Most copies of a layer"}, &max_replicas,
+                {1, 1 << 20});
   fields.flag({"pack_pixels", compile, "", "Compute several output pixels in one firing"},
               pack_pixels);
+  fields.number({"max_pixels", compile, "pixels", "Most output pixels in one firing"}, &max_pixels,
+                {1, 1 << 20});
+  fields.flag({"share_arrays", compile, "", "Let several tasks' weights lie in one array"},
+              share_arrays);
+  fields.number({"placement_seed", compile, "", "Seed of the search for each task's tile"},
+                &placement_seed, {0, 1e15});
+}
+
+void LayerMapping::describe(Fields& fields) {
+  fields.number({"rows", compile, "", "Terms of the reduction in each of the layer's K shards"},
+                &rows, {1, 1 << 30});
+  fields.number({"columns", compile, "", "Output channels in each of the layer's N shards"},
+                &columns, {1, 1 << 30});
+  fields.number({"pixels", compile, "pixels", "Output pixels in each of the layer's steps"},
+                &pixels, {1, 1 << 20});
+  fields.number({"replicas", compile, "", "Copies of the layer"}, &replicas, {1, 1 << 20});
+  fields.text({"tiles", compile, "", "The tiles that the layer may use, as \"tile_0_0 tile_1_0\""},
+              tiles);
 }
 
 }  // namespace acim::config

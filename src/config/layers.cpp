@@ -39,7 +39,10 @@ std::string find_ending(const std::string& key, const std::vector<Parameter>& kn
 
 }  // namespace
 
-void LayerConfig::describe(Fields& fields) { analog.describe(fields); }
+void LayerConfig::describe(Fields& fields) {
+  analog.describe(fields);
+  fields.section("mapping", mapping);
+}
 
 bool can_differ_by_layer(std::string_view key) {
   static const std::vector<Parameter> kKnown = parameters(LayerConfig{});

@@ -5,9 +5,29 @@
 namespace acim::config {
 
 struct MapperConfig {
+  enum class Objective { throughput, latency, energy };
+
+  Objective objective = Objective::throughput;
+  bool replicate = true;
+  std::optional<int> max_replicas;
   bool pack_pixels = true;
+  std::optional<int> max_pixels;
+  bool share_arrays = true;
+  Index placement_seed = 1;
 
   void describe(Fields& fields);
+};
+
+/// What the user fixes of one layer's mapping. The mapper chooses the rest.
+struct LayerMapping {
+  std::optional<int> rows;
+  std::optional<int> columns;
+  std::optional<int> pixels;
+  std::optional<int> replicas;
+  std::string tiles;
+
+  void describe(Fields& fields);
+  bool operator==(const LayerMapping&) const = default;
 };
 
 }  // namespace acim::config

@@ -13,6 +13,7 @@ inline constexpr std::string_view kLayersPrefix = "layers.";
 /// The sections in which a layer can differ from the rest of the chip.
 struct LayerConfig {
   AnalogConfig analog;
+  LayerMapping mapping = {};
 
   void describe(Fields& fields);
 };

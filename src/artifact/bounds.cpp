@@ -1,0 +1,257 @@
+#include "acim/artifact/bounds.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+
+#include "acim/artifact/cost.hpp"
+#include "acim/artifact/geometry.hpp"
+#include "acim/artifact/traffic.hpp"
+#include "acim/artifact/weights.hpp"
+#include "acim/config/routes.hpp"
+
+namespace acim::artifact {
+namespace {
+
+/// Grants, SRAM replies and hand-overs between a tile's blocks, over one step.
+constexpr Cycle kHandshakeCycles = 16;
+
+/// SRAM words that a step reads of an operand: each run of neighbouring elements takes whole words.
+Index words_read(const Program& program, const config::SramConfig& sram, const Task& task,
+                 const kernel::Operand& operand) {
+  const kernel::Operation& operation = task.operation;
+  const auto loops = std::ssize(operation.loops);
+  std::vector<std::pair<Index, Index>> axes;  // stride and extent
+  for (Index axis = task.step_loops; axis < std::ssize(operand.address.strides); ++axis) {
+    const Index extent = axis < loops ? operation.loops[axis] : operation.reduction[axis - loops];
+    axes.emplace_back(std::abs(operand.address.strides[axis]), extent);
+  }
+  std::ranges::sort(axes);
+  Index run = 1;
+  Index runs = 1;
+  for (const auto& [stride, extent] : axes) {
+    if (stride <= run) {
+      run += stride * (extent - 1);
+    } else {
+      runs *= extent;
+    }
+  }
+  return runs * ceil_div(run * size_of(program.tensors[operand.tensor].type), sram.word_bytes);
+}
+
+/// Cycles for which `bytes` hold the way to the host's memory or the DRAM.
+double memory_cycles(const config::Chip& chip, Home home, Index bytes) {
+  const config::HostConfig& host = chip.memory.host;
+  const config::DramConfig& dram = chip.memory.dram;
+  if (home == Home::dram) return static_cast<double>(bytes) * chip.clock_hz / dram.bytes_per_s;
+  if (home != Home::host) return 0;
+  const Index packets = ceil_div(bytes, host.packet_payload_bytes);
+  return static_cast<double>(bytes + packets * host.packet_overhead_bytes) * chip.clock_hz /
+         host.link_bytes_per_s;
+}
+
+double memory_latency_s(const config::MemoryConfig& memory, Home home) {
+  if (home == Home::dram) return memory.dram.latency_s + memory.dram.refresh_s;
+  return home == Home::host ? 2 * memory.host.link_latency_s + memory.host.memory_latency_s : 0;
+}
+
+/// A finished program's task, costed.
+struct Costed {
+  Index steps = 0;
+  std::vector<Firing> firings;
+  StepCost step;
+};
+
+std::vector<Costed> cost_tasks(const Program& program, const config::Chip& chip) {
+  const std::vector<config::AnalogConfig> settings = layer_settings(program, chip);
+  std::vector<Costed> all;
+  for (const Task& task : program.tasks) {
+    Costed& costed = all.emplace_back();
+    costed.steps = step_count(task);
+    for (const Region& region : task.regions) {
+      const Shape& shape = program.tensors[region.weights].shape;
+      costed.firings.push_back(
+          {region.array,
+           {region.first_input, region.first_input + shape[0]},
+           analog::firing_time(settings[task.layer], static_cast<int>(shape[1]))});
+    }
+    costed.step = step_cost(program, chip, task, costed.firings, program.tensors[task.output].type);
+  }
+  return all;
+}
+
+/// Sums cycles by resource and place.
+class Ledger {
+ public:
+  Ledger(const Program& program, const config::Chip& chip) : program_(program), chip_(chip) {}
+
+  void add(Resource resource, int place, auto cycles) {
+    if (cycles > 0) cycles_[{resource, place}] += static_cast<double>(cycles);
+  }
+
+  void add_task(const Task& task, const Costed& costed, std::span<const BufferRef> fed) {
+    const StepCost& step = costed.step;
+    const Index steps = costed.steps;
+    for (const Firing& firing : costed.firings) {
+      add(Resource::array, firing.array, steps * firing.time.interval);
+    }
+    add(Resource::simd, task.node, steps * step.simd);
+    add(Resource::sequencer_reads, task.node, steps * step.sequencer_reads);
+    add(Resource::simd_reads, task.node, steps * step.simd_reads);
+    if (task.outbox) add(Resource::simd_writes, task.node, steps * step.simd_writes);
+    const bool on_host = task.node == chip_.noc.host_terminal();
+    add(on_host ? Resource::host_link_in : Resource::dram, task.node,
+        static_cast<double>(steps) * step.memory_reads);
+    add(on_host ? Resource::host_link_out : Resource::dram, task.node,
+        static_cast<double>(steps) * step.memory_writes);
+    if (program_.flows[task.output].home != Home::stream) return;
+    for (const BufferRef buffer : fed) {
+      const Task& reader = program_.tasks[buffer.task];
+      const int node = reader.node;
+      const Index bytes = step_bytes_within(program_, task, reader.buffers[buffer.buffer].window);
+      add(node == task.node ? Resource::simd_writes : Resource::dma_writes, node,
+          steps * ceil_div(bytes, chip_.sram.word_bytes));
+    }
+  }
+
+  void add_transfer(const Transfer& transfer) {
+    // With two networks, credits have their own.
+    if (transfer.credits && chip_.noc.networks > 1) return;
+    add(Resource::injection, transfer.source, transfer.flits);
+    for (const int node : transfer.destinations) add(Resource::ejection, node, transfer.flits);
+    for (const config::Link link :
+         route_links(chip_.noc, transfer.source, transfer.destinations, transfer.routing)) {
+      if (!joins_routers(chip_.noc, link)) continue;
+      add(Resource::link, link.router * config::kPorts + static_cast<int>(link.port),
+          transfer.flits);
+    }
+    if (transfer.credits) return;
+    add(Resource::dma_reads, transfer.source,
+        std::max(transfer.packets, ceil_div(transfer.payload_bytes, chip_.sram.word_bytes)));
+  }
+
+  std::vector<Load> loads() const {
+    std::vector<Load> all;
+    all.reserve(cycles_.size());
+    for (const auto& [key, cycles] : cycles_)
+      all.push_back({key.first, name(key.first, key.second), cycles});
+    std::ranges::stable_sort(all, std::greater<>(), &Load::cycles);
+    return all;
+  }
+
+ private:
+  std::string name(Resource resource, int place) const {
+    if (resource == Resource::array) return array_path(program_, program_.arrays[place]);
+    if (resource != Resource::link) return chip_.noc.terminal_name(place);
+    return fmt::format("{}.{}", chip_.noc.terminal_name(place / config::kPorts),
+                       port_name(static_cast<config::Port>(place % config::kPorts)));
+  }
+
+  const Program& program_;
+  const config::Chip& chip_;
+  std::map<std::pair<Resource, int>, double> cycles_;
+};
+
+}  // namespace
+
+std::string_view name_of(Resource resource) {
+  constexpr std::array<std::string_view, 13> kNames{
+      "array",      "simd",      "sequencer_reads", "simd_reads", "simd_writes",  "dma_reads",
+      "dma_writes", "injection", "ejection",        "link",       "host_link_in", "host_link_out",
+      "dram"};
+  return kNames.at(static_cast<std::size_t>(resource));
+}
+
+StepCost step_cost(const Program& program, const config::Chip& chip, const Task& task,
+                   std::span<const Firing> firings, DType output) {
+  const kernel::Operation& operation = task.operation;
+  const Index bytes = results_per_step(task) * size_of(output);
+  StepCost cost;
+  cost.simd_writes = ceil_div(bytes, chip.sram.word_bytes);
+  if (task.engine == Engine::dma) {
+    const Home from = program.flows[operation.inputs[0].tensor].home;
+    const Home to = program.flows[task.output].home;
+    cost.memory_reads = memory_cycles(chip, from, bytes);
+    cost.memory_writes = memory_cycles(chip, to, bytes);
+    const double wait_s = memory_latency_s(chip.memory, from) + memory_latency_s(chip.memory, to);
+    cost.digital_latency =
+        std::llround(cost.memory_reads + cost.memory_writes + wait_s * chip.clock_hz);
+    return cost;
+  }
+
+  cost.simd = simd_cycles(program, task, chip.simd);
+  for (const auto* list : {&operation.inputs, &operation.operands}) {
+    for (const kernel::Operand& operand : *list) {
+      const bool driven = task.engine == Engine::ace && list == &operation.inputs;
+      (driven ? cost.sequencer_reads : cost.simd_reads) +=
+          words_read(program, chip.sram, task, operand);
+    }
+  }
+  Range rows;
+  Cycle conversion_tail = 0;
+  for (const Firing& firing : firings) {
+    rows = hull(rows, firing.rows);
+    cost.simd += combine_cycles(chip.simd, firing.time.conversions);
+    conversion_tail = std::max(conversion_tail, firing.time.latency - firing.time.interval);
+  }
+  cost.sequencer_reads =
+      ceil_div(cost.sequencer_reads * rows.size(), element_count(operation.reduction));
+  cost.digital_latency = cost.sequencer_reads + conversion_tail + cost.simd_reads + cost.simd +
+                         chip.simd.pipeline_cycles + cost.simd_writes +
+                         3 * Cycle{chip.sram.latency_cycles} + kHandshakeCycles;
+  return cost;
+}
+
+std::vector<Load> loads(const Program& program, const config::Chip& chip) {
+  const Wiring wiring(program);
+  const std::vector<Costed> costs = cost_tasks(program, chip);
+  Ledger ledger(program, chip);
+  for (int task = 0; task < std::ssize(costs); ++task) {
+    ledger.add_task(program.tasks[task], costs[task], wiring.fed_by(task));
+  }
+  for (const Transfer& transfer : transfers(program, chip)) ledger.add_transfer(transfer);
+  return ledger.loads();
+}
+
+std::vector<Load> bounds(const Program& program, const config::Chip& chip) {
+  std::vector<Load> busiest;
+  for (Load& load : loads(program, chip)) {
+    if (std::ranges::count(busiest, load.resource, &Load::resource) == 0)
+      busiest.push_back(std::move(load));
+  }
+  return busiest;
+}
+
+std::vector<Cycle> step_latencies(const Program& program, const config::Chip& chip) {
+  const Wiring wiring(program);
+  const std::vector<Costed> costs = cost_tasks(program, chip);
+  std::vector<Cycle> array_turn(program.arrays.size());
+  std::vector<Cycle> simd_turn(chip.noc.terminals());
+  for (std::size_t task = 0; task < costs.size(); ++task) {
+    for (const Firing& firing : costs[task].firings)
+      array_turn[firing.array] += firing.time.interval;
+    simd_turn[program.tasks[task].node] +=
+        std::max(costs[task].step.simd, costs[task].step.simd_reads);
+  }
+  std::vector<Cycle> latencies;
+  for (int position = 0; position < std::ssize(costs); ++position) {
+    const Task& task = program.tasks[position];
+    Cycle on_arrays = 0;
+    for (const Firing& firing : costs[position].firings) {
+      on_arrays = std::max(on_arrays, array_turn[firing.array] + firing.time.interval);
+    }
+    int hops = 0;
+    for (const BufferRef buffer : wiring.fed_by(position)) {
+      hops = std::max(hops, hops_between(chip.noc, task.node, program.tasks[buffer.task].node));
+    }
+    const Index bytes = results_per_step(task) * size_of(program.tensors[task.output].type);
+    const Cycle travel =
+        2 * ((hops + 2) * chip.noc.hop_cycles() + message_flits(chip.noc, bytes, true));
+    latencies.push_back(costs[position].step.digital_latency + on_arrays + simd_turn[task.node] +
+                        travel + kHandshakeCycles);
+  }
+  return latencies;
+}
+
+}  // namespace acim::artifact

@@ -1,0 +1,102 @@
+#include "acim/artifact/traffic.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "acim/artifact/geometry.hpp"
+
+namespace acim::artifact {
+namespace {
+
+const Buffer& buffer_at(const Program& program, BufferRef buffer) {
+  return program.tasks[buffer.task].buffers[buffer.buffer];
+}
+
+void add_once(std::vector<int>& nodes, int node) {
+  if (std::ranges::find(nodes, node) == nodes.end()) nodes.push_back(node);
+}
+
+void add_results(const Program& program, const config::NocConfig& noc, const Task& task,
+                 std::span<const BufferRef> fed, std::vector<Transfer>& all) {
+  const Flow& flow = program.flows[task.output];
+  std::map<std::tuple<Index, Index, int>, std::vector<int>> routes;
+  for (const BufferRef buffer : fed) {
+    const int node = program.tasks[buffer.task].node;
+    const Range window = buffer_at(program, buffer).window;
+    if (node != task.node)
+      add_once(routes[{window.first, window.end, flow.multicast ? 0 : node}], node);
+  }
+  const Index steps = step_count(task);
+  for (auto& [route, nodes] : routes) {
+    const bool multicast = nodes.size() > 1;
+    const Index bytes = step_bytes_within(program, task, {std::get<0>(route), std::get<1>(route)});
+    all.push_back({task.node, std::move(nodes), flow.routing.value_or(noc.routing), false,
+                   steps * ceil_div(bytes, noc.most_payload_bytes(multicast)),
+                   steps * message_flits(noc, bytes, multicast), steps * bytes});
+  }
+}
+
+/// Room comes free after a step of the reader, or when a token arrives that it has no use for.
+Index count_credits(const Program& program, const Task& reader, int tensor, Index arrivals) {
+  const Demand held = demand(program, reader, tensor);
+  Index unread = held.skipped;
+  Index releases = 0;
+  Index before = held.skipped;
+  for (std::size_t step = 0; step < held.needed.size(); ++step) {
+    unread += std::max<Index>(0, held.done_with[step] - std::max(before, held.needed[step]));
+    releases += held.done_with[step] > before ? 1 : 0;
+    before = held.done_with[step];
+  }
+  const Index tokens = tokens_per_sample(program, tensor);
+  return releases + unread * std::min(arrivals, tokens) / tokens;
+}
+
+}  // namespace
+
+Index message_flits(const config::NocConfig& noc, Index bytes, bool multicast) {
+  const Index most = noc.most_payload_bytes(multicast);
+  return bytes / most * noc.flits_for(most) + (bytes % most > 0 ? noc.flits_for(bytes % most) : 0);
+}
+
+Index step_bytes_within(const Program& program, const Task& task, Range window) {
+  Index elements = 0;
+  for_each_token(written(task, 0), program.flows[task.output].token_elements, window,
+                 [&](Index, Range part) { elements += part.size(); });
+  if (task.output_pitch % program.flows[task.output].token_elements != 0) {
+    // Steps fall differently on the tokens, so take their mean.
+    elements =
+        ceil_div(results_per_step(task) * window.size(), program.flows[task.output].token_elements);
+  }
+  return elements * size_of(program.tensors[task.output].type);
+}
+
+std::vector<Transfer> transfers(const Program& program, const config::Chip& chip) {
+  const Wiring wiring(program);
+  struct Supply {
+    std::vector<int> nodes;
+    Index steps = 0;
+  };
+  std::map<std::pair<int, int>, Supply> supplies;  // by task and buffer
+  std::vector<Transfer> all;
+  for (int position = 0; position < std::ssize(program.tasks); ++position) {
+    const Task& task = program.tasks[position];
+    add_results(program, chip.noc, task, wiring.fed_by(position), all);
+    for (const BufferRef buffer : wiring.fed_by(position)) {
+      Supply& supply = supplies[{buffer.task, buffer.buffer}];
+      supply.steps += step_count(task);
+      if (program.tasks[buffer.task].node != task.node) add_once(supply.nodes, task.node);
+    }
+  }
+  for (auto& [buffer, supply] : supplies) {
+    if (supply.nodes.empty()) continue;
+    const Task& reader = program.tasks[buffer.first];
+    const Index credits =
+        count_credits(program, reader, reader.buffers[buffer.second].tensor, supply.steps);
+    all.push_back({reader.node, std::move(supply.nodes), chip.noc.routing, true, credits,
+                   credits * chip.noc.flits_for(0), 0});
+  }
+  return all;
+}
+
+}  // namespace acim::artifact

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "acim/artifact/program.hpp"
+#include "acim/artifact/schedule.hpp"
+#include "acim/compiler/quantise.hpp"
+
+namespace acim::compiler {
+
+/// A stream that a stage reads, as if one task took all its positions one at a time.
+struct Read {
+  int tensor = 0;
+  artifact::Lag lag;
+};
+
+/// A whole operation on the chip, before it is cut into tasks. Its first `position_loops` loops
+/// count positions (pixels, as a rule), and the others yield one position's results.
+///
+/// An `ace` stage has two of those, the groups and each group's output channels; its weights are
+/// its second input; and the last axis of its reduction is the input channels.
+struct Stage {
+  std::string name;
+  int layer = 0;
+  artifact::Engine engine = artifact::Engine::simd;
+  kernel::Operation operation;
+  int position_loops = 0;
+  int output = 0;
+  std::vector<int> nodes = {};  ///< where it may run; if none are named, on any tile
+  std::vector<Read> reads = {};
+  config::LayerMapping pins = {};
+
+  Index positions() const;
+  /// Results at each position.
+  Index width() const;
+};
+
+/// A program that has its tensors, but stages in place of tasks.
+struct Dataflow {
+  artifact::Program program;
+  std::vector<Stage> stages;  ///< in dependency order
+
+  int add_stream(std::string name, DType type, Shape shape, Index token_elements);
+  Index token_bytes(int tensor) const;
+};
+
+/// Turns the chip's nodes into stages joined by streams, between a load from the host for each
+/// input and a store for each output.
+Dataflow make_dataflow(const QuantisedGraph& network, const config::Chip& chip);
+
+/// How a stage runs once it is cut.
+struct Pace {
+  Index pixels = 1;    ///< positions in one step
+  double copies = 1;   ///< of its inputs that its tasks hold between them
+  double latency = 0;  ///< of a step, in intervals
+};
+
+/// The tokens that a task of a stage would hold of one of its reads.
+struct Hold {
+  Index sustained = 0;  ///< to keep to the interval
+  Index least = 0;      ///< to take any one step
+  Index waiting = 0;    ///< of `sustained`, only because another input comes later
+};
+
+/// For each stage, for each of its reads.
+std::vector<std::vector<Hold>> estimate_holds(const Dataflow& dataflow,
+                                              const std::vector<Pace>& paces);
+
+/// Wherever more than `bytes` of a tensor would wait for a stage, leads it there through the DRAM,
+/// or without one through a relay on another tile.
+void spill(Dataflow& dataflow, Index bytes);
+
+/// The stages that add up the int32 `partials` of an `ace` stage, as a tree. The last one applies
+/// that stage's expression and writes its output.
+std::vector<Stage> make_sums(Dataflow& dataflow, const Stage& stage, std::vector<int> partials);
+
+/// The streams among an operation's tensors, each once.
+std::vector<int> streams_read(const artifact::Program& program, const kernel::Operation& operation);
+
+}  // namespace acim::compiler

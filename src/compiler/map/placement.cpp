@@ -1,0 +1,234 @@
+#include "compiler/map/placement.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "acim/artifact/traffic.hpp"
+#include "acim/config/routes.hpp"
+
+namespace acim::compiler {
+namespace {
+
+using artifact::Transfer;
+
+constexpr Index kMovesForEachGroup = 300;
+/// Links that are busy for less than this share of the interval hardly delay anything.
+constexpr double kBusyLink = 0.25;
+/// Bounds the time spent on links, in links visited.
+constexpr Index kRoutingBudget = 4'000'000;
+
+/// Transfers between the same nodes, as one.
+std::vector<Transfer> merged_transfers(const artifact::Program& program) {
+  std::map<std::pair<int, std::vector<int>>, Index> flits;
+  for (Transfer& transfer : artifact::transfers(program, program.chip)) {
+    std::ranges::sort(transfer.destinations);
+    flits[{transfer.source, std::move(transfer.destinations)}] += transfer.flits;
+  }
+  std::vector<Transfer> merged;
+  merged.reserve(flits.size());
+  for (const auto& [ends, count] : flits) {
+    merged.push_back({ends.first, ends.second, program.chip.noc.routing, false, 0, count, 0});
+  }
+  return merged;
+}
+
+/// Finds a tile for each group: the tasks that the packing put on one node, whose number it bears.
+class Placer {
+ public:
+  Placer(const artifact::Program& program, const Plan& plan)
+      : noc_(program.chip.noc),
+        transfers_(merged_transfers(program)),
+        tile_of_(noc_.terminals()),
+        fixed_(noc_.terminals()),
+        neighbours_(noc_.terminals()),
+        transfers_of_(noc_.terminals()),
+        state_(static_cast<std::uint64_t>(program.chip.mapper.placement_seed)) {
+    std::iota(tile_of_.begin(), tile_of_.end(), 0);
+    group_on_ = tile_of_;
+    for (const int terminal : tile_of_) spots_.push_back(attachment_of(noc_, terminal).node);
+    for (std::size_t piece = 0; piece < plan.pieces.size(); ++piece) {
+      if (!plan.pieces[piece].allowed.empty()) fixed_[plan.packing.nodes[piece]] = true;
+    }
+    for (const artifact::Task& task : program.tasks) {
+      if (!fixed_[task.node] && std::ranges::count(movable_, task.node) == 0)
+        movable_.push_back(task.node);
+    }
+    find_neighbours();
+  }
+
+  std::vector<int> place(double interval) && {
+    if (movable_.empty()) return std::move(tile_of_);
+    gather_around_host();
+    shorten_routes();
+    relieve_links(interval);
+    return std::move(tile_of_);
+  }
+
+ private:
+  struct Move {
+    int group = 0;
+    int other = 0;
+  };
+
+  void find_neighbours() {
+    std::map<std::pair<int, int>, double> weights;
+    for (int position = 0; position < std::ssize(transfers_); ++position) {
+      const Transfer& transfer = transfers_[position];
+      transfers_of_[transfer.source].push_back(position);
+      // A multicast's branches share most of their links.
+      const double weight = static_cast<double>(transfer.flits) /
+                            std::sqrt(static_cast<double>(transfer.destinations.size()));
+      for (const int destination : transfer.destinations) {
+        transfers_of_[destination].push_back(position);
+        weights[{transfer.source, destination}] += weight;
+        weights[{destination, transfer.source}] += weight;
+      }
+    }
+    for (const auto& [ends, weight] : weights)
+      neighbours_[ends.first].emplace_back(ends.second, weight);
+  }
+
+  Index random(Index count) {
+    return static_cast<Index>(scramble(++state_ * 0x9e3779b97f4a7c15) % count);
+  }
+
+  int hops(int from, int to) const {
+    return std::abs(spots_[from].x - spots_[to].x) + std::abs(spots_[from].y - spots_[to].y);
+  }
+
+  void apply(Move move) {
+    std::swap(group_on_[tile_of_[move.group]], group_on_[tile_of_[move.other]]);
+    std::swap(tile_of_[move.group], tile_of_[move.other]);
+  }
+
+  /// Earlier layers start nearer to the host.
+  void gather_around_host() {
+    std::vector<int> tiles;
+    for (int tile = 0; tile < noc_.host_terminal(); ++tile) {
+      if (!fixed_[tile]) tiles.push_back(tile);
+    }
+    std::ranges::stable_sort(tiles, {}, [&](int tile) { return hops(noc_.host_terminal(), tile); });
+    for (std::size_t rank = 0; rank < movable_.size(); ++rank)
+      apply({movable_[rank], group_on_[tiles[rank]]});
+  }
+
+  /// Swaps a group with whatever is on a tile near itself or one of its neighbours.
+  Move propose() {
+    constexpr Index kReach = 2;
+    const int group = movable_[random(std::ssize(movable_))];
+    const auto& near = neighbours_[group];
+    const Index pick = random(std::ssize(near) + 1);
+    const config::Node anchor =
+        spots_[tile_of_[pick < std::ssize(near) ? near[pick].first : group]];
+    const auto beside = [&](Index position, Index extent) {
+      return std::clamp<Index>(position + random(2 * kReach + 1) - kReach, 0, extent - 1);
+    };
+    const Index x = beside(anchor.x, noc_.width);
+    const Index y = beside(anchor.y, noc_.height);
+    const int other = group_on_[x + y * noc_.width];
+    return {group, fixed_[other] ? group : other};
+  }
+
+  double flit_hops(int group) const {
+    double sum = 0;
+    for (const auto& [other, weight] : neighbours_[group]) {
+      sum += weight * hops(tile_of_[group], tile_of_[other]);
+    }
+    return sum;
+  }
+
+  /// Threshold accepting: annealing without the exponential, so the same on every machine.
+  void shorten_routes() {
+    constexpr double kFirstThreshold = 0.1;  // of a group's mean flit-hops
+    double total = 0;
+    for (const int group : movable_) total += flit_hops(group);
+    const Index moves = kMovesForEachGroup * std::ssize(movable_);
+    for (Index left = moves; left > 0; --left) {
+      const double heat = static_cast<double>(left) / static_cast<double>(moves);
+      const double threshold =
+          kFirstThreshold * total / static_cast<double>(movable_.size()) * heat * heat * heat;
+      const Move move = propose();
+      const double before = flit_hops(move.group) + flit_hops(move.other);
+      apply(move);
+      if (flit_hops(move.group) + flit_hops(move.other) - before > threshold) apply(move);
+    }
+  }
+
+  /// Adds a transfer's flits to the links that it now crosses, `times` over.
+  void route(int position, Index times) {
+    const Transfer& transfer = transfers_[position];
+    std::vector<int> tiles;
+    tiles.reserve(transfer.destinations.size());
+    for (const int group : transfer.destinations) tiles.push_back(tile_of_[group]);
+    for (const config::Link link :
+         route_links(noc_, tile_of_[transfer.source], tiles, transfer.routing)) {
+      if (!joins_routers(noc_, link)) continue;
+      link_flits_[link.router * config::kPorts + static_cast<int>(link.port)] +=
+          times * transfer.flits;
+    }
+    visited_ += noc_.terminals();
+  }
+
+  /// Grows so steeply with each link's load that the busiest decide it.
+  double strain() {
+    double sum = 0;
+    for (const Index flits : link_flits_) {
+      const double square = static_cast<double>(flits) * static_cast<double>(flits);
+      sum += square * square * square;
+    }
+    visited_ += std::ssize(link_flits_) / 8;
+    return sum;
+  }
+
+  void relieve_links(double interval) {
+    link_flits_.assign(config::kPorts * static_cast<std::size_t>(noc_.host_terminal()), 0);
+    for (int position = 0; position < std::ssize(transfers_); ++position) route(position, 1);
+    const auto congested = [&] {
+      return static_cast<double>(std::ranges::max(link_flits_)) > kBusyLink * interval;
+    };
+    double least = strain();
+    std::vector<int> touched;
+    for (Index left = kMovesForEachGroup * std::ssize(movable_) / 4;
+         left > 0 && visited_ < kRoutingBudget && congested(); --left) {
+      const Move move = propose();
+      touched.clear();
+      std::ranges::set_union(transfers_of_[move.group], transfers_of_[move.other],
+                             std::back_inserter(touched));
+      std::vector<Index> before = link_flits_;
+      for (const int position : touched) route(position, -1);
+      apply(move);
+      for (const int position : touched) route(position, 1);
+      if (const double now = strain(); now < least) {
+        least = now;
+      } else {
+        apply(move);
+        link_flits_ = std::move(before);
+      }
+    }
+  }
+
+  const config::NocConfig& noc_;
+  std::vector<Transfer> transfers_;
+  std::vector<config::Node> spots_;  ///< of each terminal
+  std::vector<int> tile_of_;
+  std::vector<int> group_on_;
+  std::vector<bool> fixed_;
+  std::vector<int> movable_;
+  std::vector<std::vector<std::pair<int, double>>> neighbours_;
+  std::vector<std::vector<int>> transfers_of_;
+  std::uint64_t state_;
+  std::vector<Index> link_flits_;
+  Index visited_ = 0;
+};
+
+}  // namespace
+
+void place(artifact::Program& program, const Plan& plan) {
+  const std::vector<int> tile_of = Placer(program, plan).place(plan.packing.interval);
+  for (artifact::Task& task : program.tasks) task.node = tile_of[task.node];
+  for (artifact::ArraySite& array : program.arrays) array.tile = tile_of[array.tile];
+}
+
+}  // namespace acim::compiler

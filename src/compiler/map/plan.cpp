@@ -1,0 +1,479 @@
+#include "compiler/map/plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "acim/artifact/geometry.hpp"
+
+namespace acim::compiler {
+namespace {
+
+using artifact::Engine;
+using Objective = config::MapperConfig::Objective;
+
+constexpr double kForever = std::numeric_limits<double>::infinity();
+/// What a step is taken to spend in the network and in queues, before tiles are known.
+constexpr Cycle kTransportCycles = 200;
+/// Prices, in tiles: of having one more task, and of a resource that is far from running out.
+constexpr double kTaskPrice = 0.01;
+constexpr double kLeastPrice = 0.1;
+/// A task with more of a tile's SRAM than this is hard to find company for.
+constexpr double kBulkyShare = 0.4;
+constexpr double kOffGrainFactor = 1.3;
+/// Steps of partial sums that the task which adds them holds, as a rule.
+constexpr Index kPartialSteps = 3;
+
+double real(Index count) { return static_cast<double>(count); }
+
+/// The busiest engine's cycles for one step, were the task alone.
+double step_time(const Option& option) {
+  Usage work = option.first.usage;
+  work.cycles[Usage::receive] = 0;
+  return std::max(real(option.array_cycles), work.busiest() / real(option.steps));
+}
+
+/// Conversions, rows driven and bytes received in a sample, each conversion weighing as much as
+/// several of the others. Only its order matters.
+double energy_rank(const Option& option, const config::Chip& chip) {
+  constexpr Index kConversionWeight = 8;
+  Index each_step = option.first.result_bytes;
+  for (const Block& block : option.first.blocks) {
+    each_step += kConversionWeight * block.time.conversions + block.rows.size() * block.time.phases;
+  }
+  return real(option.slices * option.shards) *
+         (real(option.steps * each_step) +
+          option.first.usage.cycles[Usage::receive] * chip.noc.flit_bytes);
+}
+
+void keep_frugal(std::vector<Option>& options, const config::Chip& chip) {
+  constexpr double kTolerance = 1.1;
+  double least = kForever;
+  for (const Option& option : options) least = std::min(least, energy_rank(option, chip));
+  std::erase_if(options, [&](const Option& option) {
+    return energy_rank(option, chip) > least * kTolerance;
+  });
+}
+
+/// Whether two stages can fire the same cells.
+bool same_matrix(const artifact::Program& program, const Stage& a, const Stage& b) {
+  const auto walk = [](const Stage& stage) {
+    std::vector<Shape> strides{stage.operation.inputs[0].address.strides};
+    for (const auto& guard : stage.operation.inputs[0].guards)
+      strides.push_back(guard.index.strides);
+    return strides;
+  };
+  return a.engine == Engine::ace && b.engine == Engine::ace &&
+         a.operation.inputs[1] == b.operation.inputs[1] && a.operation.loops == b.operation.loops &&
+         a.operation.reduction == b.operation.reduction && walk(a) == walk(b) && a.pins == b.pins &&
+         a.operation.inputs[0].zero_point == b.operation.inputs[0].zero_point &&
+         program.chip.analog_for(a.name) == program.chip.analog_for(b.name);
+}
+
+}  // namespace
+
+struct Planner::Choice {
+  const Option* option = nullptr;
+  Index replicas = 1;
+
+  Index own_steps() const { return ceil_div(option->steps, replicas); }
+  /// Allows for one wait as long as the step itself, for another task on the same engines.
+  double latency() const {
+    return real(2 * (option->array_cycles + option->first.step_cycles) + kTransportCycles);
+  }
+};
+
+/// A stage and its options.
+struct Planner::Menu {
+  Stage stage;
+  int origin = 0;  ///< the dataflow's stage that it is, or whose partial sums it adds
+  std::vector<Option> options;
+  int leader = 0;     ///< the first stage with the same cells, whose choice it follows
+  Index members = 1;  ///< of a leader: the stages that follow it, and itself
+  Range replicas{1, 2};
+  std::vector<int> allowed = {};
+  bool lean = false;
+  double correction = 1;
+  std::map<const Option*, std::unique_ptr<Detail>> details = {};
+};
+
+/// What an option needs once it is chosen.
+struct Planner::Detail {
+  std::vector<Share> shares;
+  std::vector<int> partials;  ///< a stream for each shard, if there are several
+  std::vector<Menu> sums;
+};
+
+/// A plan in the making.
+struct Planner::Draft {
+  double interval = kForever;
+  Grain grain;
+  Footprint prices{1, 1, 1, 1};
+  std::vector<Choice> choices;
+  std::vector<std::vector<Hold>> holds;
+  Plan plan;
+  std::vector<int> first_piece;  ///< of each stage
+  /// For each stream, the pieces that write it and their columns.
+  std::map<int, std::vector<std::pair<int, Range>>> writers;
+};
+
+Planner::Planner(Dataflow& dataflow, bool lean) : dataflow_(dataflow), lean_(lean) {
+  const config::MapperConfig& mapper = chip().mapper;
+  const bool replicate = mapper.replicate && mapper.objective != Objective::energy;
+  for (const Stage& stage : dataflow.stages) {
+    const auto position = static_cast<int>(menus_.size());
+    Menu menu{stage, position, list_options(dataflow, stage), position};
+    if (replicate && stage.engine != Engine::dma) {
+      menu.replicas.end =
+          std::min<Index>(stage.positions(), mapper.max_replicas.value_or(INT32_MAX)) + 1;
+    }
+    if (const auto pinned = stage.pins.replicas) {
+      menu.replicas = {*pinned, *pinned + 1};
+      std::erase_if(menu.options, [&](const Option& option) { return option.steps < *pinned; });
+    }
+    require(!menu.options.empty(),
+            "layer '{}' cannot be cut as its mapping settings ask: its {} x {} results allow only "
+            "pixels that divide a line, with all columns, no more replicas than steps, and shards "
+            "that fit a tile's arrays",
+            stage.name, stage.positions(), stage.width());
+    if (mapper.objective == Objective::energy && stage.engine == Engine::ace && !lean) {
+      keep_frugal(menu.options, chip());
+    }
+    menu.allowed = stage.nodes;
+    menus_.push_back(std::move(menu));
+  }
+  form_families();
+  check_memory();
+}
+
+Planner::~Planner() = default;
+
+Planner::Draft Planner::idle_draft() const {
+  Draft draft;
+  draft.holds = estimate_holds(dataflow_, std::vector<Pace>(menus_.size()));
+  return draft;
+}
+
+/// Stages with the same weights share cells, for as long as their buffers fill only half a tile.
+void Planner::form_families() {
+  const Draft draft = idle_draft();
+  std::map<int, std::vector<int>> leaders;  // by weights
+  for (Menu& menu : menus_) {
+    if (menu.stage.engine != Engine::ace) continue;
+    std::vector<int>& candidates = leaders[menu.stage.operation.inputs[1].tensor];
+    const auto joins = [&](int position) {
+      const Menu& leader = menus_[position];
+      return same_matrix(dataflow_.program, leader.stage, menu.stage) &&
+             std::ranges::any_of(leader.options, [&](const Option& option) {
+               const Index bytes = make_piece(leader, option.first, {&option, 1}, draft).bytes;
+               return bytes * (leader.members + 1) <= chip().sram.bytes / 2;
+             });
+    };
+    if (const auto found = std::ranges::find_if(candidates, joins); found != candidates.end()) {
+      menu.leader = *found;
+      ++menus_[*found].members;
+    } else {
+      candidates.push_back(menu.origin);
+    }
+  }
+}
+
+/// A stage that is too large for a tile makes do with the least buffers, or else moves to the host.
+void Planner::check_memory() {
+  const Draft draft = idle_draft();
+  for (Menu& menu : menus_) {
+    const auto least_bytes = [&] {
+      Index least = std::numeric_limits<Index>::max();
+      for (const Option& option : menu.options) {
+        least = std::min(least, make_piece(menu, option.first, {&option, 1}, draft).bytes);
+      }
+      return least * menu.members;
+    };
+    const auto node = [&] { return menu.allowed.empty() ? 0 : menu.allowed.front(); };
+    const auto fits = [&] { return least_bytes() <= artifact::sram_bytes(chip(), node()); };
+    menu.lean = menu.lean || lean_ || !fits();
+    if (!fits() && menu.stage.engine == Engine::simd && menu.allowed.empty()) {
+      menu.allowed = {chip().noc.host_terminal()};
+      menu.replicas = {1, 2};
+    }
+    if (fits()) continue;
+    const Index capacity = artifact::sram_bytes(chip(), node());
+    fail<Shortfall>(
+        "layer '{}' needs {} bytes of SRAM on one node however it is cut, {} more than there are: "
+        "raise {}",
+        menu.stage.name, least_bytes(), least_bytes() - capacity, sram_setting(chip(), node()));
+  }
+}
+
+void Planner::correct(const std::map<int, double>& factors) {
+  for (const auto& [origin, factor] : factors) {
+    menus_[origin].correction *= factor;
+    Menu& leader = menus_[menus_[origin].leader];
+    leader.correction = std::max(leader.correction, menus_[origin].correction);
+  }
+  check_memory();
+}
+
+double Planner::least_interval(bool whole_width) const {
+  const Draft draft = idle_draft();
+  double least = 1;
+  for (const Menu& menu : menus_) {
+    double any = kForever;
+    double whole = kForever;
+    for (const Option& option : menu.options) {
+      const Choice choice{&option, std::min(option.steps, menu.replicas.end - 1)};
+      const Index bytes = make_piece(menu, option.first, {&option, 1}, draft).bytes;
+      if (menu.allowed.empty() && bytes * menu.members > chip().sram.bytes) continue;
+      const double cycles =
+          real(menu.members) * std::max(step_time(option) * real(choice.own_steps()),
+                                        option.first.usage.cycles[Usage::receive]);
+      any = std::min(any, cycles);
+      if (option.whole_width) whole = std::min(whole, cycles);
+    }
+    least = std::max(least, whole_width && whole < kForever ? whole : any);
+  }
+  return least;
+}
+
+double Planner::ample_interval() const {
+  constexpr double kMargin = 16;  // for partial sums, and for latencies to become negligible
+  double serial = kTransportCycles;
+  for (const Menu& menu : menus_) {
+    double slowest = 0;
+    for (const Option& option : menu.options) {
+      slowest = std::max(slowest, real(option.slices * option.shards) *
+                                      (step_time(option) * real(option.steps) +
+                                       option.first.usage.cycles[Usage::receive]));
+    }
+    serial += slowest;
+  }
+  return kMargin * serial;
+}
+
+Piece Planner::make_piece(const Menu& menu, const Share& share, const Choice& choice,
+                          const Draft& draft) const {
+  const Menu& origin = menus_[menu.origin];
+  const Index pixels = choice.option->cut.pixels;
+  const auto under_way = [&](const Choice& of, Index steps) {
+    return static_cast<Index>(real(steps) * of.latency() / draft.interval);
+  };
+  const auto tokens_held = [&](int tensor) {
+    const auto read = std::ranges::find(origin.stage.reads, tensor, &Read::tensor);
+    if (read == origin.stage.reads.end()) {  // partial sums
+      const Choice& shards = draft.choices[menu.origin];
+      const Index steps = origin.lean ? 1 : under_way(shards, shards.option->steps) + 2;
+      return steps * shards.option->cut.pixels;
+    }
+    const Hold& hold = draft.holds[menu.origin][read - origin.stage.reads.begin()];
+    const Index tokens = artifact::tokens_per_sample(dataflow_.program, tensor);
+    const Index packed = (pixels - 1) * tokens / menu.stage.positions();
+    return origin.lean ? std::min(tokens, hold.least + packed)
+                       : std::max(hold.sustained, read->lag.least_tokens + 2 * packed);
+  };
+  const Index word = chip().sram.word_bytes;
+  const Index outbox =
+      origin.lean ? 1 : std::max<Index>(2, under_way(choice, choice.own_steps()) + 1);
+  Index bytes = round_up(outbox * share.result_bytes, word);
+  for (const Kept& kept : share.kept)
+    bytes += round_up(tokens_held(kept.tensor) * kept.bytes, word);
+
+  Piece piece;
+  piece.blocks = share.blocks;
+  piece.firings = real(choice.own_steps());
+  piece.usage = share.usage.part(real(choice.own_steps()) / real(choice.option->steps));
+  piece.bytes = static_cast<Index>(real(bytes + share.constant_bytes) * origin.correction);
+  return piece;
+}
+
+/// What a choice takes of the chip, or infinity if one of its tasks fits no node.
+double Planner::price(const Menu& menu, const Choice& choice, const Draft& draft) const {
+  const Option& option = *choice.option;
+  Piece piece = make_piece(menu, option.first, choice, draft);
+  piece.firings *= real(menu.members);
+  piece.bytes *= menu.members;
+  const int node = menu.allowed.empty() ? 0 : menu.allowed.front();
+  if (piece.bytes > artifact::sram_bytes(chip(), node) ||
+      piece.usage.busiest() * real(menu.members) > draft.interval ||
+      piece.firings * real(option.array_cycles) > draft.interval) {
+    return kForever;
+  }
+  Footprint size = Footprint::of(piece, chip(), draft.interval);
+  const double bulk = node < chip().tiles() ? std::max(0.0, size.bytes - kBulkyShare) : 0;
+  double factor = real(option.slices * option.shards * choice.replicas);
+  if (size.cells > draft.grain.cells) factor *= kOffGrainFactor;
+  if (piece.firings * step_time(option) > draft.grain.time * draft.interval) {
+    factor *= kOffGrainFactor;
+  }
+  if (chip().mapper.share_arrays) size.cells *= option.fill;
+  if (option.shards > 1) {
+    const double result_bytes = real(option.first.result_bytes);
+    size.bytes +=
+        (kPartialSteps / real(choice.replicas) + 1) * result_bytes / real(chip().sram.bytes);
+    size.digital_time += 2 * piece.usage.cycles[Usage::send] / draft.interval;
+  }
+  const double each = size.dot(draft.prices) + bulk * bulk + kTaskPrice;
+  constexpr double kLastResort = 1e6;
+  return each * factor * (draft.grain.whole_width && !option.whole_width ? kLastResort : 1);
+}
+
+std::optional<Planner::Choice> Planner::choose(const Menu& menu, const Draft& draft) const {
+  std::optional<Choice> best;
+  double least = kForever;
+  for (const Option& option : menu.options) {
+    const double time = draft.interval * (menu.stage.engine == Engine::ace ? draft.grain.time : 1);
+    const double own_steps =
+        std::clamp(time / (step_time(option) * real(menu.members)), 1.0, real(option.steps));
+    const Choice choice{&option, std::clamp(ceil_div(option.steps, static_cast<Index>(own_steps)),
+                                            menu.replicas.first, menu.replicas.end - 1)};
+    if (const double cost = price(menu, choice, draft); cost < least) {
+      least = cost;
+      best = choice;
+    }
+  }
+  return best;
+}
+
+/// Chooses for every stage, and then revises the holds and prices in the light of those choices.
+bool Planner::choose_all(Draft& draft) const {
+  draft.choices.clear();
+  std::vector<Pace> paces;
+  for (const Menu& menu : menus_) {
+    const auto choice =
+        menu.leader == menu.origin ? choose(menu, draft) : draft.choices[menu.leader];
+    if (!choice) return false;
+    draft.choices.push_back(*choice);
+    const Option& option = *choice->option;
+    const double sums = option.shards > 1 ? kTransportCycles : 0;
+    const Index copies = choice->replicas * (menu.stage.engine == Engine::ace ? option.slices : 1);
+    paces.push_back({option.cut.pixels, real(copies), (choice->latency() + sums) / draft.interval});
+  }
+  draft.holds = estimate_holds(dataflow_, paces);
+
+  Footprint total;
+  for (const Menu& menu : menus_) {
+    const Choice& choice = draft.choices[menu.origin];
+    if (menu.leader != menu.origin || menu.stage.engine == Engine::dma) continue;
+    const Piece piece = make_piece(menu, choice.option->first, choice, draft);
+    total += Footprint::of(piece, chip(), draft.interval)
+                 .times(real(choice.option->slices * choice.option->shards * choice.replicas));
+  }
+  const auto scarcity = [&](double taken) {
+    const double share = taken / std::max(total.largest(), kTaskPrice);
+    return kLeastPrice + share * share;
+  };
+  draft.prices = {scarcity(total.array_time), scarcity(total.cells), scarcity(total.bytes),
+                  scarcity(total.digital_time)};
+  return true;
+}
+
+const Planner::Detail& Planner::detail(Menu& menu, const Choice& choice) {
+  std::unique_ptr<Detail>& known = menu.details[choice.option];
+  if (known) return *known;
+  known = std::make_unique<Detail>();
+  const Stage& stage = menu.stage;
+  const Option& option = *choice.option;
+  known->shares = make_shares(dataflow_, stage, option.cut);
+  if (option.shards == 1) return *known;
+  for (Index shard = 0; shard < option.shards; ++shard) {
+    known->partials.push_back(dataflow_.add_stream(fmt::format("{}/k{}", stage.name, shard),
+                                                   DType::i32, {stage.positions(), stage.width()},
+                                                   stage.width()));
+  }
+  for (Stage& sum : make_sums(dataflow_, stage, known->partials)) {
+    std::vector<Option> options = list_options(dataflow_, sum, &option.cut);
+    known->sums.push_back({std::move(sum), menu.origin, std::move(options), menu.origin});
+    known->sums.back().allowed = menu.allowed;
+    known->sums.back().replicas.end = menu.replicas.end;
+  }
+  return *known;
+}
+
+bool Planner::add_tasks(Menu& menu, const Choice& choice, Draft& draft) {
+  Plan& plan = draft.plan;
+  const Detail& found = detail(menu, choice);
+  const bool follows = menu.leader != menu.origin;
+  int position = follows ? draft.first_piece[menu.leader] : static_cast<int>(plan.pieces.size());
+  for (const Share& share : found.shares) {
+    Piece piece = make_piece(menu, share, choice, draft);
+    piece.allowed = menu.allowed;
+    for (const Kept& kept : share.kept) {
+      if (menu.stage.engine != Engine::simd) break;
+      const bool aligned =
+          dataflow_.program.flows[kept.tensor].token_elements == menu.stage.width();
+      for (const auto& [writer, columns] : draft.writers[kept.tensor]) {
+        if (!aligned || !overlap(columns, share.columns).empty()) piece.sources.push_back(writer);
+      }
+    }
+    const int output = found.partials.empty() ? menu.stage.output : found.partials[share.shard];
+    for (Index replica = 0; replica < choice.replicas; ++replica, ++position) {
+      plan.tasks.push_back({menu.origin, &menu.stage, choice.option, &share, output, replica,
+                            choice.replicas, position, piece.bytes, menus_[menu.origin].lean});
+      draft.writers[output].emplace_back(position, share.columns);
+      if (!follows) {
+        plan.pieces.push_back(piece);
+        continue;
+      }
+      plan.pieces[position].firings += piece.firings;
+      plan.pieces[position].usage += piece.usage;
+      plan.pieces[position].bytes += piece.bytes;
+    }
+  }
+  return std::ranges::all_of(menu.details[choice.option]->sums, [&](Menu& sum) {
+    const std::optional<Choice> chosen = choose(sum, draft);
+    return chosen && add_tasks(sum, *chosen, draft);
+  });
+}
+
+/// Follows the first and the last result of each stage through the dataflow.
+double Planner::estimate_latency(const Draft& draft) const {
+  struct Output {
+    double first = 0;
+    double last = 0;
+  };
+  std::map<int, Output> outputs;
+  double latency = 0;
+  for (const Menu& menu : menus_) {
+    const Choice& choice = draft.choices[menu.origin];
+    const double step = choice.latency() / 2;
+    const double rest = step_time(*choice.option) * real(choice.own_steps() - 1);
+    Output own{step, 0};
+    for (const Read& read : menu.stage.reads) {
+      const Output& input = outputs[read.tensor];
+      const double lead = std::clamp(read.lag.lead, 0.0, 1.0);
+      own.first = std::max(own.first, input.first + lead * (input.last - input.first) + step);
+      own.last = std::max(own.last, input.last + lead * rest + step);
+    }
+    own.last = std::max(own.last, own.first + rest);
+    latency = std::max(latency, own.last);
+    outputs[menu.stage.output] = own;
+  }
+  return latency;
+}
+
+std::optional<Plan> Planner::plan(double interval, const Grain& grain) {
+  constexpr int kRevisions = 2;
+  Draft draft = idle_draft();
+  draft.interval = interval;
+  draft.grain = grain;
+  for (int revision = 0; revision < kRevisions; ++revision) {
+    if (!choose_all(draft)) return std::nullopt;
+  }
+  for (Menu& menu : menus_) {
+    draft.first_piece.push_back(static_cast<int>(draft.plan.pieces.size()));
+    if (!add_tasks(menu, draft.choices[menu.origin], draft)) return std::nullopt;
+  }
+  for (const Piece& piece : draft.plan.pieces) {
+    if (piece.allowed.empty() || piece.allowed.front() < chip().tiles()) {
+      draft.plan.total += Footprint::of(piece, chip(), interval);
+    }
+  }
+  draft.plan.latency = estimate_latency(draft);
+  return std::move(draft.plan);
+}
+
+std::string_view sram_setting(const config::Chip& chip, int node) {
+  if (node == chip.noc.host_terminal()) return "host.buffer_bytes";
+  return node == chip.noc.dram_terminal() ? "dram.buffer_bytes" : "sram.bytes";
+}
+
+}  // namespace acim::compiler

@@ -1,0 +1,126 @@
+#include "compiler/map/search.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace acim::compiler {
+namespace {
+
+using Objective = config::MapperConfig::Objective;
+
+/// A smaller gain than this is not worth more tasks.
+constexpr double kWorthwhile = 1.03;
+/// Keeps rounding from failing a load that equals the interval.
+constexpr double kHair = 1 + 1e-9;
+
+/// From the coarsest to the finest.
+constexpr std::array kGrains{
+    Grain{true, 1, 1},      Grain{false, 1, 1},      Grain{false, 0.5, 1},    Grain{false, 0.25, 1},
+    Grain{false, 0.5, 0.5}, Grain{false, 0.25, 0.5}, Grain{false, 0.25, 0.25}};
+
+std::optional<Packing> pack_somehow(const Plan& plan, const config::Chip& chip, double interval) {
+  if (plan.total.largest() > chip.tiles() * kHair) return std::nullopt;
+  const bool frugal = chip.mapper.objective == Objective::energy;
+  auto packing = pack(plan.pieces, chip, interval, frugal ? Filling::compact : Filling::spread);
+  if (packing) return packing;
+  return pack(plan.pieces, chip, interval, frugal ? Filling::spread : Filling::compact);
+}
+
+class Search {
+ public:
+  Search(Planner& planner, double least_interval)
+      : planner_(planner),
+        chip_(planner.chip()),
+        for_latency_(chip_.mapper.objective == Objective::latency),
+        // For throughput, blocks are narrowed to fill the chip better, not to outrun whole ones.
+        floor_(std::max(least_interval, planner.least_interval(!for_latency_))),
+        ceiling_(std::max(floor_, planner.ample_interval())) {}
+
+  Plan run() && {
+    for (const Grain& grain : kGrains) {
+      if (!best_ || for_latency_) {
+        climb(grain);
+      } else if (const double target = best_->packing.interval / kWorthwhile; target >= floor_) {
+        if (const auto reached = attempt(target, grain)) descend(floor_, *reached, grain);
+      }
+    }
+    if (!best_) refuse();
+    return std::move(*best_);
+  }
+
+ private:
+  double score(const Plan& plan) const {
+    return for_latency_ ? std::max(plan.latency, plan.packing.interval) : plan.packing.interval;
+  }
+
+  /// Gives the interval that was reached, and keeps the plan if it is clearly the best so far.
+  std::optional<double> attempt(double interval, const Grain& grain) {
+    std::optional<Plan> plan = planner_.plan(interval * kHair, grain);
+    auto packing = plan ? pack_somehow(*plan, chip_, interval * kHair * kHair) : std::nullopt;
+    if (!packing) return std::nullopt;
+    plan->packing = std::move(*packing);
+    const double reached = std::min(interval, plan->packing.interval);
+    const double needed_gain = best_ && plan->tasks.size() > best_->tasks.size() ? kWorthwhile : 1;
+    if (!best_ || score(*plan) * needed_gain < score(*best_) * kHair * kHair)
+      best_ = std::move(plan);
+    return reached;
+  }
+
+  /// Lengthens the interval until a plan fits, and then shortens it as far as it will go.
+  void climb(const Grain& grain) {
+    double failed = floor_;
+    for (double interval = floor_; failed <= ceiling_; interval *= 2) {
+      if (const auto reached = attempt(interval, grain)) return descend(failed, *reached, grain);
+      failed = interval;
+    }
+  }
+
+  void descend(double failed, double reached, const Grain& grain) {
+    while (reached > failed * kWorthwhile) {
+      const double middle = std::sqrt(failed * reached);
+      if (const auto better = attempt(middle, grain)) {
+        reached = *better;
+      } else {
+        failed = middle;
+      }
+    }
+  }
+
+  [[noreturn]] void refuse() {
+    const std::optional<Plan> plan = planner_.plan(ceiling_, Grain{});
+    config::Chip larger = chip_;
+    larger.noc.height += plan ? static_cast<int>(plan->pieces.size()) : 0;
+    std::vector<Piece> pieces = plan ? plan->pieces : std::vector<Piece>{};
+    std::erase_if(pieces, [](const Piece& piece) { return !piece.allowed.empty(); });
+    const auto packing = pack(pieces, larger, ceiling_, Filling::compact);
+    const int tiles = packing && !pieces.empty() ? std::ranges::max(packing->nodes) + 1 : 0;
+    if (tiles <= chip_.tiles()) {
+      fail<Shortfall>(
+          "the model's tasks do not fit the nodes that they must share: raise sram.bytes or "
+          "host.buffer_bytes, or give pinned layers more tiles");
+    }
+    const Footprint& total = plan->total;
+    const bool cells = total.cells >= total.bytes;
+    fail<Shortfall>(
+        "the model needs {} tiles and the chip has {}, {} too few: its weights alone fill {:.1f} "
+        "tiles' arrays, and its buffers {:.1f} tiles' SRAM. Raise noc.width, noc.height or {}",
+        tiles, chip_.tiles(), tiles - chip_.tiles(), total.cells, total.bytes,
+        cells ? "array.count" : "sram.bytes, or set dram.attached");
+  }
+
+  Planner& planner_;
+  const config::Chip& chip_;
+  bool for_latency_;
+  double floor_;
+  double ceiling_;
+  std::optional<Plan> best_;
+};
+
+}  // namespace
+
+Plan search(Planner& planner, double least_interval) {
+  return Search(planner, least_interval).run();
+}
+
+}  // namespace acim::compiler
