@@ -131,7 +131,11 @@ View matmul(Builder& builder, const View& a, const View& b, const Epilogue& epil
     fail<InputError>("matrices of shapes {} and {} cannot be multiplied", to_string(a.shape),
                      to_string(b.shape));
   }
-  require(a.real() == b.real(), "it multiplies integers by floats; cast its inputs to one type");
+  // The product keeps the work that needs only constants, such as a bias; the rest is a `map`.
+  const std::optional<Term> result = finished(epilogue, a.type);
+  if (result && !std::ranges::all_of(result->views(), &View::constant)) {
+    return map(builder, epilogue(matmul(builder, a, b)), a.type);
+  }
   // Both factors as [batch..., rows, columns, sum...].
   View left = unsqueezed(a, a.rank() - 1);
   View right = unsqueezed(swapped(b, b.rank() - 2, b.rank() - 1), b.rank() - 2);
@@ -165,7 +169,7 @@ View matmul(Builder& builder, const View& a, const View& b, const Epilogue& epil
                        .order = joined(order, {channels}),
                        .reduction = part(shape, rank, std::ssize(shape)),
                        .inputs = {left.operand(), right.operand()},
-                       .result = finished(epilogue, a.type),
+                       .result = result,
                        .channels_last = true});
 }
 

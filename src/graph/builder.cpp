@@ -119,7 +119,6 @@ View Builder::add_input(const std::string& name, DType type, const Shape& shape)
 }
 
 void Builder::add_output(const std::string& name, const View& view) {
-  require(view.size() > 0, "it has no elements");
   const bool is_ready = producers_.contains(view.tensor) && is_dense(view) &&
                         view.size() == whole(view.tensor).size() &&
                         std::ranges::count(graph_.outputs, view.tensor) == 0;

@@ -5,18 +5,6 @@
 namespace acim::graph {
 namespace {
 
-const Operators& operators() {
-  static const Operators all = [] {
-    Operators table;
-    for (const auto family : {constant_operators, elementwise_operators, layout_operators,
-                              quantisation_operators, reduction_operators, window_operators}) {
-      table.merge(family());
-    }
-    return table;
-  }();
-  return all;
-}
-
 /// The names of the nodes with an unknown operator, by operator.
 using Unknown = std::map<std::string, std::vector<std::string>>;
 
@@ -131,6 +119,19 @@ Graph lower_model(const Model& model, const ImportOptions& options) {
 }
 
 }  // namespace
+
+const Operators& operators() {
+  static const Operators all = [] {
+    Operators table;
+    for (const auto family : {constant_operators, elementwise_operators, layout_operators,
+                              quantisation_operators, product_operators, recurrent_operators,
+                              reduction_operators, resize_operators, window_operators}) {
+      table.merge(family());
+    }
+    return table;
+  }();
+  return all;
+}
 
 std::vector<View> Scope::lower(const Body& body) {
   for (const auto& [name, constant] : body.initialisers) define(name, constant);

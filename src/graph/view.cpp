@@ -103,6 +103,15 @@ View indexed(View view, Index axis, Index position) {
   return view;
 }
 
+View squeezed(View view, const Axes& axes) {
+  for (Index axis = view.rank() - 1; axis >= 0; --axis) {
+    if (!contains(axes, axis)) continue;
+    require(view.shape[axis] == 1, "axis {} has extent {}, not 1", axis, view.shape[axis]);
+    view = indexed(view, axis, 0);
+  }
+  return view;
+}
+
 View unsqueezed(View view, Index axis) {
   view.shape.insert(view.shape.begin() + axis, 1);
   view.strides.insert(view.strides.begin() + axis, 0);

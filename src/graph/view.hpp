@@ -49,6 +49,8 @@ View swapped(View view, Index first, Index second);
 View sliced(View view, Index axis, Index first, Index count, Index step = 1);
 /// One position of an axis, which goes.
 View indexed(View view, Index axis, Index position);
+/// Drops axes of extent 1.
+View squeezed(View view, const Axes& axes);
 View unsqueezed(View view, Index axis);
 /// A vector laid along one axis of a tensor of that rank, for broadcasting.
 View along(const View& vector, Index axis, Index rank);

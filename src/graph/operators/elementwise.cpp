@@ -200,15 +200,20 @@ void cast(Call& call, const ElementType& to) {
   }
 }
 
+void lower_cast_like(Call& call) {
+  const DType type = call.input(1).type;
+  require(type != DType::u8 || call.input(0).type == type,
+          "bool and uint8 are held alike, so its target is unclear; use Cast");
+  cast(call, {name_of(type), type});
+}
+
 }  // namespace
 
-Term activate(std::string_view name, const Term& x, std::optional<double> alpha,
-              std::optional<double> beta) {
+Term activate(std::string_view name, const Term& x) {
   const auto found = activations().find(name);
   require(found != activations().end(), "the activation '{}' is not supported", name);
   const Activation& activation = found->second;
-  return activation.formula(x, alpha.value_or(activation.alpha.value_or(0)),
-                            beta.value_or(activation.beta.value_or(0)));
+  return activation.formula(x, activation.alpha.value_or(0), activation.beta.value_or(0));
 }
 
 Operators elementwise_operators() {
@@ -217,10 +222,7 @@ Operators elementwise_operators() {
       {"Add", binary(Function::add)},
       {"And", comparison(Function::min)},
       {"Cast", [](Call& call) { cast(call, element_type(call.required<Index>("to"))); }},
-      {"CastLike",
-       [](Call& call) {
-         cast(call, {"", call.input(1).type});
-       }},
+      {"CastLike", lower_cast_like},
       {"Ceil", unary(Function::ceil)},
       {"Clip", formula(clip)},
       {"Cos", unary(Function::cos)},

@@ -56,14 +56,13 @@ void lower_transpose(Call& call) {
 }
 
 void lower_squeeze(Call& call) {
-  View x = call.input(0);
-  const Axes axes = resolve_axes(call.list("axes", 1).value_or(Axes{}), x.rank());
-  for (Index axis = x.rank() - 1; axis >= 0; --axis) {
-    if (axes.empty() ? x.shape[axis] != 1 : !contains(axes, axis)) continue;
-    require(x.shape[axis] == 1, "axis {} has extent {}, not 1", axis, x.shape[axis]);
-    x = indexed(x, axis, 0);
+  const View x = call.input(0);
+  Axes axes = resolve_axes(call.list("axes", 1).value_or(Axes{}), x.rank());
+  if (axes.empty()) {
+    axes = axes_between(0, x.rank());
+    std::erase_if(axes, [&](Index axis) { return x.shape[axis] != 1; });
   }
-  call.output(x);
+  call.output(squeezed(x, axes));
 }
 
 Shape required_list(Call& call, std::string_view name, std::size_t position) {
@@ -157,7 +156,7 @@ Index pad_source(std::string_view mode, Index index, Index extent) {
   return phase < extent ? phase : period - phase;
 }
 
-View pad_with_own_values(Builder& builder, Padded padded, std::string_view mode) {
+View pad_with_own_values(Builder& builder, const Padded& padded, std::string_view mode) {
   View x = padded.source;
   for (Index axis = 0; axis < x.rank(); ++axis) {
     const Index before = padded.before[axis];

@@ -11,12 +11,17 @@ using Operators = std::map<std::string, Lowering, std::less<>>;
 Operators constant_operators();
 Operators elementwise_operators();
 Operators layout_operators();
+Operators product_operators();
 Operators quantisation_operators();
+Operators recurrent_operators();
 Operators reduction_operators();
+Operators resize_operators();
 Operators window_operators();
 
-/// One of ONNX's activation functions, with its defaults for the parameters that are absent.
-Term activate(std::string_view name, const Term& x, std::optional<double> alpha = {},
-              std::optional<double> beta = {});
+/// All the families together.
+const Operators& operators();
+
+/// One of ONNX's activation functions, with its default parameters.
+Term activate(std::string_view name, const Term& x);
 
 }  // namespace acim::graph

@@ -7,41 +7,6 @@ namespace {
 
 using kernel::Reducer;
 
-void lower_matmul(Call& call) {
-  const View a = call.real_input(0, 1);
-  const View b = call.real_input(1, 1);
-  View y = matmul(call.builder, a.rank() == 1 ? unsqueezed(a, 0) : a,
-                  b.rank() == 1 ? unsqueezed(b, 1) : b);
-  if (a.rank() == 1) y = indexed(y, y.rank() - 2, 0);
-  if (b.rank() == 1) y = indexed(y, y.rank() - 1, 0);
-  call.output(y);
-}
-
-void lower_gemm(Call& call) {
-  const auto matrix = [&](std::size_t position, std::string_view transpose) {
-    const View view = call.real_input(position);
-    require(view.rank() == 2, "input {} must have rank 2, not {}", position, view.rank());
-    return call.flag(transpose) ? swapped(view, 0, 1) : view;
-  };
-  const double alpha = call.real("alpha", 1);
-  const double beta = call.real("beta", 1);
-  const auto finish = [&](const Term& product) {
-    const Term scaled = alpha == 1 ? product : product * alpha;
-    if (!call.has_input(2) || beta == 0) return scaled;
-    const View bias = call.real_input(2);
-    return scaled + (beta == 1 ? bias : map(call.builder, bias * beta));
-  };
-  const View a = matrix(0, "transA");
-  call.output(matmul(call.builder, a, matrix(1, "transB"), finish));
-}
-
-View without_axes(View view, const Axes& axes) {
-  for (Index axis = view.rank() - 1; axis >= 0; --axis) {
-    if (contains(axes, axis)) view = indexed(view, axis, 0);
-  }
-  return view;
-}
-
 using Reduction = View (*)(Builder&, const View&, const Axes&);
 
 Lowering reduction(Reduction over) {
@@ -50,7 +15,7 @@ Lowering reduction(Reduction over) {
     Axes axes = resolve_axes(call.list("axes", 1).value_or(Axes{}), x.rank());
     if (!call.flag("noop_with_empty_axes") && axes.empty()) axes = axes_between(0, x.rank());
     const View y = over(call.builder, x, axes);
-    call.output(call.flag("keepdims", true) ? y : without_axes(y, axes));
+    call.output(call.flag("keepdims", true) ? y : squeezed(y, axes));
   };
 }
 
@@ -258,7 +223,6 @@ Operators reduction_operators() {
       {"ArgMin", [](Call& call) { lower_arg(call, Reducer::min); }},
       {"BatchNormalization", lower_batch_normalisation},
       {"CumSum", lower_cumulative_sum},
-      {"Gemm", lower_gemm},
       {"GroupNormalization",
        [](Call& call) { normalise_groups(call, call.required<Index>("num_groups")); }},
       {"InstanceNormalization",
@@ -267,7 +231,6 @@ Operators reduction_operators() {
       {"LayerNormalization", lower_layer_normalisation},
       {"LogSoftmax", lower_log_softmax},
       {"LpNormalization", lower_lp_normalisation},
-      {"MatMul", lower_matmul},
       {"RMSNormalization", lower_rms_normalisation},
       {"ReduceL1", reduction(sum_of_magnitudes)},
       {"ReduceL2", reduction(length)},
