@@ -63,7 +63,9 @@ Evaluator::Slot Evaluator::add_copy(const Operation& operation,
   Slot chosen = add_load({operation.inputs[position], loops}, tensors, true, position);
   while (position-- > 0) {
     const Operand& input = operation.inputs[position];
-    const Operand mask{.address = {0, Shape(loops.size())}, .guards = input.guards};
+    Operand mask;
+    mask.address.strides.resize(loops.size());
+    mask.guards = input.guards;
     const Slot holds = add_load({mask, loops}, table_of_one(), false, 0);
     const Slot value = add_load({input, loops}, tensors, true, position);
     chosen = add_call(Function::select, false, {holds, value, chosen});
