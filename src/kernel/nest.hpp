@@ -14,9 +14,7 @@ inline constexpr Index kChunk = 512;
 /// The product of loops [first, end).
 Index volume(const Shape& loops, Index first, Index end);
 
-/// Whether the operand's address or guards change along a loop.
-bool varies(const Operand& operand, const Shape& loops, Index loop);
-/// Whether they change along any of the first `count` loops.
+/// Whether the operand changes along any of the first `count` loops.
 bool varies_in_first(const Operand& operand, const Shape& loops, Index count);
 
 /// An operand with its loops.

@@ -8,6 +8,7 @@
 #include "acim/config/layers.hpp"
 #include "acim/config/memory.hpp"
 #include "acim/config/noc.hpp"
+#include "acim/config/quantiser.hpp"
 #include "acim/config/tile.hpp"
 
 namespace acim::config {
@@ -23,6 +24,7 @@ struct Chip {
   SimdConfig simd;
   SramConfig sram;
   MemoryConfig memory;
+  QuantiserConfig quantiser;
   MapperConfig mapper;
   StressConfig stress;
   std::vector<LayerSetting> layers;  ///< where several match a layer, the last wins

@@ -105,6 +105,9 @@ void for_each_affine(Operand& operand, Change&& change) {
   for (Guard& guard : operand.guards) change(guard.index);
 }
 
+/// Whether the operand's address or guards change along a loop.
+bool varies(const Operand& operand, const Shape& loops, Index loop);
+
 /// `loops`, then `reduction`: what the kernel's inputs have strides for.
 Shape all_loops(const Operation& operation);
 

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "acim/config/fields.hpp"
+
+namespace acim::config {
+
+enum class ActivationRange { min_max, least_error };
+
+struct QuantiserConfig {
+  ActivationRange activation_range = ActivationRange::least_error;
+
+  void describe(Fields& fields);
+};
+
+}  // namespace acim::config

@@ -1,0 +1,208 @@
+#include <tbb/enumerable_thread_specific.h>
+#include <tbb/parallel_for.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "compiler/quantise/passes.hpp"
+
+namespace acim::compiler::quantiser {
+namespace {
+
+constexpr int kSteps = 255;
+constexpr int kBins = 2048;
+constexpr kernel::Quantisation kPlaceholder{1.F / 16, 128};
+
+/// Always holds zero.
+struct Interval {
+  double least = 0;
+  double most = 0;
+
+  void add(const Interval& other) {
+    least = std::min(least, other.least);
+    most = std::max(most, other.most);
+  }
+};
+
+/// Whole counts, so the order of the samples cannot matter.
+struct Histogram {
+  std::array<Index, kBins> counts{};
+
+  void add(const Histogram& other) {
+    std::ranges::transform(counts, other.counts, counts.begin(), std::plus{});
+  }
+};
+
+/// Runs every sample, and adds up what observe(i, values, summary) sees of each watched tensor.
+template <class Summary, class Observe>
+std::vector<Summary> survey(const graph::Graph& graph, const graph::Reference& reference,
+                            const CalibrationSet& calibration, const std::vector<int>& watched,
+                            Observe&& observe) {
+  struct Worker {
+    std::vector<Tensor> values;
+    std::vector<Summary> seen;
+  };
+  tbb::enumerable_thread_specific<Worker> workers;
+  tbb::parallel_for(Index{0}, calibration.samples, [&](Index sample) {
+    Worker& worker = workers.local();
+    worker.values.resize(graph.tensors.size());
+    worker.seen.resize(watched.size());
+    reference.trace(calibration.load(sample), worker.values);
+    for (std::size_t i = 0; i < watched.size(); ++i) {
+      observe(i, worker.values[watched[i]].template values<float>(), worker.seen[i]);
+    }
+  });
+  std::vector<Summary> total(watched.size());
+  for (const Worker& worker : workers) {
+    for (std::size_t i = 0; i < watched.size(); ++i) total[i].add(worker.seen[i]);
+  }
+  return total;
+}
+
+/// Infinite if a value is not finite.
+Interval extremes(std::span<const float> values) {
+  float least = 0;
+  float most = 0;
+  bool finite = true;
+  for (const float value : values) {
+    least = std::min(least, value);
+    most = std::max(most, value);
+    finite &= std::isfinite(value);
+  }
+  return {least, finite ? most : HUGE_VAL};
+}
+
+void count(std::span<const float> values, Interval all, Histogram& histogram) {
+  if (all.most == all.least) return;
+  const double bins_per_unit = kBins / (all.most - all.least);
+  for (const float value : values) {
+    const int bin = std::min(static_cast<int>((value - all.least) * bins_per_unit), kBins - 1);
+    histogram.counts[bin] += value != 0 ? 1 : 0;  // zero is always exact
+  }
+}
+
+double squared_error(const Histogram& histogram, Interval all, Interval kept) {
+  const double step = (kept.most - kept.least) / kSteps;
+  double error = 0;
+  for (int bin = 0; bin < kBins; ++bin) {
+    const double value = all.least + (bin + 0.5) * (all.most - all.least) / kBins;
+    const double clipped = value - std::clamp(value, kept.least, kept.most);
+    error += static_cast<double>(histogram.counts[bin]) * (clipped * clipped + step * step / 12);
+  }
+  return error;
+}
+
+/// Draws each end in, in turn, while that lowers the error.
+Interval least_error(const Histogram& histogram, Interval all) {
+  constexpr double kShrink = 0.98;
+  Interval best = all;
+  double lowest = squared_error(histogram, all, best);
+  for (bool improved = true; improved;) {
+    improved = false;
+    for (double Interval::*end : {&Interval::least, &Interval::most}) {
+      Interval trial = best;
+      trial.*end *= kShrink;
+      const double error = squared_error(histogram, all, trial);
+      if (error >= lowest) continue;
+      best = trial;
+      lowest = error;
+      improved = true;
+    }
+  }
+  return best;
+}
+
+std::vector<Interval> measure(const graph::Graph& graph, const std::vector<int>& watched,
+                              const config::QuantiserConfig& config,
+                              const CalibrationSet& calibration) {
+  const graph::Reference reference(graph);
+  std::vector<Interval> ranges =
+      survey<Interval>(graph, reference, calibration, watched,
+                       [](std::size_t, std::span<const float> values, Interval& seen) {
+                         seen.add(extremes(values));
+                       });
+  for (std::size_t i = 0; i < watched.size(); ++i) {
+    require(std::isfinite(ranges[i].most),
+            "the calibration samples make '{}' NaN or infinite; check them and their preprocessing",
+            graph.tensors[watched[i]].name);
+  }
+  if (config.activation_range == config::ActivationRange::min_max) return ranges;
+  const std::vector<Histogram> histograms =
+      survey<Histogram>(graph, reference, calibration, watched,
+                        [&](std::size_t i, std::span<const float> values, Histogram& seen) {
+                          count(values, ranges[i], seen);
+                        });
+  std::ranges::transform(histograms, ranges, ranges.begin(), least_error);
+  return ranges;
+}
+
+/// The range of each group that needs one, at its leader's position.
+std::vector<Interval> group_ranges(const graph::Graph& graph, const ScaleGroups& groups,
+                                   const std::vector<int>& unknown,
+                                   const config::QuantiserConfig& config,
+                                   const CalibrationSet& calibration) {
+  std::vector<int> watched;  // the inputs too, so that a bad sample is blamed on its source
+  std::ranges::copy_if(graph.inputs, std::back_inserter(watched),
+                       [&](int input) { return graph.tensors[input].type == DType::f32; });
+  watched.insert(watched.end(), unknown.begin(), unknown.end());
+  const std::vector<Interval> measured = measure(graph, watched, config, calibration);
+  std::vector<Interval> ranges(graph.tensors.size());
+  const auto widen = [&](int tensor, Interval range) {
+    if (const std::optional<int> group = groups[tensor]) ranges[*group].add(range);
+  };
+  for (std::size_t i = 0; i < watched.size(); ++i) widen(watched[i], measured[i]);
+  for (const kernel::Node& node : graph.nodes) {
+    for_each_read(node.operation, [&](const kernel::Operand& read) {
+      if (!read.guards.empty() && std::isfinite(read.fill))
+        widen(read.tensor, {read.fill, read.fill});
+    });
+  }
+  return ranges;
+}
+
+}  // namespace
+
+kernel::Quantisation covering(double least, double most) {
+  least = std::min(least, 0.);
+  const auto scale = static_cast<float>((std::max(most, 0.) - least) / kSteps);
+  if (!std::isnormal(scale)) return {1.F / kSteps, 0};  // all zeros, which any scale holds
+  return {scale, static_cast<int>(std::nearbyint(-least / scale))};
+}
+
+Scales choose_scales(QuantisedGraph& network, const ScaleGroups& groups,
+                     const config::QuantiserConfig& config, const CalibrationSet& calibration) {
+  const graph::Graph& graph = network.graph;
+  Scales scales(groups.size());
+  std::vector<int> unknown;
+  std::vector<int> sources(groups.size());  // of each group's values
+  for (const kernel::Node& node : graph.nodes) {
+    const std::optional<int> group = groups[node.output];
+    if (!group) continue;
+    if (const auto& given = graph.tensors[*group].quantisation) {
+      scales[node.output] = {*given, false};
+      continue;
+    }
+    unknown.push_back(node.output);
+    const bool inherits = only_selects(node.operation) &&
+                          std::ranges::all_of(node.operation.inputs, [&](const auto& input) {
+                            return groups[input.tensor] == group &&
+                                   !(std::abs(input.fill) > 0 && std::isfinite(input.fill));
+                          });
+    sources[*group] += inherits ? 0 : 1;
+  }
+  network.calibrated = unknown.empty() || calibration.samples > 0;
+  std::vector<Interval> ranges;
+  if (!unknown.empty() && calibration.samples > 0) {
+    ranges = group_ranges(graph, groups, unknown, config, calibration);
+  }
+  for (const int tensor : unknown) {
+    const int group = groups[tensor].value_or(tensor);
+    scales[tensor] = {
+        ranges.empty() ? kPlaceholder : covering(ranges[group].least, ranges[group].most),
+        sources[group] == 1};
+  }
+  return scales;
+}
+
+}  // namespace acim::compiler::quantiser

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "acim/compiler/quantise.hpp"
+
+/// The steps from a float graph to a quantised one, in the order in which they run.
+namespace acim::compiler::quantiser {
+
+/// Reorders the nodes so that the host's come first and last, and adds those that are missing.
+QuantisedGraph split_host_and_chip(const graph::Graph& model);
+
+/// Moves each `map` into the expression of a node that only it reads.
+void fuse_maps(QuantisedGraph& network);
+
+/// For each tensor, the group whose scale it shares if it is a float tensor to be stored as uint8.
+/// A group is named after one of its tensors.
+using ScaleGroups = std::vector<std::optional<int>>;
+ScaleGroups choose_storage(const QuantisedGraph& network);
+
+struct Scale {
+  kernel::Quantisation quantisation;
+  /// The range comes from this tensor's values alone, so it lies within any clamp that made them.
+  bool is_own = false;
+};
+/// For each tensor, its scale if it is in a group.
+using Scales = std::vector<std::optional<Scale>>;
+/// Also sets `network.calibrated`.
+Scales choose_scales(QuantisedGraph& network, const ScaleGroups& groups,
+                     const config::QuantiserConfig& config, const CalibrationSet& calibration);
+
+/// Rewrites every node for the types that its tensors are stored in.
+void lower_nodes(QuantisedGraph& network, const Scales& scales);
+
+/// The smallest uint8 grid that holds zero exactly and covers [least, most].
+kernel::Quantisation covering(double least, double most);
+
+/// Calls `visit` on each of an operation's inputs, then on each of its operands.
+template <class Operation, class Visit>
+void for_each_read(Operation& operation, Visit&& visit) {
+  for (auto& input : operation.inputs) visit(input);
+  for (auto& operand : operation.operands) visit(operand);
+}
+
+/// Returns the new tensor's position. Its name gets a number if it is taken.
+int add_tensor(graph::Graph& graph, kernel::Declaration tensor);
+int add_constant(graph::Graph& graph, const std::string& name, Tensor values);
+
+/// Whether a node's results are elements of its inputs, unchanged.
+bool only_selects(const kernel::Operation& operation);
+
+}  // namespace acim::compiler::quantiser

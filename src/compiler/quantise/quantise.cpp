@@ -1,0 +1,65 @@
+#include <algorithm>
+
+#include "compiler/quantise/passes.hpp"
+
+namespace acim::compiler {
+namespace quantiser {
+
+int add_tensor(graph::Graph& graph, kernel::Declaration tensor) {
+  const std::string stem = tensor.name;
+  for (int number = 2;
+       std::ranges::count(graph.tensors, tensor.name, &kernel::Declaration::name) > 0; ++number) {
+    tensor.name = fmt::format("{}_{}", stem, number);
+  }
+  graph.tensors.push_back(std::move(tensor));
+  return static_cast<int>(graph.tensors.size()) - 1;
+}
+
+int add_constant(graph::Graph& graph, const std::string& name, Tensor values) {
+  const auto constant = std::make_shared<const Tensor>(std::move(values));
+  return add_tensor(graph, {name, constant->type(), constant->shape(), constant, {}});
+}
+
+bool only_selects(const kernel::Operation& operation) {
+  const bool picks =
+      operation.kernel == kernel::Kernel::reduce && operation.reducer != kernel::Reducer::sum;
+  return operation.expression.empty() && (picks || operation.kernel == kernel::Kernel::copy);
+}
+
+}  // namespace quantiser
+
+namespace {
+
+void drop_unused_tensors(graph::Graph& graph) {
+  std::vector<kernel::Declaration> kept;
+  std::vector<std::optional<int>> moved(graph.tensors.size());
+  const auto keep = [&](int& tensor) {
+    if (!moved[tensor]) {
+      moved[tensor] = static_cast<int>(kept.size());
+      kept.push_back(std::move(graph.tensors[tensor]));
+    }
+    tensor = *moved[tensor];
+  };
+  std::ranges::for_each(graph.inputs, keep);
+  for (kernel::Node& node : graph.nodes) {
+    quantiser::for_each_read(node.operation, [&](kernel::Operand& read) { keep(read.tensor); });
+    keep(node.output);
+  }
+  std::ranges::for_each(graph.outputs, keep);
+  graph.tensors = std::move(kept);
+}
+
+}  // namespace
+
+QuantisedGraph quantise(const graph::Graph& model, const config::Chip& chip,
+                        const CalibrationSet& calibration) {
+  QuantisedGraph network = quantiser::split_host_and_chip(model);
+  quantiser::fuse_maps(network);
+  const quantiser::ScaleGroups groups = quantiser::choose_storage(network);
+  quantiser::lower_nodes(network,
+                         quantiser::choose_scales(network, groups, chip.quantiser, calibration));
+  drop_unused_tensors(network.graph);
+  return network;
+}
+
+}  // namespace acim::compiler
