@@ -27,6 +27,7 @@ target_compile_options(acim_kernel PRIVATE -fno-trapping-math -fno-strict-aliasi
 acim_part(graph PUBLIC acim::kernel PRIVATE acim::onnx)
 acim_part(analog PUBLIC acim::config
           PRIVATE PkgConfig::Highway Eigen3::Eigen nlohmann_json::nlohmann_json)
+acim_embed(acim_analog device_files "configs/devices/*.json")
 acim_part(riscv PUBLIC acim::base)
 
 acim_part(artifact PUBLIC acim::kernel acim::analog acim::riscv

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "acim/analog/device.hpp"
+#include "analog/draws.hpp"
+#include "analog/encoding.hpp"
+
+namespace acim::analog {
+
+/// A curve, sampled evenly up to twice g_max. One that is zero everywhere tests false.
+class Table {
+ public:
+  Table() = default;
+  Table(const std::function<double(double)>& curve, double g_max_us);
+
+  explicit operator bool() const { return !points_.empty(); }
+  float operator()(float g_us) const {
+    const float position = g_us * per_us_;
+    const auto below = static_cast<int>(std::min(position, kIntervals - 1.0F));
+    const float* point = &points_[below];
+    return point[0] + (position - static_cast<float>(below)) * (point[1] - point[0]);
+  }
+
+ private:
+  static constexpr int kIntervals = 2048;
+
+  float per_us_ = 0;
+  std::vector<float> points_;
+};
+
+/// A device under one set of conditions, tabulated for one encoding of weights.
+class CellModel {
+ public:
+  /// The statistics of cells that are programmed to one conductance.
+  struct Target {
+    float us = 0;
+    float sigma_us = 0;
+    float shift_us = 0;
+    float relaxation_us = 0;  ///< spread beyond that of programming
+    float drift_mean = 0;
+    float drift_sigma = 0;
+  };
+  using Targets = std::span<const Target* const>;
+
+  /// Remembers the latest models, since a chip's regions mostly share one.
+  static std::shared_ptr<const CellModel> of(const config::DeviceConfig& device,
+                                             const config::WeightsConfig& weights);
+  CellModel(std::shared_ptr<const Device> device, const config::DeviceConfig& config,
+            const config::WeightsConfig& weights);
+
+  Target target(double us) const;
+  const Target& target(std::int8_t weight, int crossbar) const {
+    return targets_[crossbar * kCodes + static_cast<std::uint8_t>(weight)];
+  }
+
+  /// Draws of unit variance, with the shape of this device's programming error and read noise.
+  const float* draw_errors(RandomKey key, Index first_name, Index second_name, Index count,
+                           Buffer<float>& buffer) const;
+  /// Takes a row from what was written, not yet floored at zero, to this age and temperature.
+  void age(Targets targets, RandomKey key, int row, std::span<float> us) const;
+  bool noisy() const { return read_sigma_us || flicker_share_ || flicker_us_; }
+  /// One read of a cell.
+  float read(float us, float draw) const { return std::max(us + read_sigma_us(us) * draw, 0.0F); }
+
+  std::shared_ptr<const Device> device;
+  Conditions conditions;
+  double volts = 0;
+  double level_us = 0;
+  double floor_levels = 0;  ///< g_min, rounded so that fixed point holds it exactly
+  bool has_programming_error = false;
+
+  Table read_sigma_us;
+  /// A read cannot go below zero, which raises its mean and narrows its spread.
+  Table read_bias_us;
+  Table read_variance_us2;
+  Table quadratic_us_per_v;
+  Table cubic_us_per_v2;
+
+ private:
+  Table tabulate(const Curve& curve, std::string_view name) const;
+  double evaluate(const Curve& curve, std::string_view name, double us, const Conditions& at) const;
+  void tabulate_read_noise();
+  void drift(Targets targets, RandomKey key, int row, std::span<float> us) const;
+
+  bool programming_error_;
+  bool aged_;
+  double log_age_ = 0;  ///< the logarithm that drift exponents multiply
+  Table flicker_share_;
+  Table flicker_us_;
+  Table at_temperature_us_;
+  std::vector<Target> targets_;
+};
+
+}  // namespace acim::analog

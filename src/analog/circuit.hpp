@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "acim/analog/wires.hpp"
+#include "analog/cells.hpp"
+
+namespace acim::analog {
+
+/// One region's place in the circuit that all regions of its array form.
+class Wiring {
+ public:
+  /// One for each site.
+  static std::vector<Wiring> connect(std::span<const Site> sites, std::span<const Cells> cells);
+  /// Replaces the shared circuit by the conductances that driven rows have in effect.
+  static void linearise(std::span<Wiring> wirings);
+
+  const std::vector<Crossbar>& circuits() const { return *circuits_; }
+  /// Which of them holds one of the region's crossbars.
+  int circuit_of(int crossbar) const { return crossbar / stacked_; }
+  /// Where a cell is in Crossbar::siemens.
+  Index position(int crossbar, int row, int column) const {
+    return Index{rows_[row] + crossbar % stacked_} * circuits().front().columns + columns_[column];
+  }
+  int column(int index) const { return columns_[index]; }
+  /// For all rows of a circuit: the other regions' are at zero.
+  std::vector<double> volts(const float* drive, double volts_per_level) const;
+
+ private:
+  std::shared_ptr<const std::vector<Crossbar>> circuits_;
+  int stacked_ = 1;  ///< crossbars that are interleaved in one circuit
+  std::vector<int> rows_;
+  std::vector<int> columns_;
+};
+
+}  // namespace acim::analog

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "analog/digitiser.hpp"
+
+namespace acim::analog {
+
+/// The settings just after programming.
+config::AnalogConfig when_fresh(config::AnalogConfig config);
+/// The settings when drift was last measured.
+config::AnalogConfig when_last_measured(config::AnalogConfig config);
+
+/// For each column, the gain that restores the response to one-hot inputs that it had when fresh.
+std::vector<double> measure_drift(const Site& site);
+
+/// Fits each column's totals to the exact ones, over random inputs, and sets the inverse in `trim`.
+void fit_columns(const Site& site, const ProgrammedRegion& fresh, const ProgrammedRegion& exact,
+                 Trim& trim);
+
+}  // namespace acim::analog

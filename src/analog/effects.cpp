@@ -1,0 +1,170 @@
+#include "acim/analog/effects.hpp"
+
+#include <algorithm>
+
+#include "acim/base/error.hpp"
+#include "analog/cell_model.hpp"
+#include "analog/compensation.hpp"
+
+namespace acim::analog {
+namespace {
+
+using Config = config::AnalogConfig;
+
+struct Switch {
+  Effect effect;
+  void (*turn_off)(Config&);
+  /// Whether the device has the effect; if so, it is active when turning it off changes a setting.
+  bool (*possible)(const CellModel&) = [](const CellModel&) { return true; };
+};
+
+void no_programming_error(Config& config) {
+  config.device.programming_error = false;
+  config.device.programming_alpha.reset();
+  config.write.tolerance.reset();
+  config.write.max_attempts = config::WriteConfig{}.max_attempts;
+}
+
+void no_read_noise(Config& config) {
+  config.device.read_noise = false;
+  config.device.read_alpha.reset();
+  config.device.read_noise_mode = config::DeviceConfig{}.read_noise_mode;
+}
+
+void no_dac_error(Config& config) {
+  config.input.gain_sigma = 0;
+  config.input.inl_lsb = 0;
+  config.input.noise_lsb = 0;
+}
+
+void no_adc_nonlinearity(Config& config) {
+  config.adc.inl_lsb = 0;
+  config.adc.dnl_lsb = 0;
+  config.adc.capacitor_sigma = 0;
+  config.adc.amplifier_gain_db.reset();
+}
+
+void no_input_rounding(Config& config) {
+  config::InputConfig& input = config.input;
+  if (input.bits >= 8) return;
+  if (input.phases_per_pass() == 1 &&
+      config.wires.circuit != config::WiresConfig::Circuit::gated_source_lines)
+    input.bits_per_phase = 8;
+  input.bits = 8;
+}
+
+bool aged(const CellModel& model) {
+  return model.conditions.age_s > model.device->valid_ages_s.front().least;
+}
+
+constexpr Switch kSwitches[] = {
+    {{"weight_rounding", "Weights are stored with fewer than 8 bits", true, true},
+     [](Config& c) { c.weights.bits = std::max(c.weights.bits, 8); }},
+    {{"input_rounding", "Inputs are applied with fewer than 8 bits", true, true},
+     no_input_rounding},
+    {{"programming_error", "Cells miss their targets", true},
+     no_programming_error,
+     [](const CellModel& m) { return m.has_programming_error || m.device->shift_us; }},
+    {{"read_noise", "Cells fluctuate in each read, or from epoch to epoch", true},
+     no_read_noise,
+     [](const CellModel& m) { return m.noisy(); }},
+    {{"ageing", "Cells drift and relax after programming", true},
+     [](Config& c) { c.device.age_s.reset(); },
+     aged},
+    {{"temperature", "Cells are read at another temperature"},
+     [](Config& c) { c.device.temperature_k.reset(); },
+     [](const CellModel& m) { return m.conditions.temperature_k != m.device->temperature_k; }},
+    {{"nonlinear_cells", "Current is not proportional to voltage"},
+     [](Config& c) { c.device.nonlinear = false; }},
+    {{"stuck_cells", "Cells are stuck at either end of their range"},
+     [](Config& c) { c.faults.stuck_off = c.faults.stuck_on = 0; }},
+    {{"dead_lines", "Rows and columns carry no current"},
+     [](Config& c) { c.faults.dead_rows = c.faults.dead_columns = 0; }},
+    {{"read_disturb", "Reads push cells towards g_max"},
+     [](Config& c) {
+       c.faults.disturb_per_read = 0;
+       c.faults.reads = 0;
+     }},
+    {{"wires", "Rows, columns, drivers and sense circuits have resistance", true},
+     [](Config& c) { c.wires = {}; }},
+    {{"dac_error", "Row drivers have gain errors, uneven levels and noise"}, no_dac_error},
+    {{"settling", "Rows are sampled before they settle"},
+     [](Config& c) { c.input.time_constant_cycles.reset(); }},
+    {{"row_coupling", "Rows pull on their neighbours"}, [](Config& c) { c.input.coupling = 0; }},
+    {{"adc_rounding", "Sums are rounded to codes", true},
+     [](Config& c) {
+       c.adc.rounding = false;
+       c.adc.dnl_lsb = 0;
+     }},
+    {{"adc_clipping", "Sums beyond the range saturate", true},
+     [](Config& c) {
+       c.adc.clipping = false;
+       c.adc.retries = 0;
+     }},
+    {{"adc_offset", "Each converter has its own offset"}, [](Config& c) { c.adc.offset_lsb = 0; }},
+    {{"adc_gain", "Each converter has its own gain"}, [](Config& c) { c.adc.gain_sigma = 0; }},
+    {{"adc_nonlinearity", "Each converter has uneven codes"}, no_adc_nonlinearity},
+    {{"adc_noise", "Converters add noise"}, [](Config& c) { c.adc.noise_lsb = 0; }},
+};
+
+const Switch& find_switch(std::string_view name) {
+  std::string known;
+  for (const Switch& each : kSwitches) {
+    if (each.effect.name == name) return each;
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", each.effect.name);
+  }
+  fail<InputError>("there is no effect '{}'; use one of {}", name, known);
+}
+
+/// Whether cells could differ from when they were fresh. A sweep over age may well start at zero.
+bool can_drift(const Config& config, const Device& device) {
+  return device.valid_ages_s.back().most > device.valid_ages_s.front().least ||
+         device.at_temperature_us || config.faults.reads > 0;
+}
+
+}  // namespace
+
+void check(const Config& config) {
+  config.check();
+  const auto model = CellModel::of(config.device, config.weights);
+  const Device& device = *model->device;
+  require(!config.write.tolerance || device.sigma_us,
+          "write.tolerance has no effect: {} has no programming error; unset it", device.name);
+  if (config.compensation.drift == config::CompensationConfig::Drift::none) return;
+  require(can_drift(config, device),
+          "compensation.drift has no effect: {} does not drift; set it to none, or choose another "
+          "device.model",
+          device.name);
+  within("the last measurement under compensation.interval_s",
+         [&] { conditions_of(device, when_last_measured(config).device); });
+}
+
+std::vector<Effect> active_effects(const Config& config) {
+  const auto model = CellModel::of(config.device, config.weights);
+  std::vector<Effect> effects;
+  for (const Switch& each : kSwitches) {
+    Config off = config;
+    each.turn_off(off);
+    if (off != config && each.possible(*model)) effects.push_back(each.effect);
+  }
+  return effects;
+}
+
+Config without(Config config, std::string_view effect) {
+  find_switch(effect).turn_off(config);
+  if (!can_drift(config, *find_device(config.device.model))) {
+    config.compensation.drift = config::CompensationConfig::Drift::none;
+    config.compensation.interval_s.reset();
+  }
+  return config;
+}
+
+Config with_only(Config config, std::string_view effect) {
+  const Switch& kept = find_switch(effect);
+  for (const Switch& each : kSwitches) {
+    if (&each != &kept && !each.effect.changes_ranges) config = without(config, each.effect.name);
+  }
+  return config;
+}
+
+}  // namespace acim::analog

@@ -1,0 +1,91 @@
+#include "analog/encoding.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace acim::analog {
+namespace {
+
+using Encoding = config::WeightsConfig::Encoding;
+using Sign = config::InputConfig::Sign;
+
+/// Steps of an 8-bit value in one step of `bits`, whose levels up to `top` must reach `largest`.
+/// Wider values keep the 8 bits at their top.
+double step_for(int bits, int top, int largest) {
+  if (bits >= 8) return std::ldexp(1.0, 8 - bits);
+  return largest <= top + 1 ? 1 : static_cast<double>(largest) / top;
+}
+
+}  // namespace
+
+WeightCode::WeightCode(const config::WeightsConfig& config)
+    : config_(config),
+      cell_bits_(config.cell_bits.value_or(config.stored_bits())),
+      step_(step_for(config.bits, (1 << (config.bits - 1)) - 1, 127)) {}
+
+int WeightCode::stored(int weight) const {
+  const auto level = static_cast<int>(std::lround(weight / step_));
+  const int top = (1 << (config_.bits - 1)) - 1;
+  return config_.bits >= 8 ? level : std::clamp(level, -top, top);
+}
+
+double WeightCode::cell_level(int weight, int crossbar) const {
+  const int value = stored(weight);
+  const int slice = config_.paired() ? crossbar / 2 : crossbar;
+  const int bits = config_.paired() ? std::abs(value) : value + (1 << (config_.bits - 1));
+  int digit = bits >> (slice * cell_bits_);
+  // The top slice is not masked: the magnitude of -128 is one level over full scale.
+  if (slice + 1 < config_.slices()) digit &= top_level();
+  if (!config_.paired()) return digit;
+  const bool raised = (value < 0) == (crossbar % 2 == 1);
+  if (config_.encoding == Encoding::one_sided) return raised ? digit : 0;
+  const double middle = std::max(top_level(), digit) / 2.0;
+  return middle + (raised ? digit : -digit) / 2.0;
+}
+
+double WeightCode::crossbar_place(int crossbar) const {
+  if (!config_.paired()) return std::ldexp(1.0, crossbar * cell_bits_);
+  return std::ldexp(crossbar % 2 == 0 ? 1.0 : -1.0, crossbar / 2 * cell_bits_);
+}
+
+InputCode::InputCode(const config::InputConfig& config, int zero_point)
+    : bits_per_phase_(config.bits_per_phase),
+      plain_(config.sign == Sign::offset && config.bits == 8) {
+  const int origin = config.sign == Sign::offset ? 0 : zero_point;
+  const int top = (1 << config.bits) - 1;
+  step_ = step_for(config.bits, top, std::max(origin, kCodes - 1 - origin));
+  for (int code = 0; code < kCodes; ++code) {
+    const int value = code - origin;
+    applied_[code] =
+        std::clamp(step_ == 1 ? value : static_cast<int>(std::lround(value / step_)), -top, top);
+  }
+  for (int pass = 0; pass < config.passes(); ++pass) {
+    for (int digit = 0; digit < config.phases_per_pass(); ++digit) add_phase(config, pass, digit);
+  }
+}
+
+void InputCode::add_phase(const config::InputConfig& config, int pass, int digit) {
+  const int position = digit % config.phases_per_conversion;
+  const int sign = pass == 0 ? 1 : -1;
+  if (position == 0) group_places_.push_back(std::ldexp(sign, digit * bits_per_phase_));
+  phases_.push_back(
+      {static_cast<int>(group_places_.size()) - 1, std::ldexp(1.0F, position * bits_per_phase_)});
+  auto& levels = levels_.emplace_back();
+  for (int code = 0; code < kCodes; ++code) {
+    const int value =
+        config.sign == Sign::two_pass ? std::max(sign * applied_[code], 0) : applied_[code];
+    const int level = (std::abs(value) >> (digit * bits_per_phase_)) & top_level();
+    levels[code] = static_cast<std::int16_t>(value < 0 ? -level : level);
+  }
+}
+
+bool has_signed_sums(const config::AnalogConfig& config) {
+  return config.weights.subtraction == config::WeightsConfig::Subtraction::analog ||
+         config.input.sign == Sign::bipolar;
+}
+
+double full_scale_code(const config::AnalogConfig& config) {
+  return std::max(std::ldexp(1.0, config.adc.bits - (has_signed_sums(config) ? 1 : 0)) - 1, 0.5);
+}
+
+}  // namespace acim::analog

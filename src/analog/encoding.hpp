@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "acim/config/analog.hpp"
+
+namespace acim::analog {
+
+constexpr int kCodes = 256;
+
+/// How int8 weights become cell levels. A weight has one cell in each of several crossbars, which
+/// are numbered by slice, the lowest first, and then by the side of the pair. A plane is the sums
+/// that are converted together: a crossbar's, or the difference of a pair of them.
+class WeightCode {
+ public:
+  explicit WeightCode(const config::WeightsConfig& config);
+
+  int crossbars() const { return config_.cells_per_weight(); }
+  int planes() const { return config_.sums_per_weight(); }
+  int top_level() const { return (1 << cell_bits_) - 1; }
+  /// Weight steps in one stored step.
+  double step() const { return step_; }
+
+  /// The weight in stored steps.
+  int stored(int weight) const;
+  double cell_level(int weight, int crossbar) const;
+  /// What one of the crossbar's levels adds to the stored weight.
+  double crossbar_place(int crossbar) const;
+  int plane_of(int crossbar) const { return crossbar / (crossbars() / planes()); }
+  /// Whether the crossbar's current is taken from its plane's.
+  bool subtracted(int crossbar) const { return crossbar % (crossbars() / planes()) == 1; }
+  double plane_place(int plane) const { return crossbar_place(plane * (crossbars() / planes())); }
+
+ private:
+  config::WeightsConfig config_;
+  int cell_bits_;
+  double step_;
+};
+
+/// How input codes become a level on each row in each phase. Phases are numbered by pass, then from
+/// the lowest digit up; a group is the phases that are added before one conversion.
+class InputCode {
+ public:
+  struct Phase {
+    int group = 0;
+    float weight = 1;  ///< within the group
+  };
+
+  InputCode(const config::InputConfig& config, int zero_point);
+
+  int bits_per_phase() const { return bits_per_phase_; }
+  int top_level() const { return (1 << bits_per_phase_) - 1; }
+  /// Whether levels are simply the digits of the code.
+  bool plain() const { return plain_; }
+  /// Input steps in one applied step.
+  double step() const { return step_; }
+  const std::vector<Phase>& phases() const { return phases_; }
+  const std::vector<double>& group_places() const { return group_places_; }
+
+  /// The code in applied steps.
+  int applied(int code) const { return applied_[code]; }
+  const std::array<std::int16_t, kCodes>& levels(int phase) const { return levels_[phase]; }
+
+ private:
+  void add_phase(const config::InputConfig& config, int pass, int digit);
+
+  int bits_per_phase_;
+  bool plain_;
+  double step_ = 1;
+  std::array<int, kCodes> applied_{};
+  std::vector<Phase> phases_;
+  std::vector<double> group_places_;
+  std::vector<std::array<std::int16_t, kCodes>> levels_;
+};
+
+/// Whether the sums that reach the ADCs can be negative.
+bool has_signed_sums(const config::AnalogConfig& config);
+/// The code that stands for the ADC's range. One signed bit has codes at minus and plus a half.
+double full_scale_code(const config::AnalogConfig& config);
+
+}  // namespace acim::analog

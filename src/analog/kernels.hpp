@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "acim/base/random.hpp"
+#include "analog/matrix.hpp"
+
+/// The vectorised loops. Each gives the same bits on every instruction set.
+namespace acim::analog::kernels {
+
+/// Rows of codes and levels are padded with zeros to a multiple of this.
+constexpr int kRowBlock = 32;
+constexpr int kNormalBlock = 64;
+
+/// Adds `lines` vectors, `pitch` apart, times the matrix to `sums`, which is [lines][columns].
+void multiply(const PackedMatrix& matrix, const std::int16_t* levels, Index pitch, Index lines,
+              std::int32_t* sums);
+void multiply(const PackedMatrix& matrix, const std::int16_t* levels, Index pitch, Index lines,
+              float* sums);
+void multiply(const PackedMatrix& matrix, const float* levels, Index pitch, Index lines,
+              float* sums);
+
+/// Cuts `pitch` codes into digits of `bits`, a line of `pitch` for each, the lowest first.
+void split_digits(const std::uint8_t* codes, Index pitch, int bits, std::int16_t* levels);
+/// The sum over rows of the row's weight times the sum of its code's digits.
+Index weigh_digits(const std::uint8_t* codes, std::span<const std::int16_t> weights, int bits);
+
+/// Standard normal draws, a pure function of the key, two names and the position. Writes whole
+/// blocks of kNormalBlock.
+void normals(RandomKey key, Index first_name, Index second_name, Index count, float* draws);
+/// sums += sqrt(variances) * draws
+void add_noise(const float* variances, const float* draws, Index count, float* sums);
+
+/// What every converter of a region does, in the units of its sums.
+struct Quantiser {
+  float step = 1;
+  float least = 0;  ///< the value of the lowest code
+  float most = 0;
+  bool rounding = true;
+  bool clipping = true;
+};
+
+struct Extremes {
+  Index saturations = 0;
+  float peak = 0;
+};
+
+/// Quantises each line of `sums` and adds it, times its place, to `values`, which starts at zero.
+void quantise(const Quantiser& quantiser, const float* sums, std::span<const float> places,
+              Index width, float* values, Extremes& extremes);
+
+/// The digital corrections of a region's columns, padded.
+struct Corrections {
+  Buffer<float> gains;
+  Buffer<float> scales;
+  Buffer<float> shifts;
+};
+
+/// totals += round((values * gains - baseline) * scales + shifts)
+void add_totals(const Corrections& corrections, const float* values, float baseline, Index count,
+                std::int32_t* totals);
+
+}  // namespace acim::analog::kernels

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <new>
+#include <span>
+#include <vector>
+
+#include "acim/base/integers.hpp"
+
+namespace acim::analog {
+
+/// Columns that the kernels take at once. Their buffers are padded to a multiple of it.
+constexpr int kPanel = 16;
+
+template <class T>
+struct CacheLineAllocator {
+  using value_type = T;
+  static constexpr std::align_val_t kLine{64};
+
+  CacheLineAllocator() = default;
+  template <class U>
+  explicit CacheLineAllocator(const CacheLineAllocator<U>& /*other*/) {}
+  T* allocate(std::size_t count) { return static_cast<T*>(operator new(count * sizeof(T), kLine)); }
+  void deallocate(T* memory, std::size_t /*count*/) { operator delete(memory, kLine); }
+  bool operator==(const CacheLineAllocator&) const = default;
+};
+
+template <class T>
+using Buffer = std::vector<T, CacheLineAllocator<T>>;
+
+/// Scratch space that only grows, so that reusing it costs nothing.
+template <class T>
+T* at_least(Buffer<T>& buffer, Index size) {
+  if (std::ssize(buffer) < size) buffer.resize(size);
+  return buffer.data();
+}
+
+/// A matrix of 16-bit fixed point, laid out for the kernels, without its blocks of zeros.
+struct PackedMatrix {
+  /// Consecutive pairs of rows in one panel.
+  struct Run {
+    int first_pair = 0;
+    int pairs = 0;
+    bool ends_sum = false;  ///< a 32-bit sum could overflow if it went on
+  };
+  struct Panel {
+    int first_column = 0;
+    Range runs;
+    Index first_value = 0;
+  };
+
+  PackedMatrix() = default;
+  /// `dense` is [rows][row_length], and no row will be driven beyond `top_level`. The unit is the
+  /// least power of two that fits, so whole numbers stay exact.
+  PackedMatrix(std::span<const float> dense, int row_length, int top_level);
+  /// With a unit of 1.
+  PackedMatrix(std::span<const std::int8_t> dense, int row_length);
+
+  bool empty() const { return panels.empty(); }
+
+  int columns = 0;  ///< padded
+  float unit = 1;
+  std::vector<Panel> panels;
+  std::vector<Run> runs;
+  Buffer<std::int16_t> values;  ///< [pair of rows][kPanel][2]
+};
+
+}  // namespace acim::analog

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+
+#include "analog/circuit.hpp"
+#include "analog/drivers.hpp"
+
+namespace acim::analog {
+
+struct ColumnSums::Storage {
+  Firings firings;
+  Index driven_us = 0;
+  Buffer<float> sums;               ///< [firing][group][plane][width], in cell times input levels
+  std::vector<Index> applied_sums;  ///< [firing], where an offset is subtracted digitally
+  Buffer<std::int32_t> exact_sums;  ///< [firing][width], on an ideal chip
+};
+
+/// Whether each phase needs its own solution of the cells' currents.
+bool solves_each_phase(const config::AnalogConfig& config);
+
+/// The array's part of a firing: from input codes to the sums at the converters.
+class Sensor {
+ public:
+  /// `wiring` is absent without resistance, and linearised unless `solves_each_phase`.
+  Sensor(const Site& site, Cells cells, std::optional<Wiring> wiring);
+
+  const Drivers& drivers() const { return drivers_; }
+  /// Sums in a plane, padded.
+  int width() const { return width_; }
+  /// Firings whose levels and sums stay in cache together.
+  Index block() const;
+
+  void sense(const Firings& firings, const std::uint8_t* inputs, Index pitch,
+             ColumnSums::Storage& out) const;
+
+ private:
+  Index line_length() const { return Index{code_.planes()} * width_; }
+  /// Packs value(crossbar, row, column, cell), summed into planes.
+  template <class Value>
+  PackedMatrix pack(const Cells& cells, bool with_signs, Value value) const;
+  void pack_means(const Cells& cells, const std::optional<Wiring>& wiring);
+  void pack_curvature(const Cells& cells);
+
+  void add_real_terms(const Firings& firings, const std::int16_t* levels, float* sums,
+                      float* variances) const;
+  void solve(const float* drive, RandomKey key, float* sums) const;
+  void solve_circuit(const float* drive, RandomKey key, float* sums) const;
+  const float* read_row(int crossbar, int row, RandomKey key) const;
+  void accumulate(Index firings, float* sums) const;
+
+  WeightCode code_;
+  Drivers drivers_;
+  int width_;
+  bool pulsed_;
+  bool sums_inputs_;
+  bool whole_squares_;  ///< a level is its own square
+  bool reads_each_cell_;
+  RandomKey noise_key_;
+  PackedMatrix means_;
+  PackedMatrix variances_;
+  PackedMatrix quadratics_;
+  PackedMatrix cubics_;
+  // Kept only to solve each phase.
+  std::optional<Cells> cells_;
+  std::optional<Wiring> wiring_;
+};
+
+}  // namespace acim::analog
