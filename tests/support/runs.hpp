@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "acim/soc/simulate.hpp"
+#include "support/kernel_test.hpp"
+#include "support/pipeline.hpp"
+
+namespace acim::test {
+
+struct Run {
+  result::Measurement measurement;
+  std::vector<std::vector<Tensor>> outputs;
+  std::map<std::string, Index> counters;
+
+  /// Of every counter whose path ends so.
+  Index total(std::string_view ending) const {
+    Index sum = 0;
+    for (const auto& [path, value] : counters) sum += path.ends_with(ending) ? value : 0;
+    return sum;
+  }
+};
+
+struct RunOptions {
+  Index samples = 1;
+  bool values = true;
+  bool ideal = false;
+  std::vector<std::string> settings{};
+  std::optional<std::uint64_t> build_order{};
+};
+
+/// Runs a program on the SystemC chip, in a kernel of its own.
+inline Run simulate(const artifact::Program& program, const RunOptions& options = {}) {
+  fresh_kernel();
+  const config::Chip chip = config::with_settings(program.chip, options.settings);
+  RecordedJob recorded(program, chip, options.samples, {1, options.ideal});
+  if (!options.values) recorded.job.load = nullptr;
+  Run run{soc::simulate_in_order(recorded.job, options.build_order), std::move(recorded.outputs), {}};
+  for (const result::Reading& reading : run.measurement.counters) run.counters[reading.path()] = reading.value;
+  return run;
+}
+
+}  // namespace acim::test
