@@ -101,9 +101,16 @@ void Chip::check_finished() const {
   for (const std::unique_ptr<Tile>& tile : tiles_) {
     if (tile) std::ranges::copy(tile->waits(), std::back_inserter(waits));
   }
-  fail<ChipFailure>("in cycle {}, {}\n  {}", context_.now(),
-                    artifact::describe_deadlock(job_.program, waits),
-                    host_interface_->describe_wait());
+  std::string message = fmt::format("in cycle {}, {}", context_.now(),
+                                    artifact::describe_deadlock(job_.program, waits));
+  // A node whose engines wait for nothing is held up by its control.
+  constexpr int kMostNodesListed = 4;
+  int listed = 0;
+  for (const std::unique_ptr<Tile>& tile : tiles_) {
+    if (!tile || !tile->waits().empty() || ++listed > kMostNodesListed) continue;
+    message += "\n  " + tile->control().describe_wait();
+  }
+  throw ChipFailure(message);
 }
 
 void Chip::check_bytes_arrived(const result::Readings& counters) const {

@@ -9,7 +9,7 @@
 
 namespace acim::test {
 
-struct Run {
+struct ChipRun {
   result::Measurement measurement;
   std::vector<std::vector<Tensor>> outputs;
   std::map<std::string, Index> counters;
@@ -31,13 +31,15 @@ struct RunOptions {
 };
 
 /// Runs a program on the SystemC chip, in a kernel of its own.
-inline Run simulate(const artifact::Program& program, const RunOptions& options = {}) {
+inline ChipRun simulate(const artifact::Program& program, const RunOptions& options = {}) {
   fresh_kernel();
   const config::Chip chip = config::with_settings(program.chip, options.settings);
   RecordedJob recorded(program, chip, options.samples, {1, options.ideal});
   if (!options.values) recorded.job.load = nullptr;
-  Run run{soc::simulate_in_order(recorded.job, options.build_order), std::move(recorded.outputs), {}};
-  for (const result::Reading& reading : run.measurement.counters) run.counters[reading.path()] = reading.value;
+  ChipRun run{
+      soc::simulate_in_order(recorded.job, options.build_order), std::move(recorded.outputs), {}};
+  for (const result::Reading& reading : run.measurement.counters)
+    run.counters[reading.path()] = reading.value;
   return run;
 }
 

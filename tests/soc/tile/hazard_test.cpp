@@ -29,36 +29,45 @@ auto fails_with(const auto& message) { return ThrowsMessage<ChipFailure>(message
 TEST(Checkers, CatchAReadBeforeTheWriteLanded) {
   TwoStages stages;
   stages.second().pacing.wait_for_inputs = false;
-  EXPECT_THAT([&] { simulate(stages.checked()); }, fails_with(AllOf(HasSubstr("read before the write landed"), HasSubstr("'second' on tile_0_0"))));
+  EXPECT_THAT([&] { simulate(stages.checked()); },
+              fails_with(AllOf(HasSubstr("read before the write landed"),
+                               HasSubstr("'second' on tile_0_0"))));
 }
 
 TEST(Checkers, CatchAnOverwriteOfASlotInUse) {
   TwoStages stages;
   stages.first().pacing.reserve_outputs = false;
-  EXPECT_THAT([&] { simulate(stages.checked(), {.values = false}); }, fails_with(HasSubstr("overwrite of a slot still in use")));
+  EXPECT_THAT([&] { simulate(stages.checked(), {.values = false}); },
+              fails_with(HasSubstr("overwrite of a slot still in use")));
 }
 
 TEST(Checkers, CatchAFlagThatOvertakesItsDataButPassOrderedOnes) {
   TwoStages stages;
-  const Run counted = simulate(stages.checked(), {.samples = 2});
+  const ChipRun counted = simulate(stages.checked(), {.samples = 2});
   for (const Notice notice : {Notice::ordered, Notice::barrier}) {
     stages.program.flows[stages.between].notice = notice;
-    const Run flagged = simulate(stages.checked(), {.samples = 2, .settings = {"stress.delay_cycles=20"}});
+    const ChipRun flagged =
+        simulate(stages.checked(), {.samples = 2, .settings = {"stress.delay_cycles=20"}});
     EXPECT_EQ(flagged.outputs, counted.outputs);
-    EXPECT_EQ(flagged.counters.at("tile_1_0.dma.event_packets") - counted.counters.at("tile_1_0.dma.event_packets"), 24);
+    EXPECT_EQ(flagged.counters.at("tile_1_0.dma.event_packets") -
+                  counted.counters.at("tile_1_0.dma.event_packets"),
+              24);
   }
   stages.program.flows[stages.between].notice = Notice::flag;
-  EXPECT_THAT([&] { simulate(stages.checked()); }, fails_with(HasSubstr("ready flag overtook its data")));
+  EXPECT_THAT([&] { simulate(stages.checked()); },
+              fails_with(HasSubstr("ready flag overtook its data")));
 }
 
 TEST(Checkers, CatchACreditThatNeverComesHome) {
   TwoStages stages;
-  EXPECT_THAT([&] { simulate(stages.checked(), {.settings = {"stress.lost_credit=3"}}); }, fails_with(HasSubstr("credit leak")));
+  EXPECT_THAT([&] { simulate(stages.checked(), {.settings = {"stress.lost_credit=3"}}); },
+              fails_with(HasSubstr("credit leak")));
 }
 
 TEST(Checkers, CatchAnAccumulatorOverflow) {
   TwoStages stages;
-  EXPECT_THAT([&] { simulate(stages.checked(), {.settings = {"simd.accumulator_bits=16"}}); }, fails_with(HasSubstr("accumulator overflow: task 'second'")));
+  EXPECT_THAT([&] { simulate(stages.checked(), {.settings = {"simd.accumulator_bits=16"}}); },
+              fails_with(HasSubstr("accumulator overflow: task 'second'")));
 }
 
 TEST(Deadlock, NamesTheTasksThatWaitForEachOther) {
@@ -71,7 +80,8 @@ TEST(Deadlock, NamesTheTasksThatWaitForEachOther) {
   pipeline.last_task().buffers[0].tokens = 1;
   pipeline.store(sum);
   EXPECT_THAT([&] { simulate(pipeline.checked()); },
-              fails_with(AllOf(HasSubstr("task 'source' on tile_0_0 waits for room in the 1-token buffer for 'source' of task 'join'"),
+              fails_with(AllOf(HasSubstr("task 'source' on tile_0_0 waits for room in the 1-token "
+                                         "buffer for 'source' of task 'join'"),
                                HasSubstr("task 'join' on tile_2_0 waits for 'reverse'"),
                                HasSubstr("task 'reverse' on tile_1_0 waits for 'source'"))));
   pipeline.program.tasks[3].buffers[0].tokens = 4;
@@ -80,18 +90,22 @@ TEST(Deadlock, NamesTheTasksThatWaitForEachOther) {
 
 TEST(Recovery, ALostPacketTimesOutAndTheRunResumesWithTheSameOutputs) {
   TwoStages stages;
-  const Run clean = simulate(stages.checked(), {.samples = 4});
-  EXPECT_THAT([&] { simulate(stages.checked(), {.samples = 4, .settings = {"stress.lost_packet=60"}}); }, fails_with(HasSubstr("deadlock")));
-  const Run recovered = simulate(stages.checked(), {.samples = 4, .settings = {"stress.lost_packet=60", "controller.timeout_cycles=100000"}});
+  const ChipRun clean = simulate(stages.checked(), {.samples = 4});
+  EXPECT_THAT(
+      [&] { simulate(stages.checked(), {.samples = 4, .settings = {"stress.lost_packet=60"}}); },
+      fails_with(HasSubstr("deadlock")));
+  const ChipRun recovered = simulate(
+      stages.checked(),
+      {.samples = 4, .settings = {"stress.lost_packet=60", "controller.timeout_cycles=100000"}});
   EXPECT_EQ(recovered.outputs, clean.outputs);
   EXPECT_EQ(recovered.counters.at("host.controller.recoveries"), 1);
 }
 
 TEST(Pacing, ABarrierAfterEveryStepEndsTheOverlap) {
   TwoStages stages;
-  const Run overlapped = simulate(stages.checked());
+  const ChipRun overlapped = simulate(stages.checked());
   stages.second().pacing.barrier = true;
-  const Run serial = simulate(stages.checked());
+  const ChipRun serial = simulate(stages.checked());
   EXPECT_EQ(serial.outputs, overlapped.outputs);
   EXPECT_GT(serial.measurement.finished[0], overlapped.measurement.finished[0] + 11 * 16);
 }
