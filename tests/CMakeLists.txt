@@ -34,6 +34,8 @@ foreach(part base config kernel graph analog riscv artifact result compiler func
   acim_test(${part} acim::${part} GTest::gtest_main)
 endforeach()
 
+target_link_libraries(functional_test PRIVATE TBB::tbb)
+
 foreach(folder soc soc/control soc/memory soc/noc soc/tile)
   acim_test(${folder} acim::soc systemc_test_main)
 endforeach()

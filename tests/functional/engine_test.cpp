@@ -17,7 +17,8 @@ struct TwoLayers : test::Pipeline {
   Tensor second = test::random_tensor(DType::i8, {20, 7}, 2, -127, 127);
 
   TwoLayers() : Pipeline({}, 5, 50) {
-    const int scaled = map("scale", 0, {product("first", 0, input(), first)}, {"rescale($0, 1, 10)"}, DType::u8);
+    const int scaled =
+        map("scale", 0, {product("first", 0, input(), first)}, {"rescale($0, 1, 10)"}, DType::u8);
     store(product("second", 1, scaled, second));
   }
 
@@ -35,7 +36,8 @@ Tensor multiply(const Tensor& vectors, const Tensor& weights) {
   for (Index position = 0; position < product.size(); ++position) {
     double sum = 0;
     for (Index row = 0; row < rows; ++row) {
-      sum += vectors.at(position / columns * rows + row) * weights.at(row * columns + position % columns);
+      sum += vectors.at(position / columns * rows + row) *
+             weights.at(row * columns + position % columns);
     }
     product.set(position, sum);
   }
@@ -44,8 +46,10 @@ Tensor multiply(const Tensor& vectors, const Tensor& weights) {
 
 TEST(Functional, AnIdealChipGivesTheIntegerProducts) {
   const TwoLayers layers;
-  Tensor hidden = multiply(RecordedJob::inputs(layers.program, 2)[0], layers.first);
-  for (std::int32_t& value : hidden.values<std::int32_t>()) value = std::clamp((value + 512) >> 10, 0, 255);
+  Tensor hidden = multiply(test::random_inputs(layers.program.tensors, layers.program.inputs, 2)[0],
+                           layers.first);
+  for (std::int32_t& value : hidden.values<std::int32_t>())
+    value = std::clamp((value + 512) >> 10, 0, 255);
   EXPECT_EQ(layers.outputs(3, {.ideal = true})[2][0], multiply(hidden, layers.second));
 }
 
@@ -66,7 +70,8 @@ TEST(Functional, WhereAnArrayIsPlacedChangesNoValue) {
 
 TEST(Functional, ErrorStartsInTheLayerThatClipsAndCalibrationCuresIt) {
   TwoLayers layers;
-  layers.program.chip = config::with_settings({}, {"device.programming_error=false", "device.read_noise=false", "adc.bits=14"});
+  layers.program.chip = config::with_settings(
+      {}, {"device.programming_error=false", "device.read_noise=false", "adc.bits=14"});
   RecordedJob recorded(layers.program, layers.program.chip, 4, {});
   calibrate(layers.program, 4, recorded.job.load);
   const std::vector<LayerError> calibrated = layer_errors(recorded.job);
@@ -82,13 +87,16 @@ TEST(Functional, ErrorStartsInTheLayerThatClipsAndCalibrationCuresIt) {
 
 TEST(Functional, TasksThatWaitForEachOtherAreADeadlock) {
   test::Pipeline pipeline({}, 2, 4);
-  const int ping = pipeline.map("ping", 0, {pipeline.input(), pipeline.input()}, {"add($0, $1)"}, DType::u8);
+  const int ping =
+      pipeline.map("ping", 0, {pipeline.input(), pipeline.input()}, {"add($0, $1)"}, DType::u8);
   const int pong = pipeline.copy("pong", 1, ping);
   pipeline.store(pong);
-  pipeline.program.tasks[1].operation.operands[1].tensor = pipeline.program.tasks[1].buffers[1].tensor = pong;
+  pipeline.program.tasks[1].operation.operands[1].tensor =
+      pipeline.program.tasks[1].buffers[1].tensor = pong;
   RecordedJob recorded(pipeline.checked(), pipeline.program.chip, 1, {});
   EXPECT_THAT([&] { run(recorded.job); },
-              testing::ThrowsMessage<ChipFailure>(testing::HasSubstr("task 'pong' on tile_1_0 waits for 'ping' from task 'ping' on tile_0_0")));
+              testing::ThrowsMessage<ChipFailure>(testing::HasSubstr(
+                  "task 'pong' on tile_1_0 waits for 'ping' from task 'ping' on tile_0_0")));
 }
 
 }  // namespace

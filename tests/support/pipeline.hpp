@@ -11,7 +11,8 @@
 
 namespace acim::test {
 
-inline Tensor random_tensor(DType type, const Shape& shape, std::uint64_t seed, int least, int most) {
+inline Tensor random_tensor(DType type, const Shape& shape, std::uint64_t seed, int least,
+                            int most) {
   Tensor tensor(type, shape);
   for (Index position = 0; position < tensor.size(); ++position) {
     const auto draw = scramble(scramble(seed) + position) % (most - least + 1);
@@ -27,10 +28,12 @@ class Pipeline {
   artifact::Program program;
   Index buffer_tokens = 8;
 
-  Pipeline(const std::vector<std::string>& settings, Index vectors, Index width) : vectors_(vectors) {
+  Pipeline(const std::vector<std::string>& settings, Index vectors, Index width)
+      : vectors_(vectors) {
     program.chip = config::with_settings({}, settings);
     program.inputs = {add_tensor("x", DType::u8, width, artifact::Home::host)};
-    input_ = add_copy("load", program.chip.noc.host_terminal(), artifact::Engine::dma, program.inputs[0], artifact::Home::stream);
+    input_ = add_copy("load", program.chip.noc.host_terminal(), artifact::Engine::dma,
+                      program.inputs[0], artifact::Home::stream);
   }
 
   int input() const { return input_; }
@@ -41,18 +44,23 @@ class Pipeline {
   }
 
   /// Integer lanes: the expression's operands are `from`, in order.
-  int map(const std::string& name, int tile, const std::vector<int>& from, const std::vector<std::string>& expression, DType type) {
+  int map(const std::string& name, int tile, const std::vector<int>& from,
+          const std::vector<std::string>& expression, DType type) {
     const Index width = width_of(from[0]);
-    artifact::Task& task = add_task(name, tile, artifact::Engine::simd, add_tensor(name, type, width, artifact::Home::stream));
+    artifact::Task& task = add_task(name, tile, artifact::Engine::simd,
+                                    add_tensor(name, type, width, artifact::Home::stream));
     for (const int tensor : from) task.operation.operands.push_back(read(task, tensor, {width, 1}));
-    for (const std::string& line : expression) task.operation.expression.push_back(kernel::parse_line(line));
+    for (const std::string& line : expression)
+      task.operation.expression.push_back(kernel::parse_line(line));
     return task.output;
   }
 
   /// Multiplies the elements of each vector from `first` on by `weights`, in a new array, to int32.
   int product(const std::string& name, int tile, int from, const Tensor& weights, Index first = 0) {
     const Index rows = weights.shape()[0];
-    artifact::Task& task = add_task(name, tile, artifact::Engine::ace, add_tensor(name, DType::i32, weights.shape()[1], artifact::Home::stream));
+    artifact::Task& task =
+        add_task(name, tile, artifact::Engine::ace,
+                 add_tensor(name, DType::i32, weights.shape()[1], artifact::Home::stream));
     task.operation.kernel = kernel::Kernel::matmul;
     task.operation.reduction = {rows};
     task.operation.inputs = {read(task, from, {width_of(from), 0, 1})};
@@ -63,14 +71,16 @@ class Pipeline {
     region.weights = static_cast<int>(program.tensors.size());
     region.adc_range = 16.0 * static_cast<double>(rows) + 200;
     program.arrays.push_back({tile, slots_[tile]++});
-    program.tensors.push_back({name + ".weights", DType::i8, weights.shape(), std::make_shared<Tensor>(weights), {}});
+    program.tensors.push_back(
+        {name + ".weights", DType::i8, weights.shape(), std::make_shared<Tensor>(weights), {}});
     program.flows.emplace_back().home = artifact::Home::constant;
     return task.output;
   }
 
   void store(int from) {
     const std::string name = "y" + std::to_string(program.outputs.size());
-    program.outputs.push_back(add_copy(name, program.chip.noc.host_terminal(), artifact::Engine::dma, from, artifact::Home::host));
+    program.outputs.push_back(add_copy(name, program.chip.noc.host_terminal(),
+                                       artifact::Engine::dma, from, artifact::Home::host));
   }
 
   const artifact::Program& checked() const {
@@ -122,8 +132,10 @@ class Pipeline {
     return operand;
   }
 
-  int add_copy(const std::string& name, int node, artifact::Engine engine, int from, artifact::Home home) {
-    artifact::Task& task = add_task(name, node, engine, add_tensor(name, program.tensors[from].type, width_of(from), home));
+  int add_copy(const std::string& name, int node, artifact::Engine engine, int from,
+               artifact::Home home) {
+    artifact::Task& task = add_task(
+        name, node, engine, add_tensor(name, program.tensors[from].type, width_of(from), home));
     task.operation.kernel = kernel::Kernel::copy;
     task.operation.inputs = {read(task, from, {width_of(from), 1})};
     return task.output;
@@ -135,27 +147,35 @@ class Pipeline {
   std::map<int, int> slots_;
 };
 
+inline std::vector<Tensor> random_inputs(const std::vector<kernel::Declaration>& tensors,
+                                         const std::vector<int>& inputs, Index sample) {
+  std::vector<Tensor> values;
+  for (const int input : inputs) {
+    const bool is_signed = tensors[input].type != DType::u8;
+    values.push_back(random_tensor(tensors[input].type, tensors[input].shape,
+                                   sample * 64 + std::ssize(values), is_signed ? -100 : 0,
+                                   is_signed ? 100 : 255));
+  }
+  return values;
+}
+
 /// A job on seeded random inputs that keeps its outputs.
 struct RecordedJob {
   std::vector<std::vector<Tensor>> outputs;
   artifact::Job job;
 
-  RecordedJob(const artifact::Program& program, const config::Chip& chip, Index samples, analog::Instance instance)
+  RecordedJob(const artifact::Program& program, const config::Chip& chip, Index samples,
+              analog::Instance instance)
       : job{program, chip, instance, samples, {}, {}, {}} {
-    job.load = [&program](Index sample) { return inputs(program, sample); };
-    job.store = [this](Index, std::vector<Tensor> tensors) { outputs.push_back(std::move(tensors)); };
+    job.load = [&program](Index sample) {
+      return random_inputs(program.tensors, program.inputs, sample);
+    };
+    job.store = [this](Index, std::vector<Tensor> tensors) {
+      outputs.push_back(std::move(tensors));
+    };
   }
   RecordedJob(const RecordedJob&) = delete;
   RecordedJob& operator=(const RecordedJob&) = delete;
-
-  static std::vector<Tensor> inputs(const artifact::Program& program, Index sample) {
-    std::vector<Tensor> tensors;
-    for (const int input : program.inputs) {
-      const kernel::Declaration& declared = program.tensors[input];
-      tensors.push_back(random_tensor(declared.type, declared.shape, sample * 64 + input, declared.type == DType::u8 ? 0 : -100, declared.type == DType::u8 ? 255 : 100));
-    }
-    return tensors;
-  }
 };
 
 }  // namespace acim::test

@@ -14,11 +14,10 @@ struct ChipRun {
   std::vector<std::vector<Tensor>> outputs;
   std::map<std::string, Index> counters;
 
-  /// Of every counter whose path ends so.
-  Index total(std::string_view ending) const {
-    Index sum = 0;
-    for (const auto& [path, value] : counters) sum += path.ends_with(ending) ? value : 0;
-    return sum;
+  ChipRun(result::Measurement measured, std::vector<std::vector<Tensor>> stored)
+      : measurement(std::move(measured)), outputs(std::move(stored)) {
+    for (const result::Reading& reading : measurement.counters)
+      counters[reading.path()] = reading.value;
   }
 };
 

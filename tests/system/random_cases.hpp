@@ -1,0 +1,141 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "support/onnx_builder.hpp"
+
+namespace acim::test {
+
+/// Seeded choices that are the same with every standard library.
+class Dice {
+ public:
+  explicit Dice(std::uint64_t seed) : state_(scramble(seed)) {}
+
+  int between(int least, int most) {
+    return least + static_cast<int>(scramble(++state_) % (most - least + 1));
+  }
+  bool one_in(int chances) { return between(1, chances) == 1; }
+  template <class T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[between(0, static_cast<int>(choices.size()) - 1)];
+  }
+
+ private:
+  std::uint64_t state_;
+};
+
+/// A few layers of a CNN, with ragged shapes, branches and a random head.
+class RandomNetwork {
+ public:
+  explicit RandomNetwork(std::uint64_t seed) : model(17, seed), dice_(seed) {
+    x_ = model.input({1, channels_, height_, width_});
+    for (int layers = dice_.between(1, 5); layers > 0; --layers) add_layer();
+    add_head();
+    model.output(x_);
+  }
+
+  OnnxBuilder model;
+
+ private:
+  void convolve(Index outputs, Index kernel, Index stride, int groups = 1) {
+    x_ = model.conv(x_, channels_, outputs, kernel, stride, groups);
+    channels_ = outputs;
+    height_ = ceil_div(height_, stride);
+    width_ = ceil_div(width_, stride);
+  }
+
+  void add_layer() {
+    const std::string skip = x_;
+    const Index skip_channels = channels_;
+    switch (dice_.between(0, 8)) {
+      case 0:
+        convolve(dice_.between(1, 24), 3, 1);
+        x_ = model.node("Relu", {x_});
+        convolve(skip_channels, dice_.pick({1, 3, 5}), 1);
+        x_ = model.node("Relu", {model.node("Add", {x_, skip})});
+        break;
+      case 1:
+        convolve(channels_ * dice_.between(1, 2), 3, dice_.between(1, 2),
+                 static_cast<int>(channels_));
+        break;
+      case 2:
+        x_ = model.node(
+            dice_.pick({"MaxPool", "AveragePool"}), {x_},
+            {{"kernel_shape", Shape{3, 3}}, {"strides", Shape{2, 2}}, {"pads", Shape{1, 1, 1, 1}}});
+        height_ = ceil_div(height_, 2);
+        width_ = ceil_div(width_, 2);
+        break;
+      case 3:
+        convolve(dice_.between(1, 12), dice_.pick({1, 3}), 1);
+        x_ = model.node("Concat", {skip, x_}, {{"axis", 1}});
+        channels_ += skip_channels;
+        break;
+      case 4:
+        x_ = model.node("GlobalAveragePool", {x_});
+        x_ = model.node("Mul",
+                        {skip, model.node("Sigmoid", {model.conv(x_, channels_, channels_, 1)})});
+        break;
+      case 5:
+        x_ = model.node("Transpose", {x_}, {{"perm", Shape{0, 1, 3, 2}}});
+        std::swap(height_, width_);
+        [[fallthrough]];
+      default:
+        convolve(dice_.between(1, 40), dice_.pick({1, 3, 3, 5}), dice_.pick({1, 1, 2}));
+        x_ = model.node(dice_.pick({"Relu", "Relu", "LeakyRelu", "Tanh", "Identity"}), {x_});
+    }
+  }
+
+  void add_head() {
+    if (dice_.one_in(3)) return;
+    if (dice_.one_in(2)) {
+      x_ = model.node("GlobalAveragePool", {x_});
+      height_ = width_ = 1;
+    }
+    x_ = model.dense(model.node("Flatten", {x_}), channels_ * height_ * width_,
+                     dice_.between(2, 20));
+    if (dice_.one_in(2)) x_ = model.node("Softmax", {x_});
+  }
+
+  Dice dice_;
+  Index channels_ = dice_.between(1, 9);
+  Index height_ = dice_.between(1, 10);
+  Index width_ = dice_.between(1, 12);
+  std::string x_;
+};
+
+inline std::vector<std::string> random_chip_settings(std::uint64_t seed) {
+  Dice dice(~seed);
+  std::vector<std::string> settings;
+  const auto set = [&](std::string_view key, const auto& value) {
+    settings.push_back(fmt::format("{}={}", key, value));
+  };
+  set("noc.width", dice.between(1, 5));
+  set("noc.height", dice.between(1, 4));
+  set("noc.vcs", dice.between(1, 4));
+  set("noc.buffer_flits", dice.between(2, 8));
+  set("noc.flit_bytes", dice.pick({8, 16, 32, 50}));
+  set("noc.packet_bytes", dice.pick({7, 64, 256}));
+  set("noc.routing", dice.pick({"xy", "yx"}));
+  set("array.rows", dice.pick({40, 64, 100, 256, 1024}));
+  set("array.columns", dice.pick({13, 32, 64, 256}));
+  set("array.count", dice.pick({1, 2, 5, 12}));
+  set("adc.count", dice.pick({3, 8, 13}));
+  set("adc.bits", dice.between(5, 10));
+  set("adc.step_cycles", dice.pick({1, 4}));
+  set("input.bits_per_phase", dice.pick({1, 1, 2, 3, 8}));
+  set("sequencer.input_registers", dice.between(1, 3));
+  set("simd.lanes", dice.pick({3, 16, 64}));
+  set("sram.bytes", dice.pick({8192, 32768, 65536}));
+  set("sram.banks", dice.between(1, 8));
+  set("sram.word_bytes", dice.pick({4, 16, 32}));
+  set("sram.latency_cycles", dice.between(1, 4));
+  set("sram.interleave", dice.pick({"word", "swizzle", "block"}));
+  set("sram.arbitration", dice.pick({"round_robin", "priority", "oldest"}));
+  set("controller.queue_commands", dice.between(1, 4));
+  set("dram.attached", dice.one_in(3));
+  return settings;
+}
+
+}  // namespace acim::test
