@@ -35,11 +35,8 @@ inline ChipRun simulate(const artifact::Program& program, const RunOptions& opti
   const config::Chip chip = config::with_settings(program.chip, options.settings);
   RecordedJob recorded(program, chip, options.samples, {1, options.ideal});
   if (!options.values) recorded.job.load = nullptr;
-  ChipRun run{
-      soc::simulate_in_order(recorded.job, options.build_order), std::move(recorded.outputs), {}};
-  for (const result::Reading& reading : run.measurement.counters)
-    run.counters[reading.path()] = reading.value;
-  return run;
+  result::Measurement measurement = soc::simulate_in_order(recorded.job, options.build_order);
+  return {std::move(measurement), std::move(recorded.outputs)};
 }
 
 }  // namespace acim::test
