@@ -1,7 +1,5 @@
 #include "acim/base/trace.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <charconv>
 #include <deque>
@@ -10,6 +8,7 @@
 #include <utility>
 
 #include "acim/base/error.hpp"
+#include "acim/base/text.hpp"
 #include "base/trace_writer.hpp"
 
 namespace acim {
@@ -17,8 +16,7 @@ namespace {
 
 /// Whether the pattern matches the block or a module that holds it.
 bool selects(const std::string& pattern, const std::string& block) {
-  return fnmatch(pattern.c_str(), block.c_str(), 0) == 0 ||
-         fnmatch((pattern + ".*").c_str(), block.c_str(), 0) == 0;
+  return matches_glob(pattern, block) || matches_glob(pattern + ".*", block);
 }
 
 bool holds(Range window, Cycle cycle) { return window.contains({cycle, cycle + 1}); }

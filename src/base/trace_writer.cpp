@@ -3,52 +3,40 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
-#include <fstream>
-#include <iterator>
 #include <map>
 #include <span>
 #include <tuple>
 #include <utility>
 
-#include "acim/base/error.hpp"
+#include "acim/base/files.hpp"
 
 namespace acim {
 namespace {
 
 class TextFile {
  public:
-  explicit TextFile(const std::string& name) : name_(name), stream_(name, std::ios::binary) {
-    check();
-  }
+  explicit TextFile(const std::string& name) : file_(name) {}
 
   template <class... Args>
   void print(fmt::format_string<const Args&...> format, const Args&... args) {
-    fmt::vformat_to(std::back_inserter(pending_), format, fmt::make_format_args(args...));
+    fmt::vformat_to(fmt::appender(pending_), format, fmt::make_format_args(args...));
     if (pending_.size() >= kFlushBytes) flush();
   }
 
   void close() {
     flush();
-    stream_.close();
-    check();
+    file_.commit();
   }
 
  private:
   static constexpr std::size_t kFlushBytes = 1 << 16;
 
   void flush() {
-    stream_.write(pending_.data(), static_cast<std::streamsize>(pending_.size()));
+    file_.append(std::string_view(pending_.data(), pending_.size()));
     pending_.clear();
-    check();
-  }
-  void check() const {
-    if (!stream_) fail<InputError>("cannot write the trace {}: {}", name_, std::strerror(errno));
   }
 
-  std::string name_;
-  std::ofstream stream_;
+  OutputFile file_;
   fmt::memory_buffer pending_;
 };
 

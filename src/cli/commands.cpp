@@ -11,6 +11,7 @@ namespace acim::cli {
 // Each is defined in the file of its name.
 Action chips(Options& options);
 Action probe_core(Options& options);
+Action probe_noc(Options& options);
 
 namespace {
 
@@ -20,6 +21,7 @@ const std::initializer_list<Command> kCommands{
     {"chips", "List the preset chips, or show every parameter of one", chips},
     {"probe", "Experiments on a single block, each printing one JSON object", nullptr},
     {"probe core", "Run a bare-metal ELF file until it writes `tohost`", probe_core},
+    {"probe noc", "Drive the network with synthetic traffic", probe_noc},
 };
 
 int fail_with(ExitCode code, std::string_view message) {

@@ -61,6 +61,21 @@ void Context::run(Cycle limit) {
   if (failure_) std::rethrow_exception(failure_);
 }
 
+void Context::run_until(Cycle cycle) {
+  sc_core::sc_start(time_of(cycle) - sc_core::sc_time_stamp());
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+Index Context::total(std::string_view name) const {
+  Index sum = 0;
+  for (const Block* block : blocks_) {
+    for (const Counter* counter : block->counters_) {
+      if (counter->kind().name == name) sum += counter->value();
+    }
+  }
+  return sum;
+}
+
 result::Readings Context::read_counters(Cycle end) const {
   result::Readings readings;
   for (const Block* block : blocks_) {
@@ -169,8 +184,9 @@ Block::Block(const sc_core::sc_module_name& name, Context& context, std::string 
 void StateTimer::start_trace(Trace& trace, const std::string& block) {
   std::vector<std::string_view> names;
   names.reserve(states_.size());
-  for (const State& state : states_)
+  for (const State& state : states_) {
     names.push_back(state.name.substr(0, state.name.rfind("_cycles")));
+  }
   track_ = &trace.add_states(block, names);
   track_->enter(current_, since_, {});
 }

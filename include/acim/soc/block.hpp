@@ -53,9 +53,13 @@ class Context {
 
   /// Simulates until nothing is left to do or `limit` cycles pass, and throws what a block threw.
   void run(Cycle limit = kNever);
+  /// Simulates every cycle before `cycle`, and leaves the time there even if the work ends sooner.
+  void run_until(Cycle cycle);
 
   /// Every counter of every block, with the state timers closed at `end`, sorted by path.
   result::Readings read_counters(Cycle end) const;
+  /// The sum over all blocks of the Counters with this name.
+  Index total(std::string_view name) const;
   /// Throws ChipFailure unless all credits are home and all queues are empty.
   void check_drained() const;
 

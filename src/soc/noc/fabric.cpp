@@ -11,6 +11,7 @@ VcSet first_vcs(int count) { return (VcSet{1} << count) - 1; }
 
 Fabric::Fabric(const config::NocConfig& config, TrafficMix mix)
     : config_(config), mix_(mix), attached_(config.terminals()) {
+  config.check();
   ensure(config.vcs >= 1 && config.vcs <= kMostVcs, "a link has 1 to {} virtual channels",
          kMostVcs);
   const bool shared = mix.control && config.networks == 1;
