@@ -12,6 +12,7 @@ namespace acim::cli {
 Action chips(Options& options);
 Action probe_core(Options& options);
 Action probe_noc(Options& options);
+Action probe_dma(Options& options);
 
 namespace {
 
@@ -22,6 +23,7 @@ const std::initializer_list<Command> kCommands{
     {"probe", "Experiments on a single block, each printing one JSON object", nullptr},
     {"probe core", "Run a bare-metal ELF file until it writes `tohost`", probe_core},
     {"probe noc", "Drive the network with synthetic traffic", probe_noc},
+    {"probe dma", "Move a tile of a surface with the tensor DMA", probe_dma},
 };
 
 int fail_with(ExitCode code, std::string_view message) {

@@ -36,6 +36,11 @@ struct DramConfig {
 
   /// How long one granule occupies its channel.
   double granule_s() const { return granule_bytes * channels / bytes_per_s; }
+  /// Makes every round trip `latency_s`, with no time for rows or refresh.
+  void fix_latency() {
+    activate_s = precharge_s = 0;
+    refresh_interval_s.reset();
+  }
 
   void describe(Fields& fields);
 };

@@ -156,6 +156,10 @@ ChainCursor::Held BurstEngine::checked_current(Channel& channel) const {
         "the driver must arm before it makes the sample available",
         owner_.path(), channel.name, held->address, channel.cursor.sample());
   }
+  if (held && held->copy.bytes() <= 0) {
+    fail<ChipFailure>("{}: malformed descriptor at {:#x} for {}: it covers no bytes", owner_.path(),
+                      held->address, channel.name);
+  }
   return held;
 }
 
@@ -239,6 +243,10 @@ BurstEngine::Burst BurstEngine::form_burst(const Channel& channel,
   if (const std::optional<RingBuffer>& ring = channel.cursor.chain().ring) {
     const Index offset = (span.sample * ring->sample_bytes + run.address) % ring->place.size();
     run = {ring->place.first + offset, std::min(run.bytes, ring->place.size() - offset)};
+  }
+  if (run.address < 0) {
+    fail<ChipFailure>("{}: bus error for {}: its descriptor reaches below address 0", owner_.path(),
+                      channel.name);
   }
   const Address first = run.address - run.address % granule_bytes_;
   const Address boundary = round_up(run.address + 1, kBoundaryBytes);

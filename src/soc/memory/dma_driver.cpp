@@ -32,18 +32,14 @@ std::vector<Descriptor> describe_copy(const Task& task, Chain::Direction directi
 
 RingBuffer find_ring(const Program& program, int tensor) {
   const kernel::Declaration& declared = program.tensors[tensor];
-  const Index token_elements = program.flows[tensor].token_elements;
-  std::vector<artifact::Buffer> found;
+  const Index token_bytes = program.flows[tensor].token_elements * size_of(declared.type);
   for (const Task& task : program.tasks) {
-    std::ranges::copy_if(task.buffers, std::back_inserter(found),
-                         [&](const artifact::Buffer& buffer) { return buffer.tensor == tensor; });
+    for (const artifact::Buffer& buffer : task.buffers) {
+      if (buffer.tensor != tensor) continue;
+      return {{buffer.address, buffer.address + buffer.tokens * token_bytes}, bytes_of(declared)};
+    }
   }
-  require(found.size() == 1 && found[0].window == Range{0, token_elements},
-          "tensor '{}' lives in DRAM, so exactly one task must load it, from a buffer of whole "
-          "tokens; other tasks can read the stream that this one writes",
-          declared.name);
-  const Index bytes = found[0].tokens * token_elements * size_of(declared.type);
-  return {{found[0].address, found[0].address + bytes}, bytes_of(declared)};
+  fail<std::logic_error>("no task loads '{}' from DRAM", declared.name);
 }
 
 /// Aligned so that every sample meets the 4 KiB boundaries alike, and so takes the same time.
