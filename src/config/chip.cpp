@@ -23,7 +23,10 @@ void Chip::describe(Fields& fields) {
   fields.section("stress", stress);
 }
 
-void Chip::check() const { noc.check(); }
+void Chip::check() const {
+  memory.check();
+  noc.check();
+}
 
 void Chip::check_layers(std::span<const std::string> names) const {
   for (const LayerSetting& setting : layers) {
