@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cctype>
 
 #include "graph/operators/operators.hpp"
 
@@ -39,6 +40,17 @@ std::string dimension_name(const ModelInput& input, std::size_t axis) {
   return name.empty() ? fmt::format("{}:{}", input.name, axis) : name;
 }
 
+/// A first axis is the batch, unless the model calls it time, as a recurrent one may.
+bool is_batch(const Dimension& dimension, std::size_t axis) {
+  std::string name = dimension.name;
+  for (char& letter : name) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  const auto mentions = [&](std::string_view word) { return name.find(word) != std::string::npos; };
+  if (mentions("seq") || mentions("time")) return false;
+  return axis == 0 || name == "batch" || name == "batch_size";
+}
+
 /// The size of every dynamic dimension that has one: the user's, or else 1 for a batch.
 std::map<std::string, Index> dimension_sizes(const Model& model, const ImportOptions& options) {
   std::map<std::string, Index> sizes = options.dimensions;
@@ -47,7 +59,7 @@ std::map<std::string, Index> dimension_sizes(const Model& model, const ImportOpt
     for (std::size_t axis = 0; axis < input.dimensions.size(); ++axis) {
       if (input.dimensions[axis].size) continue;
       dynamic.insert(dimension_name(input, axis));
-      if (axis == 0) sizes.emplace(dimension_name(input, axis), 1);
+      if (is_batch(input.dimensions[axis], axis)) sizes.emplace(dimension_name(input, axis), 1);
     }
   }
   for (const auto& [name, size] : options.dimensions) {
