@@ -10,10 +10,16 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-// These are plain loops, which the compiler vectorises for each target.
+// The compiler vectorises these loops for each target. Bytes get explicit vectors, since it would
+// leave a row of fewer than 32 to scalar code.
 HWY_BEFORE_NAMESPACE();
 namespace acim::kernel::HWY_NAMESPACE {
 namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::ScalableTag<Lane>;
+constexpr Index kLanes = hn::MaxLanes(Tag{});
 
 template <class T, class Arithmetic>
 [[gnu::flatten]] void apply(const Lane* HWY_RESTRICT a, const Lane* HWY_RESTRICT b,
@@ -59,7 +65,14 @@ void fold_products(const Lane* HWY_RESTRICT a, const Lane* HWY_RESTRICT b, Rows 
 template <class T, class Out>
 void load_as(const std::byte* bytes, int zero_point, Out* HWY_RESTRICT out, Index count) {
   const T* HWY_RESTRICT elements = reinterpret_cast<const T*>(bytes);
-  for (Index i = 0; i < count; ++i) {
+  Index i = 0;
+  if constexpr (sizeof(T) == 1 && std::is_same_v<Out, Lane>) {
+    for (; i + kLanes <= count; i += kLanes) {
+      const auto lanes = hn::PromoteTo(Tag{}, hn::LoadU(hn::Rebind<T, Tag>{}, elements + i));
+      hn::StoreU(hn::Sub(lanes, hn::Set(Tag{}, zero_point)), Tag{}, out + i);
+    }
+  }
+  for (; i < count; ++i) {
     const auto lane = static_cast<table::Bits>(sizeof(T) == 8 ? table::saturated(elements[i])
                                                               : static_cast<Lane>(elements[i]));
     out[i] = static_cast<Out>(lane - zero_point);
@@ -92,15 +105,20 @@ HWY_INLINE T stored(Lane lane) {
 
 template <class T>
 void store_as(const Lane* HWY_RESTRICT lanes, Rows rows, std::byte* bytes, Index pitch) {
-  constexpr Index kShortRow = 16;  // the vectoriser would leave so few bytes to scalar code
   T* HWY_RESTRICT out = reinterpret_cast<T*>(bytes);
   if (pitch == rows.length) rows = {1, rows.count * rows.length};
   for (Index row = 0; row < rows.count; ++row, lanes += rows.length, out += pitch) {
-    if (rows.length == kShortRow) {
-      for (Index i = 0; i < kShortRow; ++i) out[i] = stored<T>(lanes[i]);
-    } else {
-      for (Index i = 0; i < rows.length; ++i) out[i] = stored<T>(lanes[i]);
+    Index i = 0;
+    if constexpr (sizeof(T) == 1) {
+      const hn::Rebind<T, Tag> narrow;
+      // Bounded first, so that nothing rests on how a target narrows in two stages.
+      const auto most = hn::Set(Tag{}, std::numeric_limits<T>::max());
+      for (; i + kLanes <= rows.length; i += kLanes) {
+        hn::StoreU(hn::DemoteTo(narrow, hn::Min(hn::LoadU(Tag{}, lanes + i), most)), narrow,
+                   out + i);
+      }
     }
+    for (; i < rows.length; ++i) out[i] = stored<T>(lanes[i]);
   }
 }
 

@@ -40,8 +40,10 @@ inline Int modulo(Int a, Int b) {
 }
 inline Int rescaled(Int x, Int multiplier, Int shift) {
   const Wide product = Wide{x} * multiplier;
-  const Wide bits = clamped(shift, 0, 62);
-  return saturated((product + ((Wide{1} << bits) >> 1)) >> bits);
+  const Int bits = clamped(shift, 0, 62);
+  // Adding the last bit to be shifted out vectorises; adding half of 2^bits first does not.
+  const Wide half = (static_cast<Wide>(static_cast<std::uint64_t>(product) << 1) >> bits) & 1;
+  return saturated((product >> bits) + half);
 }
 
 /// Stands for the arithmetic on a type that a function does not take.

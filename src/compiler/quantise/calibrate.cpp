@@ -137,6 +137,17 @@ std::vector<Interval> measure(const graph::Graph& graph, const std::vector<int>&
   return ranges;
 }
 
+/// Calls visit(group, fill) for each padding value that a group's range must stretch to hold.
+template <class Visit>
+void for_each_fill(const graph::Graph& graph, const ScaleGroups& groups, Visit&& visit) {
+  for (const kernel::Node& node : graph.nodes) {
+    for_each_read(node.operation, [&](const kernel::Operand& read) {
+      const std::optional<int> group = groups[read.tensor];
+      if (group && !read.guards.empty() && std::isnormal(read.fill)) visit(*group, read.fill);
+    });
+  }
+}
+
 /// The range of each group that needs one, at its leader's position.
 std::vector<Interval> group_ranges(const graph::Graph& graph, const ScaleGroups& groups,
                                    const std::vector<int>& unknown,
@@ -148,16 +159,10 @@ std::vector<Interval> group_ranges(const graph::Graph& graph, const ScaleGroups&
   watched.insert(watched.end(), unknown.begin(), unknown.end());
   const std::vector<Interval> measured = measure(graph, watched, config, calibration);
   std::vector<Interval> ranges(graph.tensors.size());
-  const auto widen = [&](int tensor, Interval range) {
-    if (const std::optional<int> group = groups[tensor]) ranges[*group].add(range);
-  };
-  for (std::size_t i = 0; i < watched.size(); ++i) widen(watched[i], measured[i]);
-  for (const kernel::Node& node : graph.nodes) {
-    for_each_read(node.operation, [&](const kernel::Operand& read) {
-      if (!read.guards.empty() && std::isfinite(read.fill))
-        widen(read.tensor, {read.fill, read.fill});
-    });
+  for (std::size_t i = 0; i < watched.size(); ++i) {
+    if (const std::optional<int> group = groups[watched[i]]) ranges[*group].add(measured[i]);
   }
+  for_each_fill(graph, groups, [&](int group, double fill) { ranges[group].add({fill, fill}); });
   return ranges;
 }
 
@@ -184,13 +189,12 @@ Scales choose_scales(QuantisedGraph& network, const ScaleGroups& groups,
       continue;
     }
     unknown.push_back(node.output);
-    const bool inherits = only_selects(node.operation) &&
-                          std::ranges::all_of(node.operation.inputs, [&](const auto& input) {
-                            return groups[input.tensor] == group &&
-                                   !(std::abs(input.fill) > 0 && std::isfinite(input.fill));
-                          });
+    const auto in_group = [&](const kernel::Operand& in) { return groups[in.tensor] == group; };
+    const bool inherits =
+        only_selects(node.operation) && std::ranges::all_of(node.operation.inputs, in_group);
     sources[*group] += inherits ? 0 : 1;
   }
+  for_each_fill(graph, groups, [&](int group, double /*fill*/) { ++sources[group]; });
   network.calibrated = unknown.empty() || calibration.samples > 0;
   std::vector<Interval> ranges;
   if (!unknown.empty() && calibration.samples > 0) {

@@ -79,6 +79,7 @@ class Splicer {
                 {value, Value::integer(least), Value::integer(least + 255)});
   }
 
+  /// An expression's value is its last line's, so an earlier value needs a line that repeats it.
   Operation finish(Value result) {
     if (result != kernel::result_of(fused_)) call(kernel::Function::max, {result, result});
     return fused_;

@@ -71,6 +71,7 @@ class Storage {
       if (i >= on_chip_.end || (copies && wide_[node.output])) {
         for (const Operand& input : node.operation.inputs) wide_[input.tensor] = true;
       }
+      if (wide_[node.output]) widen_side_operands(node);
     }
     for (const Node& node : graph_.nodes) {
       if (node.operation.kernel == Kernel::matmul) continue;
@@ -82,6 +83,18 @@ class Storage {
     }
   }
 
+  /// What is broadcast into a wide result is small, and may be a mask that no range would hold.
+  void widen_side_operands(const Node& node) {
+    for (const Operand& operand : node.operation.operands) {
+      if (is_broadcast(operand, node)) wide_[operand.tensor] = true;
+    }
+  }
+
+  bool is_broadcast(const Operand& operand, const Node& node) const {
+    return element_count(graph_.tensors[operand.tensor].shape) <
+           element_count(node.operation.loops);
+  }
+
   /// A statistic comes from a reduction. A node normalises if it reads one more than once.
   void find_normalisation(const Node& node) {
     const kernel::Operation& operation = node.operation;
@@ -89,8 +102,7 @@ class Storage {
     bool derives = false;
     for (const Operand& operand : operation.operands) {
       if (!is_statistic_[operand.tensor]) continue;
-      const Index size = element_count(graph_.tensors[operand.tensor].shape);
-      (size < element_count(operation.loops) ? normalises : derives) = true;
+      (is_broadcast(operand, node) ? normalises : derives) = true;
     }
     is_statistic_[node.output] = operation.kernel == Kernel::reduce || (derives && !normalises);
     if (!normalises) return;
