@@ -1,6 +1,7 @@
 #include "acim/compiler/quantise.hpp"
 
 #include <gmock/gmock.h>
+#include <tbb/task_arena.h>
 
 #include <cmath>
 #include <random>
@@ -191,6 +192,20 @@ TEST_F(SmallNetwork, JoinsTensorsOfOneScaleOrOfTheModelsOwn) {
   EXPECT_THAT(outline(quantised()), testing::Contains("join uint8: rescale add shift_right"));
 }
 
+TEST_F(SmallNetwork, StretchesARangeForPaddingUnlessAPoolIgnoresIt) {
+  Operation pool;
+  pool.kernel = Kernel::reduce;
+  pool.reducer = kernel::Reducer::max;
+  pool.reduction = {2};
+  const int clipped = map({whole(dense("first", input))}, {"clamp($0, 0.0, 0.5)"});
+  pool.inputs = {{clipped, {0, {kChannels, 1, kChannels}}, {{{0, {1, 0, 1}}, kPixels}}}};
+  dense("last", add("pool", pool));
+  for (const double fill : {-3e38, 2.}) {
+    model.nodes[2].operation.inputs[0].fill = fill;
+    EXPECT_THAT(outline(quantised()), testing::Contains("pool uint8:"));
+  }
+}
+
 TEST_F(SmallNetwork, RecoversWeightsThatLieOnAGrid) {
   Tensor weights = random({kChannels, kChannels}, 5);
   for (float& weight : weights.values<float>()) weight = std::round(weight * 100) * 0.003F;
@@ -227,6 +242,20 @@ CalibrationSet rows_of(const std::filesystem::path& file) {
   return {reader.rows(), [reader](Index i) { return std::vector{reader.read({i, i + 1})}; }};
 }
 
+TEST(Quantise, GivesTheSameGraphOnAnyNumberOfThreads) {
+  SKIP_WITHOUT_SHARED();
+  const Graph model = workload("resnet8");
+  const auto scales_on = [&](int threads) {
+    std::vector<std::optional<kernel::Quantisation>> scales;
+    tbb::task_arena(threads).execute([&] {
+      const auto network = quantise(model, {}, rows_of(shared_file("workloads/resnet8/calib.npy")));
+      for (const auto& tensor : network.graph.tensors) scales.push_back(tensor.quantisation);
+    });
+    return scales;
+  };
+  EXPECT_EQ(scales_on(1), scales_on(tbb::task_arena::automatic));
+}
+
 TEST(Quantise, NeedsNoDataForTiming) {
   SKIP_WITHOUT_SHARED();
   for (const std::string name :
@@ -236,6 +265,11 @@ TEST(Quantise, NeedsNoDataForTiming) {
     const QuantisedGraph network = quantise(model, {}, {});
     expect_contract(network);
     EXPECT_EQ(graph::count_macs(network.graph), graph::count_macs(model));
+    for (const kernel::Node& node : network.graph.nodes) {
+      if (node.operation.kernel != Kernel::matmul) continue;
+      if (network.graph.tensors[node.output].type != DType::u8) continue;
+      EXPECT_EQ(node.operation.expression.at(0).function, kernel::Function::rescale) << node.name;
+    }
   }
 }
 
@@ -312,7 +346,9 @@ TEST(Quantise, FollowsTheFloatGraphOnEveryOnnxOperator) {
     for (const int input : model.inputs) {
       Tensor& values = inputs.emplace_back(model.tensors[input].type, model.tensors[input].shape);
       for (Index i = 0; i < values.size(); ++i) {
-        values.set(i, 0.5 + static_cast<double>(scramble(i * 8 + input) % 1000) / 700);
+        // Positive for roots and powers, and small enough that no gate saturates.
+        const double real = 0.1 + static_cast<double>(scramble(i * 8 + input) % 1000) / 2500;
+        values.set(i, values.type() == DType::f32 ? real : std::floor(real * 3));
       }
     }
     const QuantisedGraph network = quantise(model, chip, {1, [&](Index) { return inputs; }});

@@ -141,10 +141,16 @@ std::vector<Interval> measure(const graph::Graph& graph, const std::vector<int>&
 template <class Visit>
 void for_each_fill(const graph::Graph& graph, const ScaleGroups& groups, Visit&& visit) {
   for (const kernel::Node& node : graph.nodes) {
-    for_each_read(node.operation, [&](const kernel::Operand& read) {
+    const auto consider = [&](const kernel::Operand& read, kernel::Reducer reducer) {
+      // A pool's padding is there to lose, which the end of any range does as well.
+      const bool loses = reducer == (read.fill < 0 ? kernel::Reducer::max : kernel::Reducer::min);
       const std::optional<int> group = groups[read.tensor];
-      if (group && !read.guards.empty() && std::isnormal(read.fill)) visit(*group, read.fill);
-    });
+      if (group && !read.guards.empty() && std::isnormal(read.fill) && !loses) {
+        visit(*group, read.fill);
+      }
+    };
+    for (const auto& input : node.operation.inputs) consider(input, node.operation.reducer);
+    for (const auto& operand : node.operation.operands) consider(operand, kernel::Reducer::sum);
   }
 }
 
