@@ -65,7 +65,7 @@ Index parse_byte_count(const onnx::StringStringEntryProto& entry) {
 /// Links are resolved first, so that a model cannot make us read other files of the user's.
 fs::path file_inside(const fs::path& folder, const fs::path& location) {
   std::error_code error;
-  const fs::path file = fs::weakly_canonical(folder / location, error);
+  fs::path file = fs::weakly_canonical(folder / location, error);
   const fs::path relative = file.lexically_relative(folder);
   require(!error && location.is_relative() && !relative.empty() && *relative.begin() != "..",
           "it lies outside the model's folder; copy the data beside the model");

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <compare>
 #include <optional>
+#include <tuple>
 
 #include "acim/kernel/operation.hpp"
 
@@ -25,7 +25,11 @@ struct View {
   bool real() const { return type == DType::f32; }
   kernel::Operand operand() const { return {tensor, {offset, strides}, {}}; }
 
-  auto operator<=>(const View&) const = default;
+  bool operator==(const View&) const = default;
+  bool operator<(const View& other) const {
+    return std::tie(tensor, offset, shape, strides) <
+           std::tie(other.tensor, other.offset, other.shape, other.strides);
+  }
 };
 
 /// first, first + 1, ... end - 1.

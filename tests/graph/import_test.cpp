@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
+#include <cstdlib>
 #include <limits>
 
 #include "importing.hpp"
@@ -168,6 +169,9 @@ TEST_F(Import, LinearResizingKeepsARamp) {
   EXPECT_TRUE(is_close(run(graph, filled(DType::f32, {3}, {0, 2, 4})),
                        filled(DType::f32, {5}, {0, 1, 2, 3, 4})));
 }
+
+// The same cases on every run, unless the environment asks for others.
+[[maybe_unused]] const int kSeeded = setenv("RC_PARAMS", "seed=1", 0);
 
 Index between(Index low, Index high) { return *rc::gen::inRange(low, high + 1); }
 

@@ -147,7 +147,7 @@ Term power(Call& call) {
     if (value == 3) return base * base * base;
     if (value == 0.5 && base.real()) return apply(Function::sqrt, base);
   }
-  const Term result(Function::pow, {as_real(base), as_real(exponent)});
+  Term result(Function::pow, {as_real(base), as_real(exponent)});
   if (base.real()) return result;
   return apply(exponent.real() ? Function::truncate : Function::round, result);
 }

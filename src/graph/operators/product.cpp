@@ -25,7 +25,7 @@ void lower_gemm(Call& call) {
   const double alpha = call.real("alpha", 1);
   const double beta = call.real("beta", 1);
   const auto finish = [&](const Term& product) {
-    const Term scaled = alpha == 1 ? product : product * alpha;
+    Term scaled = alpha == 1 ? product : product * alpha;
     if (!call.has_input(2) || beta == 0) return scaled;
     const View bias = call.real_input(2);
     return scaled + (beta == 1 ? bias : map(call.builder, bias * beta));
@@ -148,7 +148,7 @@ void lower_einsum(Call& call) {
 
 /// An input as [batch, heads, tokens, width]; one of rank 3 has its heads side by side.
 View by_head(Call& call, std::size_t position, std::string_view heads_attribute) {
-  const View x = call.real_input(position, 3);
+  View x = call.real_input(position, 3);
   const Index heads = call.integer(heads_attribute, 0);
   if (x.rank() == 4) return x;
   require(x.rank() == 3 && heads > 0, "input {} needs rank 4, or rank 3 and {}", position,
