@@ -67,10 +67,11 @@ Pattern::Pattern(const Operand& operand, DType type, const Shape& loops, int ste
 
   // Guards that are the same in every step go last, and are settled while listing the pieces.
   Operand sorted = operand;
-  const auto fixed = std::ranges::stable_partition(sorted.guards, [&](const Guard& guard) {
+  const auto moves = [&](const Guard& guard) {
     return varies_in_first({.address = guard.index, .guards = {}}, loops, step_loops);
-  });
-  guards_.resize(sorted.guards.size() - fixed.size());
+  };
+  const auto fixed = std::stable_partition(sorted.guards.begin(), sorted.guards.end(), moves);
+  guards_.resize(fixed - sorted.guards.begin());
   origin_[0] = sorted.address.offset;
   for (std::size_t g = 0; g < guards_.size(); ++g) {
     origin_[g + 1] = sorted.guards[g].index.offset;
