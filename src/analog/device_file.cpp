@@ -10,6 +10,7 @@
 #include "acim/base/embedded.hpp"
 #include "acim/base/error.hpp"
 #include "acim/base/json.hpp"
+#include "acim/base/text.hpp"
 #include "analog/formula.hpp"
 
 namespace acim::analog {
@@ -191,22 +192,9 @@ Device read_device(const Json& document, const std::string& name) {
   return device;
 }
 
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  constexpr std::string_view kBlank = " \t\r\xEF\xBB\xBF";
-  std::vector<std::string_view> parts;
-  for (std::size_t start = 0; start <= text.size();) {
-    const std::size_t end = std::min(text.find(separator, start), text.size());
-    std::string_view part = text.substr(start, end - start);
-    part.remove_prefix(std::min(part.find_first_not_of(kBlank), part.size()));
-    parts.push_back(part.substr(0, part.find_last_not_of(kBlank) + 1));
-    start = end + 1;
-  }
-  return parts;
-}
+using CsvRow = std::map<std::string, double>;
 
-using CsvRow = std::map<std::string_view, double>;
-
-void check_header(const std::vector<std::string_view>& header) {
+void check_header(const std::vector<std::string>& header) {
   const std::set<std::string_view> known = {"g_us", "age_s", "sigma_us", "shift_us",
                                             "read_sigma_us"};
   for (const std::string_view column : header) {
@@ -218,8 +206,8 @@ void check_header(const std::vector<std::string_view>& header) {
   require(std::ranges::count(header, "g_us") == 1, "the header needs a column g_us");
 }
 
-CsvRow parse_row(const std::vector<std::string_view>& header, std::string_view line) {
-  const std::vector<std::string_view> cells = split(line, ',');
+CsvRow parse_row(const std::vector<std::string>& header, std::string_view line) {
+  const std::vector<std::string> cells = split(line, ',');
   require(cells.size() == header.size(), "expected {} values, not {}", header.size(), cells.size());
   CsvRow row = {{"age_s", 0}};
   for (std::size_t i = 0; i < cells.size(); ++i) {
@@ -232,11 +220,12 @@ CsvRow parse_row(const std::vector<std::string_view>& header, std::string_view l
 }
 
 Json csv_to_json(std::string_view text) {
-  std::vector<std::string_view> header;
+  std::vector<std::string> header;
   std::map<std::pair<double, double>, CsvRow> rows;
   std::set<double> ages;
   std::set<double> conductances;
   int number = 0;
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);  // spreadsheets' byte-order mark
   for (const std::string_view line : split(text, '\n')) {
     ++number;
     if (line.empty() || line[0] == '#') continue;
@@ -254,12 +243,12 @@ Json csv_to_json(std::string_view text) {
           "every age needs a line for each of the {} conductances", conductances.size());
   Json device = {{"g_min_us", *conductances.begin()}, {"g_max_us", *conductances.rbegin()}};
   device["valid_ages_s"].push_back({*ages.begin(), *ages.rbegin()});
-  for (const std::string_view column : header) {
+  for (const std::string& column : header) {
     if (column == "g_us" || column == "age_s") continue;
     std::vector<double> values;
     values.reserve(rows.size());
     for (const auto& row : rows) values.push_back(row.second.at(column));
-    device[std::string(column)] = {{"g_us", conductances}, {"age_s", ages}, {"values", values}};
+    device[column] = {{"g_us", conductances}, {"age_s", ages}, {"values", values}};
   }
   return device;
 }

@@ -1,5 +1,7 @@
 #include "acim/config/analog.hpp"
 
+#include "acim/base/error.hpp"
+
 namespace acim::config {
 
 using enum Stage;
@@ -79,9 +81,11 @@ void AdcConfig::describe(Fields& fields) {
   fields.choice(
       {"model", run, "", "The converter's circuit, which sets its steps and its kinds of error"},
       model, {"ideal", "sar", "ramp", "pipeline", "cyclic", "oscillator"});
-  fields.number({"bits", compile, "bits",
-                 "Resolution; for unlimited resolution set adc.rounding=false, or use --ideal"},
-                &bits, {1, 20});
+  try {
+    fields.number({"bits", compile, "bits", "Resolution of a conversion"}, &bits, {1, 20});
+  } catch (const InputError& error) {  // Other tools take zero bits to mean no rounding.
+    fail<InputError>("{}; for unlimited resolution set adc.rounding=false, or use --ideal", error.what());
+  }
   fields.number({"count", compile, "", "Converters that an array's columns share"}, &count,
                 {1, 1 << 20});
   fields.flag({"rounding", run, "", "Round sums to whole codes"}, rounding);

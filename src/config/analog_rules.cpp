@@ -42,9 +42,6 @@ void check_adc(const AdcConfig& adc) {
   using enum AdcConfig::Model;
   const AdcConfig usual;
   const bool staged = adc.model == pipeline || adc.model == cyclic;
-  require(adc.bits > 0,
-          "adc.bits must be at least 1; for unlimited resolution set adc.rounding=false, or use "
-          "--ideal");
   needs("adc.range_percentile", adc.range_percentile != usual.range_percentile,
         adc.range_method == AdcConfig::RangeMethod::percentile, "adc.range_method=percentile");
   require(!adc.range || adc.range_method == usual.range_method,
