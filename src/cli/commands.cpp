@@ -11,6 +11,8 @@ namespace acim::cli {
 // Each is defined in the file of its name.
 Action chips(Options& options);
 Action probe_core(Options& options);
+Action probe_mvm(Options& options);
+Action probe_wires(Options& options);
 Action probe_noc(Options& options);
 Action probe_dma(Options& options);
 
@@ -22,6 +24,8 @@ const std::initializer_list<Command> kCommands{
     {"chips", "List the preset chips, or show every parameter of one", chips},
     {"probe", "Experiments on a single block, each printing one JSON object", nullptr},
     {"probe core", "Run a bare-metal ELF file until it writes `tohost`", probe_core},
+    {"probe mvm", "Measure the error of random products on one analog array", probe_mvm},
+    {"probe wires", "Solve a crossbar with resistive wires", probe_wires},
     {"probe noc", "Drive the network with synthetic traffic", probe_noc},
     {"probe dma", "Move a tile of a surface with the tensor DMA", probe_dma},
 };

@@ -84,7 +84,8 @@ void AdcConfig::describe(Fields& fields) {
   try {
     fields.number({"bits", compile, "bits", "Resolution of a conversion"}, &bits, {1, 20});
   } catch (const InputError& error) {  // Other tools take zero bits to mean no rounding.
-    fail<InputError>("{}; for unlimited resolution set adc.rounding=false, or use --ideal", error.what());
+    fail<InputError>("{}; for unlimited resolution set adc.rounding=false, or use --ideal",
+                     error.what());
   }
   fields.number({"count", compile, "", "Converters that an array's columns share"}, &count,
                 {1, 1 << 20});

@@ -266,8 +266,8 @@ TEST(Settings, ThoseWithoutEffectOrDataAreRefused) {
 }
 
 TEST(Settings, ZeroBitsPointsToTheIdealSetting) {
-  const std::vector<std::string> settings = {"adc.bits=0"};
-  EXPECT_THAT([&] { config::load_chip("m1076", config::parse_settings(settings)); }, refuses("--ideal"));
+  const std::vector<config::Setting> settings = {{"adc.bits", "0"}};
+  EXPECT_THAT([&] { config::load_chip("m1076", settings); }, refuses("--ideal"));
 }
 
 TEST(Settings, RegionsOfAnArrayMustAgreeOnWhatTheyShare) {

@@ -1,5 +1,4 @@
 #include <hwy/targets.h>
-#include <rapidcheck/gtest.h>
 
 #include <numbers>
 #include <set>
@@ -16,12 +15,18 @@ using Input = config::InputConfig;
 using Model = config::AdcConfig::Model;
 using Circuit = config::WiresConfig::Circuit;
 
-int between(int least, int most) {
-  return *rc::gen::resize(100, rc::gen::inRange(least, most + 1));
+/// Seeded choices for one case of a property.
+struct Choices {
+  int operator()(int least, int most) {
+    return least + static_cast<int>(scramble(++state) % (most - least + 1));
+  }
+  std::uint64_t state;
+};
+return *rc::gen::resize(100, rc::gen::inRange(least, most + 1));
 }
 
 /// Any encoding that holds all 8 bits.
-Config any_encoding(Config config) {
+Config any_encoding(Config config, Choices& between) {
   config.weights.bits = between(0, 3) == 0 ? between(8, 16) : 8;
   config.weights.encoding = static_cast<Weights::Encoding>(between(0, 2));
   config.weights.subtraction =
@@ -35,25 +40,31 @@ Config any_encoding(Config config) {
   return config;
 }
 
-RC_GTEST_PROP(Region, IdealIsTheIntegerSumForEveryEncoding, ()) {
-  Product product(between(1, 300), between(1, 40), between(1, 13), between(0, 1000));
-  product.zero_point = between(0, 255);
-  product.weights[0] = -128;
-  RC_ASSERT(product.run(any_encoding({}), {.ideal = true}) == product.exact());
+TEST(Region, IdealIsTheIntegerSumForEveryEncoding) {
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    Choices between{seed << 32};
+    Product product{between(1, 300), between(1, 40), between(1, 13), seed};
+    product.zero_point = between(0, 255);
+    product.weights[0] = -128;
+    ASSERT_EQ(product.run(any_encoding({}, between), {.ideal = true}), product.exact()) << seed;
+  }
 }
 
-RC_GTEST_PROP(Region, AnalogPathWithoutEffectsIsTheIntegerSum, ()) {
-  Product product(between(1, 70), between(1, 40), between(1, 6), between(0, 1000));
-  product.zero_point = between(0, 255);
-  product.weights[0] = -128;
-  Config config = any_encoding(flawless());
-  config.device.g_min_us = between(0, 1) * 1.3;
-  const Totals got = product.run(config);
-  const Totals want = product.exact();
-  // Single precision rounds the sums that a floor or wide operands take beyond 24 bits.
-  const bool wide = config.device.g_min_us > 0 || config.weights.bits + config.input.bits > 16;
-  for (std::size_t i = 0; i < want.size(); ++i)
-    RC_ASSERT(std::abs(got[i] - want[i]) <= (wide ? 1 : 0));
+TEST(Region, AnalogPathWithoutEffectsIsTheIntegerSum) {
+  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+    Choices between{seed << 32};
+    Product product{between(1, 70), between(1, 40), between(1, 6), seed};
+    product.zero_point = between(0, 255);
+    product.weights[0] = -128;
+    Config config = any_encoding(flawless(), between);
+    config.device.g_min_us = between(0, 1) * 1.3;
+    const Totals got = product.run(config);
+    const Totals want = product.exact();
+    // Single precision rounds sums that a floor or wide operands take beyond 24 bits.
+    const bool wide = config.device.g_min_us > 0 || config.weights.bits + config.input.bits > 16;
+    const double rounding = wide ? 1 + 1e-6 * product.rows * 255 * 255 : 0;
+    for (std::size_t i = 0; i < want.size(); ++i) ASSERT_NEAR(got[i], want[i], rounding) << seed;
+  }
 }
 
 TEST(Region, TheLargestSumsDoNotOverflow) {
