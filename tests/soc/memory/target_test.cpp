@@ -26,13 +26,13 @@ void fill(Payload& payload, const Request& request, unsigned char* data) {
 }
 
 /// Sends each request in its cycle, and notes how long its answer takes.
-class Requester final : public Block {
+class Client final : public Block {
  public:
   tlm::tlm_initiator_socket<> socket{"socket"};
   std::vector<Cycle> latencies;
   std::vector<Payload> payloads;
 
-  Requester(const sc_core::sc_module_name& name, Context& context, std::vector<Request> requests)
+  Client(const sc_core::sc_module_name& name, Context& context, std::vector<Request> requests)
       : Block(name, context),
         latencies(requests.size()),
         payloads(requests.size()),
@@ -66,12 +66,12 @@ class DramTest : public test::KernelTest {
     test::fresh_kernel();
     Context context;
     Dram dram("dram", context, config_);
-    Requester requester("requester", context, std::move(requests));
-    requester.socket.bind(dram.socket);
+    Client client("client", context, std::move(requests));
+    client.socket.bind(dram.socket);
     context.run();
     context.check_drained();
     counters_ = context.read_counters(context.now());
-    return requester.latencies;
+    return client.latencies;
   }
 
   // One granule takes four cycles.
@@ -131,13 +131,12 @@ TEST_F(DramTest, RefreshStopsTheBanksAndClosesTheirRows) {
 TEST_F(DramTest, AnswersBadAccessesWithAnError) {
   Context context;
   Dram dram("dram", context, config_);
-  Requester requester("requester", context,
-                      {{0, config_.bytes - 63}, {1, 0, 0}, {2, config_.bytes - 64}});
-  requester.socket.bind(dram.socket);
+  Client client("client", context, {{0, config_.bytes - 63}, {1, 0, 0}, {2, config_.bytes - 64}});
+  client.socket.bind(dram.socket);
   context.run();
-  EXPECT_EQ(requester.payloads[0].get_response_status(), tlm::TLM_ADDRESS_ERROR_RESPONSE);
-  EXPECT_EQ(requester.payloads[1].get_response_status(), tlm::TLM_BURST_ERROR_RESPONSE);
-  EXPECT_EQ(requester.payloads[2].get_response_status(), tlm::TLM_OK_RESPONSE);
+  EXPECT_EQ(client.payloads[0].get_response_status(), tlm::TLM_ADDRESS_ERROR_RESPONSE);
+  EXPECT_EQ(client.payloads[1].get_response_status(), tlm::TLM_BURST_ERROR_RESPONSE);
+  EXPECT_EQ(client.payloads[2].get_response_status(), tlm::TLM_OK_RESPONSE);
 }
 
 class HostTest : public test::KernelTest {
@@ -153,15 +152,15 @@ class HostTest : public test::KernelTest {
 };
 
 TEST_F(HostTest, LatencyIsFlightMemoryAndSerialisation) {
-  Requester requester("requester", context_,
-                      {{0, 0, 256},
-                       {1, 0, 256},
-                       {2000, 0, 512, tlm::TLM_WRITE_COMMAND},
-                       {4000, 0, 4, tlm::TLM_WRITE_COMMAND}});
-  requester.socket.bind(link_.socket);
+  Client client("client", context_,
+                {{0, 0, 256},
+                 {1, 0, 256},
+                 {2000, 0, 512, tlm::TLM_WRITE_COMMAND},
+                 {4000, 0, 4, tlm::TLM_WRITE_COMMAND}});
+  client.socket.bind(link_.socket);
   context_.run();
-  EXPECT_EQ(requester.latencies, (Cycles{kEmptyRoundTrip + 128, kEmptyRoundTrip + 128 + 140 - 1,
-                                         kEmptyRoundTrip + 256 + 12, kEmptyRoundTrip + 2}));
+  EXPECT_EQ(client.latencies, (Cycles{kEmptyRoundTrip + 128, kEmptyRoundTrip + 128 + 140 - 1,
+                                      kEmptyRoundTrip + 256 + 12, kEmptyRoundTrip + 2}));
   const result::Readings counters = context_.read_counters(context_.now());
   EXPECT_EQ(counted(counters, "link.to_chip_bytes"), 512 + 4 * 24);
   EXPECT_EQ(counted(counters, "link.to_host_packets"), 5);
@@ -169,8 +168,8 @@ TEST_F(HostTest, LatencyIsFlightMemoryAndSerialisation) {
 }
 
 TEST_F(HostTest, BlockingAndDebugTransportReachTheSameBytes) {
-  Requester requester("requester", context_, {});
-  requester.socket.bind(link_.socket);
+  Client client("client", context_, {});
+  client.socket.bind(link_.socket);
   context_.run();
   std::array<unsigned char, 100> written{};
   std::iota(written.begin(), written.end(), 1);
@@ -178,12 +177,12 @@ TEST_F(HostTest, BlockingAndDebugTransportReachTheSameBytes) {
   Payload payload;
   fill(payload, {0, across_pages, 100, tlm::TLM_WRITE_COMMAND}, written.data());
   sc_core::sc_time delay;
-  requester.socket->b_transport(payload, delay);
+  client.socket->b_transport(payload, delay);
   EXPECT_EQ(context_.cycles_in(delay), kEmptyRoundTrip - 4 + 50);
 
   std::array<unsigned char, 100> read{};
   fill(payload, {0, across_pages, 100}, read.data());
-  EXPECT_EQ(requester.socket->transport_dbg(payload), 100);
+  EXPECT_EQ(client.socket->transport_dbg(payload), 100);
   EXPECT_EQ(read, written);
 }
 

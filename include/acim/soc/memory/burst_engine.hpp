@@ -39,11 +39,11 @@ class BurstEngine final : tlm::tlm_mm_interface {
 
   /// Whether the channel is short of work for its next bursts.
   bool has_room(int channel) const;
-  void push(int channel, Transfer transfer, Cycle now);
+  void push(int index, Transfer transfer, Cycle now);
   /// Whether the channel's oldest transfer has been answered in full, and so can be popped.
   bool has_finished(int channel) const;
   std::vector<std::byte> pop(int channel);
-  bool is_quiet(int channel) const;
+  bool is_quiet(int index) const;
 
   /// Whenever it wakes, the owner calls `collect`, then pops and pushes, then calls `issue`.
   void collect(Cycle now);
