@@ -30,9 +30,10 @@ function(acim_test folder)
   gtest_discover_tests(${name} TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST)
 endfunction()
 
-foreach(part base config kernel graph analog riscv artifact result compiler functional report study)
+foreach(part base config kernel graph analog riscv artifact result functional report study)
   acim_test(${part} acim::${part} GTest::gtest_main)
 endforeach()
+acim_test(compiler acim::compiler acim::functional GTest::gtest_main)
 
 target_link_libraries(functional_test PRIVATE TBB::tbb)
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "acim/artifact/bounds.hpp"
 #include "acim/artifact/geometry.hpp"
@@ -42,15 +43,14 @@ struct Mapping {
 };
 
 void check_weights_fit(const Dataflow& dataflow) {
-  std::map<std::pair<int, Index>, Index> matrices;  // by tensor and offset
+  std::set<std::pair<int, Index>> counted;  // by tensor and offset
+  Index weights = 0;
   for (const Stage& stage : dataflow.stages) {
     if (stage.engine != artifact::Engine::ace) continue;
-    const kernel::Operand& weights = stage.operation.inputs[1];
-    matrices[{weights.tensor, weights.address.offset}] =
-        stage.width() * element_count(stage.operation.reduction);
+    const kernel::Operand& matrix = stage.operation.inputs[1];
+    if (stage.has_uniform_weights() || counted.emplace(matrix.tensor, matrix.address.offset).second)
+      weights += stage.weights();
   }
-  Index weights = 0;
-  for (const auto& [matrix, count] : matrices) weights += count;
   const config::Chip& chip = dataflow.program.chip;
   const config::ArrayConfig& array = chip.analog.array;
   const Index each_tile = Index{array.rows} * array.columns * array.count;

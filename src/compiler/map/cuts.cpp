@@ -1,11 +1,10 @@
 #include "compiler/map/cuts.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "acim/artifact/geometry.hpp"
 #include "acim/artifact/traffic.hpp"
-#include "compiler/map/arrays.hpp"
+
 #include "compiler/map/nest.hpp"
 
 namespace acim::compiler {
@@ -15,26 +14,8 @@ using artifact::Engine;
 using artifact::Home;
 using kernel::Operation;
 
-/// Small pixels go several to a SIMD step, up to these sizes, to repay the cost of starting it.
-constexpr Index kSimdStepBytes = 256;
-constexpr Index kSimdStepTerms = 4096;
-/// But a stage keeps this many steps, so that its readers can start before it ends.
-constexpr Index kLeastSimdSteps = 8;
 /// Smaller tokens travel several to a packet, since their writers take several to a step.
 constexpr Index kTypicalPacketBytes = 64;
-/// More rows in one task could overflow its 32-bit totals.
-constexpr Index kMostRows = 65536;
-
-/// 1, 2, 3, 4, 6, 8, 12 and so on, up to `most`.
-std::vector<Index> ladder(Index most) {
-  std::vector<Index> rungs;
-  for (Index power = 1; power <= most; power *= 2) {
-    rungs.push_back(power);
-    if (power > 1 && power + power / 2 <= most) rungs.push_back(power + power / 2);
-  }
-  return rungs;
-}
-
 /// Cuts a position's results into runs of at most `columns`, each of which is a box in the loops.
 class Slicer {
  public:
@@ -75,22 +56,10 @@ class Slicer {
 /// Makes the shares of one stage.
 class Cutter {
  public:
-  Cutter(const Dataflow& dataflow, const Stage& stage)
-      : program_(dataflow.program),
-        chip_(program_.chip),
-        stage_(stage),
-        analog_(chip_.analog_for(program_.layers[stage.layer].name)) {}
+  Cutter(const artifact::Program& program, const config::AnalogConfig& analog, const Stage& stage)
+      : program_(program), chip_(program.chip), stage_(stage), analog_(analog) {}
 
-  const config::AnalogConfig& analog() const { return analog_; }
-
-  Index shards(const Cut& cut) const {
-    if (stage_.engine != Engine::ace) return 1;
-    const Shape& reduction = stage_.operation.reduction;
-    return cut.rows ? ceil_div(element_count(reduction), *cut.rows)
-                    : ceil_div(reduction.back(), cut.depth);
-  }
-
-  Share share(const Cut& cut, const Slicer& slicer, Index slice, int shard) const {
+  Share share(const Cut& cut, Index slice, int shard) const {
     Share share;
     share.slice = slice;
     share.shard = shard;
@@ -100,7 +69,7 @@ class Cutter {
     task.operation = stage_.operation;
     task.step_loops = stage_.position_loops;
     task.output = stage_.output;
-    share.columns = slicer.apply(task.operation, slice);
+    share.columns = Slicer(stage_, cut.columns).apply(task.operation, slice);
     task.output_offset = share.columns.first;
     task.output_pitch = cut.pixels * stage_.width();
     if (cut.pixels > 1) split_axis(task.operation, task.step_loops - 1, cut.pixels);
@@ -115,7 +84,7 @@ class Cutter {
     Operation& operation = share.task.operation;
     const int pixel_loop = share.task.step_loops;
     if (cut.pixels == 1) insert_loop(operation, pixel_loop);
-    if (shards(cut) > 1) {
+    if (count_shards(stage_, cut) > 1) {
       operation.operands.clear();
       operation.expression.clear();
     }
@@ -226,7 +195,8 @@ class Cutter {
     measure_memory(share, cut);
     std::vector<artifact::Firing> firings;
     for (const Block& block : share.blocks) firings.push_back({0, block.rows, block.time});
-    const DType type = shards(cut) > 1 ? DType::i32 : program_.tensors[stage_.output].type;
+    const DType type =
+        count_shards(stage_, cut) > 1 ? DType::i32 : program_.tensors[stage_.output].type;
     const artifact::StepCost cost = step_cost(program_, chip_, share.task, firings, type);
     share.result_bytes = artifact::results_per_step(share.task) * size_of(type);
     share.step_cycles = cost.digital_latency;
@@ -255,143 +225,8 @@ class Cutter {
   const artifact::Program& program_;
   const config::Chip& chip_;
   const Stage& stage_;
-  config::AnalogConfig analog_;
+  const config::AnalogConfig& analog_;
 };
-
-/// The most columns that take no longer to convert than one.
-Index round_width(const config::AnalogConfig& analog) {
-  Range widths{1, analog.array.columns + 1};
-  while (widths.size() > 1) {
-    const auto middle = static_cast<int>(widths.first + widths.size() / 2);
-    const bool same =
-        analog::firing_time(analog, middle).rounds == analog::firing_time(analog, 1).rounds;
-    (same ? widths.first : widths.end) = middle;
-  }
-  return widths.first;
-}
-
-Range driven_rows(const Share& share) {
-  Range rows;
-  for (const Block& block : share.blocks) rows = hull(rows, block.rows);
-  return rows;
-}
-
-Index last_position_extent(const Stage& stage) {
-  return stage.position_loops == 0 ? 1 : stage.operation.loops[stage.position_loops - 1];
-}
-
-/// The pairs of pixels and columns worth trying for an `ace` stage.
-std::set<std::pair<Index, Index>> ace_outlines(const config::MapperConfig& mapper,
-                                               const config::AnalogConfig& analog,
-                                               const Stage& stage) {
-  const Index width = stage.width();
-  const Index channels = stage.operation.loops.back();
-  const Index terms = element_count(stage.operation.reduction);
-  const Index tile_columns = Index{analog.array.columns} * analog.array.count;
-  std::set<Index> columns{width};
-  const auto add = [&](Index count) {
-    if (count > 0 && count < width)
-      columns.insert(count < channels ? count : count - count % channels);
-  };
-  const Index round = round_width(analog);
-  for (const Index rung : ladder(width)) {
-    if (rung * round <= tile_columns) add(rung * round);
-    if (rung <= analog.array.count) add(rung * analog.array.columns);
-    if (channels < width) add(rung * analog.array.rows / terms * channels);
-    if (channels < width) add(rung * channels);
-  }
-  for (const Index parts : {2, 4, 8, 32}) add(ceil_div(std::min(round, width), parts));
-  if (stage.pins.columns) columns = {*stage.pins.columns};
-
-  std::set<std::pair<Index, Index>> outlines;
-  if (stage.pins.pixels.value_or(1) == 1) {
-    for (const Index count : columns) outlines.emplace(1, count);
-  }
-  const Index extent = last_position_extent(stage);
-  const Index most = mapper.pack_pixels ? mapper.max_pixels.value_or(extent) : 1;
-  for (Index pixels = 2; pixels <= extent && *columns.rbegin() >= width; ++pixels) {
-    const bool wanted = stage.pins.pixels ? pixels == *stage.pins.pixels
-                                          : pixels <= most && pixels * width <= tile_columns;
-    if (wanted && extent % pixels == 0) outlines.emplace(pixels, width);
-  }
-  return outlines;
-}
-
-/// Adds the ways to cut the reduction under one outline: whole, by input channels, or by rows.
-void add_shardings(const Cutter& cutter, const Stage& stage, Index sram_bytes, Cut cut,
-                   std::vector<Cut>& cuts) {
-  const config::ArrayConfig& array = cutter.analog().array;
-  const Index depth = stage.operation.reduction.back();
-  const Index terms = element_count(stage.operation.reduction);
-  const bool dense = cut.pixels == 1 && cut.columns <= stage.operation.loops.back();
-  cut.depth = depth;
-  const Share whole = cutter.share(cut, Slicer(stage, cut.columns), 0, 0);
-  const Index all_rows = element_count(whole.task.operation.reduction);
-  const Index columns = artifact::results_per_step(whole.task);
-  const Index most_rows = Index{array.rows} * array.columns * array.count / columns;
-
-  std::set<Index> heights;
-  for (const Index blocks : ladder(ceil_div(all_rows, array.rows))) {
-    if (blocks * array.rows <= most_rows) heights.insert(blocks * array.rows);
-  }
-  if (all_rows <= most_rows * (dense ? 1 : 8)) heights.insert(all_rows);
-  // Thinner shards than the arrays ask for hold fewer channels of a long line.
-  Index line_bytes = stage.reads[0].lag.least_tokens * whole.kept[0].bytes;
-  for (Index rows = all_rows / 2; line_bytes > sram_bytes / 4 && rows > 0; rows /= 2) {
-    if (rows <= most_rows) heights.insert(rows);
-    line_bytes /= 2;
-  }
-  if (stage.pins.rows) heights = {dense ? *stage.pins.rows : *stage.pins.rows * all_rows / terms};
-
-  std::set<Index> depths;
-  for (const Index rows : heights) {
-    const Index channels = std::min(rows * depth / all_rows, depth);
-    const bool exact = channels * all_rows == std::min(rows, all_rows) * depth;
-    if (channels > 0 && (exact || !dense || !stage.pins.rows)) depths.insert(channels);
-    if (dense && !exact) cuts.push_back({1, cut.columns, depth, rows, cut.block_columns});
-  }
-  for (const Index channels : depths) {
-    cuts.push_back({cut.pixels, cut.columns, channels, std::nullopt, cut.block_columns});
-  }
-}
-
-std::vector<Cut> ace_cuts(const Cutter& cutter, const config::Chip& chip, const Stage& stage) {
-  const config::AnalogConfig& analog = cutter.analog();
-  const Index round = round_width(analog);
-  std::vector<Cut> cuts;
-  for (const auto& [pixels, columns] : ace_outlines(chip.mapper, analog, stage)) {
-    add_shardings(cutter, stage, chip.sram.bytes, {pixels, columns, 1, {}, analog.array.columns},
-                  cuts);
-    if (analog.array.count > 1 && round < std::min<Index>(analog.array.columns, pixels * columns)) {
-      add_shardings(cutter, stage, chip.sram.bytes, {pixels, columns, 1, {}, round}, cuts);
-    }
-  }
-  return cuts;
-}
-
-std::vector<Cut> simd_cuts(const Dataflow& dataflow, const Stage& stage, const Cut* like) {
-  const auto cut = [](Index pixels, Index columns) { return Cut{pixels, columns, 1, {}, 1}; };
-  const Index width = std::min(stage.width(), like != nullptr ? like->columns : stage.width());
-  if (stage.engine == Engine::dma) return {cut(1, width)};
-  const Index bytes = width * size_of(dataflow.program.tensors[stage.output].type);
-  const Index terms = width * element_count(stage.operation.reduction);
-  const Index most_pixels = std::min(
-      {kSimdStepBytes / bytes, kSimdStepTerms / terms, stage.positions() / kLeastSimdSteps});
-  const Index extent = last_position_extent(stage);
-  const Index pixels = stage.pins.pixels.value_or(
-      like != nullptr ? like->pixels : largest_divisor(extent, most_pixels));
-  const bool may_split = stage.pins.pixels.value_or(1) == 1;
-
-  std::vector<Cut> cuts;
-  if (pixels > 1 && extent % pixels == 0 && stage.pins.columns.value_or(width) >= stage.width()) {
-    cuts.push_back(cut(pixels, width));
-  }
-  if (may_split && stage.pins.columns) cuts.push_back(cut(1, *stage.pins.columns));
-  for (const Index parts : ladder(may_split && !stage.pins.columns ? width : 0)) {
-    cuts.push_back(cut(1, ceil_div(width, parts)));
-  }
-  return cuts;
-}
 
 }  // namespace
 
@@ -408,46 +243,20 @@ Usage Usage::part(double share) const {
 
 double Usage::busiest() const { return std::ranges::max(cycles); }
 
-std::vector<Option> list_options(const Dataflow& dataflow, const Stage& stage, const Cut* like) {
-  const Cutter cutter(dataflow, stage);
-  const config::ArrayConfig& array = cutter.analog().array;
-  const bool on_arrays = stage.engine == Engine::ace;
-  std::vector<Option> options;
-  for (const Cut& cut : on_arrays ? ace_cuts(cutter, dataflow.program.chip, stage)
-                                  : simd_cuts(dataflow, stage, like)) {
-    const Slicer slicer(stage, cut.columns);
-    Option option{cut, slicer.count(), cutter.shards(cut), stage.positions() / cut.pixels,
-                  cutter.share(cut, slicer, 0, 0)};
-    const Share& first = option.first;
-    option.fill = static_cast<double>(stage.width()) /
-                  static_cast<double>(first.columns.size() * option.slices);
-    if (on_arrays) {
-      const auto cycles = step_cycles_alone(array, first.blocks);
-      if (!cycles || driven_rows(first).size() > kMostRows) continue;
-      option.array_cycles = *cycles;
-      const Index terms = element_count(stage.operation.reduction);
-      option.fill *=
-          static_cast<double>(terms) /
-          static_cast<double>(option.shards * cut.rows.value_or(element_count(first.layout.taps)));
-      option.whole_width =
-          cut.block_columns == array.columns &&
-          (cut.columns >= stage.operation.loops.back() || cut.columns % array.columns == 0);
-    }
-    options.push_back(std::move(option));
-  }
-  return options;
+Index count_slices(const Stage& stage, const Cut& cut) {
+  return Slicer(stage, cut.columns).count();
 }
 
-std::vector<Share> make_shares(const Dataflow& dataflow, const Stage& stage, const Cut& cut) {
-  const Cutter cutter(dataflow, stage);
-  const Slicer slicer(stage, cut.columns);
-  std::vector<Share> shares;
-  for (Index slice = 0; slice < slicer.count(); ++slice) {
-    for (int shard = 0; shard < cutter.shards(cut); ++shard) {
-      shares.push_back(cutter.share(cut, slicer, slice, shard));
-    }
-  }
-  return shares;
+Index count_shards(const Stage& stage, const Cut& cut) {
+  if (stage.engine != Engine::ace) return 1;
+  const Shape& reduction = stage.operation.reduction;
+  return cut.rows ? ceil_div(element_count(reduction), *cut.rows)
+                  : ceil_div(reduction.back(), cut.depth);
+}
+
+Share make_share(const artifact::Program& program, const config::AnalogConfig& analog,
+                 const Stage& stage, const Cut& cut, Index slice, int shard) {
+  return Cutter(program, analog, stage).share(cut, slice, shard);
 }
 
 }  // namespace acim::compiler

@@ -6,7 +6,7 @@
 #include "acim/artifact/bounds.hpp"
 #include "compiler/map/dataflow.hpp"
 
-/// The ways to cut a stage into tasks, and what each task would ask of its tile.
+/// How a stage is cut into tasks, and what each task would ask of its tile.
 namespace acim::compiler {
 
 struct Cut {
@@ -71,23 +71,11 @@ struct Share {
   Index result_bytes = 0;  ///< of one step
 };
 
-/// A cut, summed up by the first and largest of its shares.
-struct Option {
-  Cut cut;
-  Index slices = 1;  ///< along the results
-  Index shards = 1;  ///< along the reduction
-  Index steps = 1;   ///< in a sample, over all replicas
-  Share first;
-  double fill = 1;          ///< the mean share's size over the first's
-  Cycle array_cycles = 0;   ///< of a step on the busiest array, in a tile of its own
-  bool whole_width = true;  ///< no block is narrower than the arrays and the layer allow
-};
+Index count_slices(const Stage& stage, const Cut& cut);
+Index count_shards(const Stage& stage, const Cut& cut);
 
-/// The cuts whose tasks each fit a tile's arrays and keep to the user's settings. A stage that adds
-/// up shards is cut no wider than they are, and takes as many pixels a step: `like` says how.
-std::vector<Option> list_options(const Dataflow& dataflow, const Stage& stage,
-                                 const Cut* like = nullptr);
-
-std::vector<Share> make_shares(const Dataflow& dataflow, const Stage& stage, const Cut& cut);
+/// `analog` is the stage's layer's.
+Share make_share(const artifact::Program& program, const config::AnalogConfig& analog,
+                 const Stage& stage, const Cut& cut, Index slice, int shard);
 
 }  // namespace acim::compiler

@@ -21,14 +21,6 @@ using kernel::Operation;
 constexpr Range kTransferBytes{256, 4096};
 /// A longer token is a flattened image rather than a pixel.
 constexpr Index kMostTokenBytes = 4096;
-constexpr Index kMostPartialsInASum = 8;
-
-Operand dense_view(int tensor, const Shape& loops) {
-  Operand view;
-  view.tensor = tensor;
-  view.address.strides = dense_strides(loops);
-  return view;
-}
 
 Operation plain_copy(int tensor, const Shape& loops) {
   Operation copy;
@@ -44,14 +36,6 @@ void redirect(Operation& operation, int from, int to) {
   for_each_operand(operation, [&](Operand& operand) {
     if (operand.tensor == from) operand.tensor = to;
   });
-}
-
-int add_twin(Dataflow& dataflow, int tensor, std::string_view suffix) {
-  const kernel::Declaration like = dataflow.program.tensors[tensor];
-  const int twin = dataflow.add_stream(like.name + std::string(suffix), like.type, like.shape,
-                                       dataflow.program.flows[tensor].token_elements);
-  dataflow.program.tensors[twin].quantisation = like.quantisation;
-  return twin;
 }
 
 int add_layer(Program& program, std::string name, std::string_view kind, Index macs = 0) {
@@ -98,9 +82,15 @@ bool has_constant_weights(const Program& program, const Operation& operation) {
 bool shape_for_arrays(const Program& program, Stage& stage) {
   Operation& operation = stage.operation;
   if (!has_constant_weights(program, operation)) return false;
-  const auto loops = static_cast<int>(operation.loops.size());
   int positions = 0;
-  while (positions < loops && !moves(operation.inputs[1], positions)) ++positions;
+  while (positions < std::ssize(operation.loops) && !moves(operation.inputs[1], positions))
+    ++positions;
+  if (positions == std::ssize(operation.loops)) {
+    // One value stands for all the weights, so only the output's shape tells its channels.
+    positions =
+        separate(operation, last_extent(program.tensors[stage.output].shape)).value_or(positions);
+  }
+  const auto loops = static_cast<int>(operation.loops.size());
   const bool has_channels = positions < loops && !moves(operation.inputs[0], loops - 1);
   const int groups = loops - positions - (has_channels ? 1 : 0);
   if (groups > 1) return false;
@@ -237,7 +227,7 @@ Program make_host_program(const QuantisedGraph& network, const config::Chip& chi
 std::vector<Stage> make_detour(Dataflow& dataflow, int tensor, const Stage& reader) {
   Program& program = dataflow.program;
   const std::string name = fmt::format("{}/spill{}", reader.name, program.layers.size());
-  const int late = add_twin(dataflow, tensor, "/" + name);
+  const int late = dataflow.add_twin(tensor, "/" + name);
   if (!program.chip.memory.dram.attached) {
     const Index token = program.flows[tensor].token_elements;
     const Shape loops{artifact::tokens_per_sample(program, tensor), token};
@@ -245,37 +235,11 @@ std::vector<Stage> make_detour(Dataflow& dataflow, int tensor, const Stage& read
              late}};
   }
   const int layer = add_layer(program, name, "spill to dram");
-  const int parked = add_twin(dataflow, late, "/dram");
+  const int parked = dataflow.add_twin(late, "/dram");
   program.flows[parked].home = Home::dram;
   const int node = program.chip.noc.dram_terminal();
   return {make_transfer(program, layer, node, tensor, parked),
           make_transfer(program, layer, node, parked, late)};
-}
-
-/// A stage that adds `partials`, and then runs `rest` with the sum for its accumulator.
-Operation make_sum(Operation rest, const std::vector<int>& partials) {
-  using Kind = kernel::Value::Kind;
-  Operation sum;
-  sum.loops = rest.loops;
-  sum.operands = std::move(rest.operands);
-  kernel::Value total;
-  for (const int partial : partials) {
-    const kernel::Value term{Kind::operand, static_cast<int>(sum.operands.size())};
-    sum.operands.push_back(dense_view(partial, sum.loops));
-    if (partial != partials.front())
-      sum.expression.push_back({kernel::Function::add, {total, term}});
-    total = sum.expression.empty()
-                ? term
-                : kernel::Value{Kind::line, static_cast<int>(sum.expression.size()) - 1};
-  }
-  for (kernel::Line& line : rest.expression) {
-    for (kernel::Value& argument : line.arguments) {
-      if (argument.kind == Kind::line) argument.index += total.index + 1;
-      if (argument.kind == Kind::accumulator) argument = total;
-    }
-    sum.expression.push_back(std::move(line));
-  }
-  return sum;
 }
 
 }  // namespace
@@ -283,10 +247,24 @@ Operation make_sum(Operation rest, const std::vector<int>& partials) {
 Index Stage::positions() const { return element_count(operation.loops) / width(); }
 Index Stage::width() const { return elements_from(operation.loops, position_loops); }
 
+Index Stage::weights() const { return width() * element_count(operation.reduction); }
+
+bool Stage::has_uniform_weights() const {
+  return element_count(visited_shape(operation, operation.inputs[1])) < weights();
+}
+
 int Dataflow::add_stream(std::string name, DType type, Shape shape, Index token_elements) {
   program.tensors.push_back({std::move(name), type, std::move(shape), nullptr, std::nullopt});
   program.flows.emplace_back().token_elements = token_elements;
   return static_cast<int>(program.tensors.size()) - 1;
+}
+
+int Dataflow::add_twin(int tensor, std::string_view suffix) {
+  const kernel::Declaration like = program.tensors[tensor];
+  const int twin = add_stream(like.name + std::string(suffix), like.type, like.shape,
+                              program.flows[tensor].token_elements);
+  program.tensors[twin].quantisation = like.quantisation;
+  return twin;
 }
 
 Index Dataflow::token_bytes(int tensor) const {
@@ -314,7 +292,7 @@ Dataflow make_dataflow(const QuantisedGraph& network, const config::Chip& chip) 
     const int tensor = operand.tensor;
     if (program.flows[tensor].home != Home::host) return;
     if (!stream_of.contains(tensor)) {
-      stream_of[tensor] = add_twin(dataflow, tensor, "/load");
+      stream_of[tensor] = dataflow.add_twin(tensor, "/load");
       const int layer = add_layer(program, program.tensors.back().name, "load");
       dataflow.stages.push_back(make_transfer(program, layer, host, tensor, stream_of[tensor]));
     }
@@ -325,7 +303,7 @@ Dataflow make_dataflow(const QuantisedGraph& network, const config::Chip& chip) 
   for (kernel::Node& node : nodes) {
     for_each_operand(node.operation, load);
     const int output = node.output;
-    if (read_by_host[output]) node.output = stream_of[output] = add_twin(dataflow, output, "/chip");
+    if (read_by_host[output]) node.output = stream_of[output] = dataflow.add_twin(output, "/chip");
     program.flows[node.output].home = Home::stream;
     dataflow.stages.push_back(make_stage(program, node));
     if (!read_by_host[output]) continue;
@@ -389,31 +367,6 @@ void spill(Dataflow& dataflow, Index bytes) {
   const bool changed = stages.size() != dataflow.stages.size();
   dataflow.stages = std::move(stages);
   if (changed) find_reads(dataflow);
-}
-
-std::vector<Stage> make_sums(Dataflow& dataflow, const Stage& stage, std::vector<int> partials) {
-  std::vector<Stage> sums;
-  Operation bare;
-  bare.loops = stage.operation.loops;
-  const auto add_stage = [&](const std::string& name, Operation operation, int output) {
-    sums.push_back(
-        {name, stage.layer, Engine::simd, std::move(operation), stage.position_loops, output});
-  };
-  while (std::ssize(partials) > kMostPartialsInASum) {
-    const Index count = std::ssize(partials);
-    const Index branches = ceil_div(count, kMostPartialsInASum);
-    std::vector<int> subtotals;
-    for (Index branch = 0; branch < branches; ++branch) {
-      const std::vector<int> terms(partials.begin() + branch * count / branches,
-                                   partials.begin() + (branch + 1) * count / branches);
-      const std::string suffix = fmt::format("/sum{}", sums.size());
-      subtotals.push_back(add_twin(dataflow, terms.front(), suffix));
-      add_stage(stage.name + suffix, make_sum(bare, terms), subtotals.back());
-    }
-    partials = std::move(subtotals);
-  }
-  add_stage(stage.name + "/sum", make_sum(stage.operation, partials), stage.output);
-  return sums;
 }
 
 }  // namespace acim::compiler

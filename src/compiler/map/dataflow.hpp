@@ -35,6 +35,11 @@ struct Stage {
   Index positions() const;
   /// Results at each position.
   Index width() const;
+  /// Of an `ace` stage.
+  Index weights() const;
+  /// Whether a few stored values stand for all of them, as in a model that has no trained weights.
+  /// Layers that read the same such constant still have weights of their own.
+  bool has_uniform_weights() const;
 };
 
 /// A program that has its tensors, but stages in place of tasks.
@@ -43,6 +48,8 @@ struct Dataflow {
   std::vector<Stage> stages;  ///< in dependency order
 
   int add_stream(std::string name, DType type, Shape shape, Index token_elements);
+  /// A new stream like `tensor`.
+  int add_twin(int tensor, std::string_view suffix);
   Index token_bytes(int tensor) const;
 };
 
@@ -71,10 +78,6 @@ std::vector<std::vector<Hold>> estimate_holds(const Dataflow& dataflow,
 /// Wherever more than `bytes` of a tensor would wait for a stage, leads it there through the DRAM,
 /// or without one through a relay on another tile.
 void spill(Dataflow& dataflow, Index bytes);
-
-/// The stages that add up the int32 `partials` of an `ace` stage, as a tree. The last one applies
-/// that stage's expression and writes its output.
-std::vector<Stage> make_sums(Dataflow& dataflow, const Stage& stage, std::vector<int> partials);
 
 /// The streams among an operation's tensors, each once.
 std::vector<int> streams_read(const artifact::Program& program, const kernel::Operation& operation);

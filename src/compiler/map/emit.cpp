@@ -42,6 +42,7 @@ class Emitter {
       task.first_step = assignment.replica;
       task.step_stride = assignment.replicas;
       task.node = plan_.packing.nodes[assignment.piece];
+      if (assignment.replicas > 1) close_idle_windows(task);
       locate_regions(task, plan_.packing.sites[assignment.piece]);
       std::string& kind = program_.layers[task.layer].kind;
       if (task.engine == artifact::Engine::simd && task.node == program_.chip.noc.host_terminal() &&
@@ -71,6 +72,16 @@ class Emitter {
       task.buffers.push_back({tensor, artifact::needed_window(program_, task, tensor), 0, 0});
     }
     return task;
+  }
+
+  /// A replica whose steps read only padding keeps the least window of that stream.
+  void close_idle_windows(Task& task) const {
+    for (artifact::Buffer& buffer : task.buffers) {
+      if (buffer.window.first > 0 &&
+          artifact::demand(program_, task, buffer.tensor).needed.back() == 0) {
+        buffer.window = artifact::needed_window(program_, task, buffer.tensor);
+      }
+    }
   }
 
   std::vector<Region> declare_regions(const std::string& name, const Share& share) {

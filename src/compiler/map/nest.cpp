@@ -79,6 +79,13 @@ std::optional<Fold> align(const Shape& loop, const Shape& along, int axis) {
 
 }  // namespace
 
+kernel::Operand dense_view(int tensor, const Shape& loops) {
+  kernel::Operand view;
+  view.tensor = tensor;
+  view.address.strides = dense_strides(loops);
+  return view;
+}
+
 Index elements_from(const Shape& shape, int axis) {
   return std::accumulate(shape.begin() + axis, shape.end(), Index{1}, std::multiplies<>());
 }

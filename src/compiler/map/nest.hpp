@@ -15,6 +15,8 @@ void for_each_operand(Operation& operation, Visit&& visit) {
   for (auto& operand : operation.operands) visit(operand);
 }
 
+/// A view that reads a tensor's elements in order.
+kernel::Operand dense_view(int tensor, const Shape& loops);
 /// The product of `shape` from `axis` on.
 Index elements_from(const Shape& shape, int axis);
 /// How far one turn of an axis moves an operand's address, and then each of its guards.

@@ -63,7 +63,7 @@ class Packer {
   bool deal(int piece) {
     if (!pieces_[piece].allowed.empty()) return deal_among(piece, pieces_[piece].allowed);
     std::vector<int> tiles;
-    if (is_light(piece)) {
+    if (pieces_[piece].blocks.empty() && sizes_[piece].digital_time < kLightShare) {
       for (const int source : pieces_[piece].sources) {
         const int node = packing_.nodes[source];
         if (node != kNowhere && node < chip_.tiles()) tiles.push_back(node);

@@ -15,9 +15,9 @@ using artifact::Transfer;
 
 constexpr Index kMovesForEachGroup = 300;
 /// Links that are busy for less than this share of the interval hardly delay anything.
-constexpr double kBusyLink = 0.25;
+constexpr double kBusyLink = 0.5;
 /// Bounds the time spent on links, in links visited.
-constexpr Index kRoutingBudget = 4'000'000;
+constexpr Index kRoutingBudget = 2'000'000;
 
 /// Transfers between the same nodes, as one.
 std::vector<Transfer> merged_transfers(const artifact::Program& program) {
@@ -168,7 +168,7 @@ class Placer {
       link_flits_[link.router * config::kPorts + static_cast<int>(link.port)] +=
           times * transfer.flits;
     }
-    visited_ += noc_.terminals();
+    visited_ += std::ssize(tiles) * (noc_.width + noc_.height) / 3;  // a route's mean length
   }
 
   /// Grows so steeply with each link's load that the busiest decide it.

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "acim/artifact/geometry.hpp"
+#include "compiler/map/sums.hpp"
 
 namespace acim::compiler {
 namespace {
@@ -159,7 +160,7 @@ void Planner::form_families() {
   const Draft draft = idle_draft();
   std::map<int, std::vector<int>> leaders;  // by weights
   for (Menu& menu : menus_) {
-    if (menu.stage.engine != Engine::ace) continue;
+    if (menu.stage.engine != Engine::ace || menu.stage.has_uniform_weights()) continue;
     std::vector<int>& candidates = leaders[menu.stage.operation.inputs[1].tensor];
     const auto joins = [&](int position) {
       const Menu& leader = menus_[position];
@@ -372,7 +373,7 @@ const Planner::Detail& Planner::detail(Menu& menu, const Choice& choice) {
   known = std::make_unique<Detail>();
   const Stage& stage = menu.stage;
   const Option& option = *choice.option;
-  known->shares = make_shares(dataflow_, stage, option.cut);
+  known->shares = make_shares(dataflow_, stage, option);
   if (option.shards == 1) return *known;
   for (Index shard = 0; shard < option.shards; ++shard) {
     known->partials.push_back(dataflow_.add_stream(fmt::format("{}/k{}", stage.name, shard),

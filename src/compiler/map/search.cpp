@@ -11,6 +11,8 @@ using Objective = config::MapperConfig::Objective;
 
 /// A smaller gain than this is not worth more tasks.
 constexpr double kWorthwhile = 1.03;
+/// A finer grain must also gain this much for each time that it adds the best plan's traffic.
+constexpr double kGainForTraffic = 0.1;
 /// Keeps rounding from failing a load that equals the interval.
 constexpr double kHair = 1 + 1e-9;
 
@@ -25,6 +27,12 @@ std::optional<Packing> pack_somehow(const Plan& plan, const config::Chip& chip, 
   auto packing = pack(plan.pieces, chip, interval, frugal ? Filling::compact : Filling::spread);
   if (packing) return packing;
   return pack(plan.pieces, chip, interval, frugal ? Filling::spread : Filling::compact);
+}
+
+double traffic(const Plan& plan) {
+  double cycles = 0;
+  for (const Piece& piece : plan.pieces) cycles += piece.usage.cycles[Usage::receive];
+  return cycles;
 }
 
 class Search {
@@ -54,6 +62,12 @@ class Search {
     return for_latency_ ? std::max(plan.latency, plan.packing.interval) : plan.packing.interval;
   }
 
+  double needed_gain(const Plan& plan, const Grain& grain) const {
+    const double more_traffic = &grain == best_grain_ ? 0 : traffic(plan) / traffic(*best_) - 1;
+    return (plan.tasks.size() > best_->tasks.size() ? kWorthwhile : 1) +
+           kGainForTraffic * std::max(0.0, more_traffic);
+  }
+
   /// Gives the interval that was reached, and keeps the plan if it is clearly the best so far.
   std::optional<double> attempt(double interval, const Grain& grain) {
     std::optional<Plan> plan = planner_.plan(interval * kHair, grain);
@@ -61,9 +75,10 @@ class Search {
     if (!packing) return std::nullopt;
     plan->packing = std::move(*packing);
     const double reached = std::min(interval, plan->packing.interval);
-    const double needed_gain = best_ && plan->tasks.size() > best_->tasks.size() ? kWorthwhile : 1;
-    if (!best_ || score(*plan) * needed_gain < score(*best_) * kHair * kHair)
+    if (!best_ || score(*plan) * needed_gain(*plan, grain) < score(*best_) * kHair * kHair) {
       best_ = std::move(plan);
+      best_grain_ = &grain;
+    }
     return reached;
   }
 
@@ -115,6 +130,7 @@ class Search {
   double floor_;
   double ceiling_;
   std::optional<Plan> best_;
+  const Grain* best_grain_ = nullptr;
 };
 
 }  // namespace
