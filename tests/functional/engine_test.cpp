@@ -77,7 +77,7 @@ TEST(Functional, ErrorStartsInTheLayerThatClipsAndCalibrationCuresIt) {
   const std::vector<LayerError> calibrated = layer_errors(recorded.job);
   EXPECT_LT(calibrated[3].own, 1e-5 * calibrated[3].signal);
 
-  *layers.program.tasks[3].regions[0].adc_range /= 4;
+  layers.program.tasks[3].regions[0].adc_range = 50;
   const std::vector<LayerError> clipped = layer_errors(recorded.job);
   EXPECT_EQ(clipped[1].total, calibrated[1].total);
   EXPECT_EQ(clipped[2].own, 0) << "a digital layer adds no error of its own";

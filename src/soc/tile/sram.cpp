@@ -43,7 +43,7 @@ Sram::Sram(const sc_core::sc_module_name& name, Context& context, const config::
 }
 
 void Sram::serve(SramPort& port, Requester read, std::optional<Requester> write) {
-  Socket& socket = sockets_.emplace_back(*this, std::to_string(read));
+  Socket& socket = sockets_.at(sockets_used_++);
   port.requests.connect(socket.requests, {kAccessesInFlight, kAccessChannels});
   // Replies that are on their way back take no room from those that the engine has yet to take.
   socket.replies.connect(port.replies,
@@ -58,10 +58,9 @@ void Sram::serve(SramPort& port, Requester read, std::optional<Requester> write)
 }
 
 void Sram::pace(StepGate& gate, artifact::Engine engine) {
-  const auto position = static_cast<std::size_t>(engine);
-  gates_[position] = std::make_unique<Gate>(*this, std::to_string(position));
-  gate.claims.connect(gates_[position]->claims, {kNoticesInFlight});
-  gates_[position]->grants.connect(gate.grants, {kNoticesInFlight});
+  Gate& own = gates_[static_cast<std::size_t>(engine)];
+  gate.claims.connect(own.claims, {kNoticesInFlight});
+  own.grants.connect(gate.grants, {kNoticesInFlight});
 }
 
 void Sram::step(Cycle now) {
@@ -123,15 +122,14 @@ void Sram::serve_table(Cycle now) {
       table_.reset(order.sample);
     }
   }
-  for (const std::unique_ptr<Gate>& gate : gates_) {
-    if (!gate) continue;
-    gate->grants.flush(now);
-    while (gate->claims.peek(now) != nullptr) table_.claim(gate->claims.pop(now));
+  for (Gate& gate : gates_) {
+    gate.grants.flush(now);
+    while (gate.claims.peek(now) != nullptr) table_.claim(gate.claims.pop(now));
   }
   table_.answer_claims();
   for (const Grant& grant : table_.grants) {
     const artifact::Engine engine = plan_.tasks[grant.step.task].task->engine;
-    gates_[static_cast<std::size_t>(engine)]->grants.post(grant, now);
+    gates_[static_cast<std::size_t>(engine)].grants.post(grant, now);
   }
   table_.grants.clear();
   dispatches.flush(now);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <memory>
 
 #include "acim/soc/control/messages.hpp"
@@ -68,9 +67,11 @@ class Sram final : public Block {
   Bytes bytes_;
   BankArbiter banks_;
   BufferTable table_;
-  std::deque<Socket> sockets_;
+  std::array<Socket, 4> sockets_{{{*this, "0"}, {*this, "1"}, {*this, "2"}, {*this, "3"}}};
+  std::size_t sockets_used_ = 0;
   std::vector<Port> ports_;
-  std::array<std::unique_ptr<Gate>, 3> gates_;  ///< by artifact::Engine
+  std::array<Gate, 3> gates_{
+      {{*this, "ace"}, {*this, "simd"}, {*this, "dma"}}};  ///< by artifact::Engine
 
   StateTimer state_{*this,
                     {{"idle_cycles", "No access is under way"},
