@@ -69,7 +69,12 @@ double Converter::convert(double input) const {
   const double x = std::clamp(2 * input / top_ - 1, -1.0, 1.0);
   input += (1 - x * x) * (bow_ + bend_ * kBendToPeak * x);
   if (!capacitors_.empty()) input = resolve(input);
-  return rounding_ ? nearest_code(input) : input;
+  if (rounding_) return nearest_code(input);
+  if (threshold_sigma_ == 0) return input;
+  // Without rounding, misplaced thresholds still bend the line that runs through them.
+  const double below = std::floor(input - 0.5);
+  const double share = input - 0.5 - below;
+  return input - ((1 - share) * threshold_error(below) + share * threshold_error(below + 1));
 }
 
 double Converter::resolve(double input) const {
@@ -110,13 +115,14 @@ double Converter::nearest_code(double input) const {
   if (model_ == Model::oscillator && top_ > 1)
     input -= std::copysign(0.5 - 1e-6, input - zero_code_);
   const double below = std::floor(input);
-  double threshold = 0.5;
-  if (threshold_sigma_ > 0) {
-    // Uniform, so that thresholds keep their order.
-    threshold += threshold_sigma_ * std::numbers::sqrt3 *
-                 (2 * threshold_key_.uniform(static_cast<Index>(below)) - 1);
-  }
-  return input - below >= threshold ? below + 1 : below;
+  return input - below >= 0.5 + threshold_error(below) ? below + 1 : below;
+}
+
+/// Uniform, so that thresholds keep their order.
+double Converter::threshold_error(double code) const {
+  if (threshold_sigma_ == 0) return 0;
+  return threshold_sigma_ * std::numbers::sqrt3 *
+         (2 * threshold_key_.uniform(static_cast<Index>(code)) - 1);
 }
 
 }  // namespace acim::analog

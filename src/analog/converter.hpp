@@ -25,6 +25,8 @@ class Converter {
   double approximate(double input) const;
   double amplify(double input) const;
   double nearest_code(double input) const;
+  /// Of the threshold above `code`.
+  double threshold_error(double code) const;
 
   config::AdcConfig::Model model_;
   bool rounding_;

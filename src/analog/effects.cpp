@@ -92,10 +92,7 @@ constexpr Switch kSwitches[] = {
      [](Config& c) { c.input.time_constant_cycles.reset(); }},
     {{"row_coupling", "Rows pull on their neighbours"}, [](Config& c) { c.input.coupling = 0; }},
     {{"adc_rounding", "Sums are rounded to codes", true},
-     [](Config& c) {
-       c.adc.rounding = false;
-       c.adc.dnl_lsb = 0;
-     }},
+     [](Config& c) { c.adc.rounding = false; }},
     {{"adc_clipping", "Sums beyond the range saturate", true},
      [](Config& c) {
        c.adc.clipping = false;

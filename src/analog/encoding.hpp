@@ -12,7 +12,8 @@ constexpr int kCodes = 256;
 
 /// How int8 weights become cell levels. A weight has one cell in each of several crossbars, which
 /// are numbered by slice, the lowest first, and then by the side of the pair. A plane is the sums
-/// that are converted together: a crossbar's, or the difference of a pair of them.
+/// that are converted together: a crossbar's, the difference of a pair of them, or the
+/// weighted sum of all pairs.
 class WeightCode {
  public:
   explicit WeightCode(const config::WeightsConfig& config);
@@ -29,8 +30,10 @@ class WeightCode {
   /// What one of the crossbar's levels adds to the stored weight.
   double crossbar_place(int crossbar) const;
   int plane_of(int crossbar) const { return crossbar / (crossbars() / planes()); }
-  /// Whether the crossbar's current is taken from its plane's.
-  bool subtracted(int crossbar) const { return crossbar % (crossbars() / planes()) == 1; }
+  /// The factor with which the crossbar's current enters its plane's.
+  float share(int crossbar) const {
+    return static_cast<float>(crossbar_place(crossbar) / plane_place(plane_of(crossbar)));
+  }
   double plane_place(int plane) const { return crossbar_place(plane * (crossbars() / planes())); }
 
  private:

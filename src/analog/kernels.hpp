@@ -21,6 +21,11 @@ void multiply(const PackedMatrix& matrix, const std::int16_t* levels, Index pitc
 void multiply(const PackedMatrix& matrix, const float* levels, Index pitch, Index lines,
               float* sums);
 
+/// Two products of matrices with the same blocks, which is faster than one after the other.
+void multiply_twins(const PackedMatrix& first, const PackedMatrix& second,
+                    const std::int16_t* levels, Index pitch, Index lines, float* first_sums,
+                    float* second_sums);
+
 /// Cuts `pitch` codes into digits of `bits`, a line of `pitch` for each, the lowest first.
 void split_digits(const std::uint8_t* codes, Index pitch, int bits, std::int16_t* levels);
 /// The sum over rows of the row's weight times the sum of its code's digits.

@@ -42,11 +42,15 @@ struct PackedMatrix {
     int first_pair = 0;
     int pairs = 0;
     bool ends_sum = false;  ///< a 32-bit sum could overflow if it went on
+
+    bool operator==(const Run&) const = default;
   };
   struct Panel {
     int first_column = 0;
     Range runs;
     Index first_value = 0;
+
+    bool operator==(const Panel&) const = default;
   };
 
   PackedMatrix() = default;
@@ -57,6 +61,9 @@ struct PackedMatrix {
   PackedMatrix(std::span<const std::int8_t> dense, int row_length);
 
   bool empty() const { return panels.empty(); }
+  bool same_blocks(const PackedMatrix& other) const {
+    return panels == other.panels && runs == other.runs;
+  }
 
   int columns = 0;  ///< padded
   float unit = 1;

@@ -88,8 +88,12 @@ double full_scale(const Site& site, const CellModel& model, const InputCode& inp
     for (int column = 0; column < site.layout.columns; ++column)
       written[column] += site.written(row, column) ? 1 : 0;
   }
-  return std::max(*std::ranges::max_element(written), 1) * drive *
-         (WeightCode(weights).top_level() + (floor_cancels ? 0 : model.floor_levels));
+  const WeightCode code(weights);
+  double levels = floor_cancels ? 0 : model.floor_levels;
+  for (int crossbar = 0; crossbar < code.crossbars() && code.plane_of(crossbar) == 0; ++crossbar) {
+    levels += std::max(code.share(crossbar), 0.0F) * static_cast<double>(code.top_level());
+  }
+  return std::max(*std::ranges::max_element(written), 1) * drive * levels;
 }
 
 }  // namespace

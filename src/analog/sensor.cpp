@@ -40,7 +40,7 @@ Sensor::Sensor(const Site& site, Cells cells, std::optional<Wiring> wiring)
   pack_curvature(cells);
   if (model.read_variance_us2 && !reads_each_cell_) {
     const auto scale = static_cast<float>(1 / (model.level_us * model.level_us));
-    variances_ = pack(cells, false, [&model, scale](int, int, int, float cell) {
+    variances_ = pack(cells, true, [&model, scale](int, int, int, float cell) {
       return cell == Cells::kOpen ? 0 : std::max(model.read_variance_us2(cell), 0.0F) * scale;
     });
   }
@@ -51,18 +51,20 @@ Sensor::Sensor(const Site& site, Cells cells, std::optional<Wiring> wiring)
   } else {
     pack_means(cells, wiring);
   }
+  twins_ = whole_squares_ && means_.same_blocks(variances_);
 }
 
 template <class Value>
-PackedMatrix Sensor::pack(const Cells& cells, bool with_signs, Value value) const {
+PackedMatrix Sensor::pack(const Cells& cells, bool variances, Value value) const {
   std::vector<float> dense(cells.rows * line_length());
   for (int row = 0; row < cells.rows; ++row) {
     for (int crossbar = 0; crossbar < cells.crossbars; ++crossbar) {
-      const float sign = with_signs && code_.subtracted(crossbar) ? -1 : 1;
+      const float share = code_.share(crossbar);
+      const float factor = variances ? share * share : share;
       const float* us = cells.row(crossbar, row).data();
       float* out = &dense[row * line_length() + Index{code_.plane_of(crossbar)} * width_];
       for (int column = 0; column < cells.columns; ++column) {
-        out[column] += sign * value(crossbar, row, column, us[column]);
+        out[column] += factor * value(crossbar, row, column, us[column]);
       }
     }
   }
@@ -72,16 +74,16 @@ PackedMatrix Sensor::pack(const Cells& cells, bool with_signs, Value value) cons
 void Sensor::pack_means(const Cells& cells, const std::optional<Wiring>& wiring) {
   const auto per_us = static_cast<float>(1 / cells.model->level_us);
   if (wiring) {
-    means_ = pack(cells, true, [&](int crossbar, int row, int column, float) {
+    means_ = pack(cells, false, [&](int crossbar, int row, int column, float) {
       const Crossbar& circuit = wiring->circuits()[wiring->circuit_of(crossbar)];
       return static_cast<float>(circuit.siemens[wiring->position(crossbar, row, column)] * 1e6) *
              per_us;
     });
   } else if (cells.model->read_bias_us) {
     means_ =
-        pack(cells, true, [&](int, int, int, float cell) { return cells.mean_us(cell) * per_us; });
+        pack(cells, false, [&](int, int, int, float cell) { return cells.mean_us(cell) * per_us; });
   } else {
-    means_ = pack(cells, true,
+    means_ = pack(cells, false,
                   [per_us](int, int, int, float cell) { return std::max(cell, 0.0F) * per_us; });
   }
 }
@@ -92,7 +94,7 @@ void Sensor::pack_curvature(const Cells& cells) {
   const auto pack_term = [&](const Table& term, double factor) {
     if (!term) return PackedMatrix();
     const auto scale = static_cast<float>(factor / model.level_us);
-    return pack(cells, true, [&](int, int, int, float cell) {
+    return pack(cells, false, [&](int, int, int, float cell) {
       return cell == Cells::kOpen ? 0 : term(cell) * scale;
     });
   };
@@ -122,8 +124,12 @@ void Sensor::sense(const Firings& firings, const std::uint8_t* inputs, Index pit
 
   float* sums = zeroed(out.sums, lines * line_length());
   float* variances = variances_.empty() ? nullptr : zeroed(variance_buffer, lines * line_length());
-  if (drivers_.exact()) kernels::multiply(means_, levels, drivers_.pitch(), lines, sums);
-  if (whole_squares_) kernels::multiply(variances_, levels, drivers_.pitch(), lines, variances);
+  if (twins_) {
+    kernels::multiply_twins(means_, variances_, levels, drivers_.pitch(), lines, sums, variances);
+  } else if (drivers_.exact()) {
+    kernels::multiply(means_, levels, drivers_.pitch(), lines, sums);
+    if (whole_squares_) kernels::multiply(variances_, levels, drivers_.pitch(), lines, variances);
+  }
   if (!drivers_.exact() || cells_ || (variances != nullptr && !whole_squares_) ||
       !quadratics_.empty() || !cubics_.empty()) {
     add_real_terms(firings, levels, sums, variances);
@@ -186,8 +192,7 @@ const float* Sensor::read_row(int crossbar, int row, RandomKey key) const {
 void Sensor::solve(const float* drive, RandomKey key, float* sums) const {
   if (wiring_) return solve_circuit(drive, key, sums);
   for (int crossbar = 0; crossbar < cells_->crossbars; ++crossbar) {
-    const auto scale =
-        static_cast<float>((code_.subtracted(crossbar) ? -1 : 1) / cells_->model->level_us);
+    const auto scale = static_cast<float>(code_.share(crossbar) / cells_->model->level_us);
     float* out = sums + Index{code_.plane_of(crossbar)} * width_;
     for (int row = 0; row < cells_->rows; ++row) {
       if (drive[row] == 0) continue;
@@ -216,7 +221,7 @@ void Sensor::solve_circuit(const float* drive, RandomKey key, float* sums) const
     const int circuit = wiring_->circuit_of(crossbar);
     if (crossbar > 0 && circuit == wiring_->circuit_of(crossbar - 1)) continue;
     const std::vector<double> currents = column_currents(circuits[circuit], volts);
-    const double scale = (code_.subtracted(crossbar) ? -1e6 : 1e6) / cells_->model->level_us;
+    const double scale = code_.share(crossbar) * 1e6 / cells_->model->level_us;
     float* out = sums + Index{code_.plane_of(crossbar)} * width_;
     for (int column = 0; column < cells_->columns; ++column) {
       out[column] += static_cast<float>(currents[wiring_->column(column)] * scale);

@@ -37,7 +37,7 @@ class Sensor {
   Index line_length() const { return Index{code_.planes()} * width_; }
   /// Packs value(crossbar, row, column, cell), summed into planes.
   template <class Value>
-  PackedMatrix pack(const Cells& cells, bool with_signs, Value value) const;
+  PackedMatrix pack(const Cells& cells, bool variances, Value value) const;
   void pack_means(const Cells& cells, const std::optional<Wiring>& wiring);
   void pack_curvature(const Cells& cells);
 
@@ -55,6 +55,7 @@ class Sensor {
   bool sums_inputs_;
   bool whole_squares_;  ///< a level is its own square
   bool reads_each_cell_;
+  bool twins_ = false;  ///< means and variances can be multiplied together
   RandomKey noise_key_;
   PackedMatrix means_;
   PackedMatrix variances_;

@@ -33,6 +33,9 @@ void WeightsConfig::describe(Fields& fields) {
                  "Where a pair's second cell or the offset is taken away: before the ADC, after "
                  "it, or after it by a column of zero weights"},
                 subtraction, {"analog", "digital", "reference_column"});
+  fields.flag({"combine_slices", compile, "",
+               "Weight and add a weight's slices in analog, before one conversion"},
+              combine_slices);
   fields.choice(
       {"empty_cells", program, "",
        "Pairs that the mapping leaves empty stay open, or are programmed to zero with its errors"},
@@ -122,7 +125,7 @@ void AdcConfig::describe(Fields& fields) {
   fields.number(
       {"inl_lsb", program, "LSB", "Spread of the peaks of each converter's bow and S-shaped bend"},
       &inl_lsb, {0, 1e4});
-  fields.number({"dnl_lsb", program, "LSB", "Spread of the widths of codes"}, &dnl_lsb, {0, 0.5});
+  fields.number({"dnl_lsb", program, "LSB", "Spread of the widths of codes"}, &dnl_lsb, {0, 0.4});
   fields.number({"noise_lsb", run, "LSB", "Noise at a converter's input"}, &noise_lsb, {0, 1e4});
   fields.number(
       {"capacitor_sigma", program, "",

@@ -20,6 +20,9 @@ void check_weights(const WeightsConfig& weights) {
           "weights.subtraction to digital or reference_column");
   require(!weights.paired() || weights.subtraction != reference_column,
           "weights.subtraction=reference_column needs weights.encoding=offset");
+  needs("weights.combine_slices", weights.combine_slices,
+        weights.slices() > 1 && weights.subtraction == analog,
+        "weights.cell_bits and weights.subtraction=analog");
   needs("weights.empty_cells", weights.empty_cells != WeightsConfig{}.empty_cells, weights.paired(),
         "a paired weights.encoding (an offset cell must always be programmed)");
 }
@@ -48,7 +51,7 @@ void check_adc(const AdcConfig& adc) {
           "adc.range_method has no effect when adc.range fixes the range; set only one");
   needs("adc.retries", adc.retries > 0, adc.clipping, "adc.clipping=true");
   needs("adc.overlap", adc.overlap, adc.hold, "adc.hold=true");
-  needs("adc.dnl_lsb", adc.dnl_lsb > 0, adc.rounding, "adc.rounding=true");
+
   needs("adc.capacitor_sigma", adc.capacitor_sigma > 0,
         staged || adc.model == sar || adc.model == ramp, "adc.model=sar, ramp, pipeline or cyclic");
   needs("adc.amplifier_gain_db", adc.amplifier_gain_db.has_value(), staged,

@@ -210,8 +210,10 @@ TEST(ReadNoise, OneDrawMatchesADrawForEachCell) {
   constexpr int kFirings = 8000;
   constexpr int kColumns = 32;
   Product product(6, kColumns, 1);
-  const std::pair<const char*, int> cases[] = {
-      {"sonos_agrawal2022", 1}, {"normal_independent", 8}, {"uniform_independent", 8}};
+  const std::pair<const char*, int> cases[] = {{"sonos_agrawal2022", 1},
+                                               {"normal_independent", 8},
+                                               {"uniform_independent", 8},
+                                               {"normal_proportional", 4}};
   for (const auto& each : cases) {
     SCOPED_TRACE(each.first);
     Config config = flawless();
@@ -220,6 +222,7 @@ TEST(ReadNoise, OneDrawMatchesADrawForEachCell) {
     config.input.bits_per_phase = each.second;
     // Large enough that the floor at zero bends the mean and the variance.
     if (each.second == 8) config.device.read_alpha = 0.2;
+    if (each.second == 4) config.weights = {.cell_bits = 4, .combine_slices = true};
     const auto spreads = [&](config::DeviceConfig::ReadNoiseMode mode) {
       config.device.read_noise_mode = mode;
       Totals totals(Index{kFirings} * kColumns);

@@ -22,8 +22,6 @@ struct Choices {
   }
   std::uint64_t state;
 };
-return *rc::gen::resize(100, rc::gen::inRange(least, most + 1));
-}
 
 /// Any encoding that holds all 8 bits.
 Config any_encoding(Config config, Choices& between) {
@@ -32,6 +30,9 @@ Config any_encoding(Config config, Choices& between) {
   config.weights.subtraction =
       static_cast<Weights::Subtraction>(between(0, 1) + (config.weights.paired() ? 0 : 1));
   if (between(0, 1) == 1) config.weights.cell_bits = between(1, 7);
+  config.weights.combine_slices = config.weights.slices() > 1 &&
+                                  config.weights.subtraction == Weights::Subtraction::analog &&
+                                  between(0, 1) == 1;
   config.input.bits = between(0, 3) == 0 ? between(8, 16) : 8;
   config.input.bits_per_phase = between(1, 8);
   config.input.phases_per_conversion = between(1, config.input.phases_per_pass());
@@ -174,6 +175,7 @@ std::vector<Case> effect_cases() {
          c.adc.model = Model::cyclic;
          c.adc.amplifier_gain_db = 200 - 160 * s;
        }},
+      {"adc_nonlinearity", [](Config& c, double s) { c.adc.dnl_lsb = 0.3 * s; }},
       {"adc_noise", [](Config& c, double s) { c.adc.noise_lsb = s; }},
   };
 }

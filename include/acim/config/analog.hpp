@@ -24,9 +24,10 @@ struct WeightsConfig {
   enum class EmptyCells { erased, programmed };
 
   int bits = 8;
-  std::optional<int> cell_bits;
+  std::optional<int> cell_bits{};
   Encoding encoding = Encoding::one_sided;
   Subtraction subtraction = Subtraction::analog;
+  bool combine_slices = false;
   EmptyCells empty_cells = EmptyCells::erased;
 
   void describe(Fields& fields);
@@ -41,6 +42,7 @@ struct WeightsConfig {
   int cells_per_weight() const { return slices() * (paired() ? 2 : 1); }
   /// Column sums that are converted separately for each column of weights.
   int sums_per_weight() const {
+    if (combine_slices) return 1;
     return subtraction == Subtraction::analog ? slices() : cells_per_weight();
   }
   int reference_columns() const { return subtraction == Subtraction::reference_column ? 1 : 0; }
@@ -59,7 +61,7 @@ struct InputConfig {
   int settle_cycles = 8;
   int pulse_cycles = 1;
   int integrate_cycles = 0;
-  std::optional<double> time_constant_cycles;
+  std::optional<double> time_constant_cycles{};
   double gain_sigma = 0;
   double inl_lsb = 0;
   double noise_lsb = 0;
@@ -84,7 +86,7 @@ struct AdcConfig {
   bool clipping = true;
   RangeMethod range_method = RangeMethod::least_error;
   double range_percentile = 99.99;
-  std::optional<double> range;
+  std::optional<double> range{};
   int retries = 0;
   int sample_cycles = 6;
   int step_cycles = 24;
@@ -97,7 +99,7 @@ struct AdcConfig {
   double dnl_lsb = 0;
   double noise_lsb = 0;
   double capacitor_sigma = 0;
-  std::optional<double> amplifier_gain_db;
+  std::optional<double> amplifier_gain_db{};
 
   void describe(Fields& fields);
   bool operator==(const AdcConfig&) const = default;
@@ -107,16 +109,16 @@ struct DeviceConfig {
   enum class ReadNoiseMode { per_conversion, per_cell };
 
   std::string model = "sonos_agrawal2022";
-  std::optional<double> g_min_us;
-  std::optional<double> g_max_us;
-  std::optional<double> read_voltage_v;
+  std::optional<double> g_min_us{};
+  std::optional<double> g_max_us{};
+  std::optional<double> read_voltage_v{};
   bool programming_error = true;
-  std::optional<double> programming_alpha;
+  std::optional<double> programming_alpha{};
   bool read_noise = true;
-  std::optional<double> read_alpha;
+  std::optional<double> read_alpha{};
   ReadNoiseMode read_noise_mode = ReadNoiseMode::per_conversion;
-  std::optional<double> age_s;
-  std::optional<double> temperature_k;
+  std::optional<double> age_s{};
+  std::optional<double> temperature_k{};
   bool nonlinear = false;
 
   void describe(Fields& fields);
@@ -155,7 +157,7 @@ struct WiresConfig {
 
 /// Program-and-verify.
 struct WriteConfig {
-  std::optional<double> tolerance;
+  std::optional<double> tolerance{};
   int max_attempts = 16;
   int pulses_per_attempt = 10;
   int parallel_cells = 256;
@@ -173,7 +175,7 @@ struct CompensationConfig {
   enum class Drift { none, global, column };
 
   Drift drift = Drift::none;
-  std::optional<double> interval_s;
+  std::optional<double> interval_s{};
   bool columns = false;
   int probes = 256;
 

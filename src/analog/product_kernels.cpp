@@ -1,0 +1,226 @@
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <type_traits>
+
+#include "analog/kernels.hpp"
+
+#define HWY_WANT_AVX3_DL
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "analog/product_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "analog/lanes.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace acim::analog::kernels::HWY_NAMESPACE {
+
+HWY_INLINE Ints low_halves(Ints pairs) { return hn::ShiftRight<16>(hn::ShiftLeft<16>(pairs)); }
+HWY_INLINE Ints high_halves(Ints pairs) { return hn::ShiftRight<16>(pairs); }
+
+HWY_INLINE Ints load_pairs(const std::int16_t* values) {
+  return hn::LoadU(kInts, reinterpret_cast<const std::int32_t*>(values));
+}
+
+/// In each lane, sum + the dot product of two pairs of 16-bit integers.
+HWY_INLINE Ints add_products(Ints sum, Ints a, Ints b) {
+#if HWY_TARGET == HWY_AVX3_DL
+  // Highway 1.0 checks for this instruction, but neither wraps it nor enables its intrinsic.
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
+#elif HWY_TARGET == HWY_SCALAR
+  return sum + low_halves(a) * low_halves(b) + high_halves(a) * high_halves(b);
+#else
+  Ints odd = hn::Zero(kInts);
+  sum = hn::ReorderWidenMulAccumulate(kInts, hn::BitCast(kShorts, a), hn::BitCast(kShorts, b),
+                                      hn::Zero(kInts), odd) +
+        sum;
+  return sum + odd;
+#endif
+}
+
+HWY_INLINE Ints add_rows(Ints sum, Ints cells, const std::int16_t* levels) {
+  std::int32_t pair = 0;
+  std::memcpy(&pair, levels, sizeof pair);
+  return add_products(sum, cells, hn::Set(kInts, pair));
+}
+
+HWY_INLINE Floats add_rows(Floats sum, Ints cells, const float* levels) {
+  return sum + (hn::ConvertTo(kFloats, low_halves(cells)) * all(levels[0]) +
+                hn::ConvertTo(kFloats, high_halves(cells)) * all(levels[1]));
+}
+
+HWY_INLINE void deposit(Ints sum, float /*unit*/, std::int32_t* out) {
+  hn::StoreU(hn::LoadU(kInts, out) + sum, kInts, out);
+}
+HWY_INLINE void deposit(Floats sum, float unit, float* out) {
+  hn::StoreU(hn::LoadU(kFloats, out) + sum * all(unit), kFloats, out);
+}
+HWY_INLINE void deposit(Ints sum, float unit, float* out) {
+  deposit(hn::ConvertTo(kFloats, sum), unit, out);
+}
+
+/// A matrix and the sums that it adds to.
+template <class Sum>
+struct Term {
+  const PackedMatrix* matrix;
+  Sum* sums;
+};
+
+/// One vector of columns for kLines lines, whose sums stay in registers.
+template <int kLines, class Level, class Sum, std::size_t kTerms>
+HWY_INLINE void multiply_tile(const std::array<Term<Sum>, kTerms>& terms,
+                              const PackedMatrix::Panel& panel, Index lane, Index first_line,
+                              const Level* levels, Index pitch) {
+  constexpr int kSums = kLines * kTerms;
+  const std::conditional_t<std::is_integral_v<Level>, decltype(kInts), decltype(kFloats)> tag;
+  const Index columns = terms[0].matrix->columns;
+  const Index first_sum = first_line * columns + panel.first_column + lane;
+  Index next = panel.first_value + 2 * lane;
+  const PackedMatrix::Run* run = &terms[0].matrix->runs[panel.runs.first];
+  for (const PackedMatrix::Run* end = run + panel.runs.size(); run != end;) {
+    decltype(hn::Zero(tag)) partial[kSums];
+#pragma GCC unroll 16
+    for (int i = 0; i < kSums; ++i) partial[i] = hn::Zero(tag);
+    do {
+      const Level* row = levels + first_line * pitch + Index{2} * run->first_pair;
+      int left = run->pairs;
+      do {
+#pragma GCC unroll 16
+        for (int i = 0; i < kSums; ++i) {
+          partial[i] = add_rows(partial[i], load_pairs(&terms[i % kTerms].matrix->values[next]),
+                                row + i / kTerms * pitch);
+        }
+        row += 2;
+        next += Index{2} * kPanel;
+      } while (--left > 0);
+    } while (!(run++)->ends_sum);
+#pragma GCC unroll 16
+    for (int i = 0; i < kSums; ++i) {
+      const Term<Sum>& term = terms[i % kTerms];
+      deposit(partial[i], term.matrix->unit, term.sums + first_sum + i / kTerms * columns);
+    }
+  }
+}
+
+template <class Level, class Sum, std::size_t kTerms>
+HWY_INLINE void multiply_panels(const std::array<Term<Sum>, kTerms>& terms, const Level* levels,
+                                Index pitch, Index lines) {
+  constexpr bool kFitsEightLines = kTerms == 1 || kLanes == kPanel;  // AVX-512 has 32 registers
+  for (const PackedMatrix::Panel& panel : terms[0].matrix->panels) {
+    for (Index lane = 0; lane < kPanel; lane += kLanes) {
+      Index line = 0;
+      for (; kFitsEightLines && line + 8 <= lines; line += 8)
+        multiply_tile<8>(terms, panel, lane, line, levels, pitch);
+      for (; line + 4 <= lines; line += 4)
+        multiply_tile<4>(terms, panel, lane, line, levels, pitch);
+      for (; line < lines; ++line) multiply_tile<1>(terms, panel, lane, line, levels, pitch);
+    }
+  }
+}
+
+void multiply_exact(const PackedMatrix& matrix, const std::int16_t* levels, Index pitch,
+                    Index lines, std::int32_t* sums) {
+  multiply_panels(std::array{Term<std::int32_t>{&matrix, sums}}, levels, pitch, lines);
+}
+
+void multiply_whole(const PackedMatrix& matrix, const std::int16_t* levels, Index pitch,
+                    Index lines, float* sums) {
+  multiply_panels(std::array{Term<float>{&matrix, sums}}, levels, pitch, lines);
+}
+
+void multiply_real(const PackedMatrix& matrix, const float* levels, Index pitch, Index lines,
+                   float* sums) {
+  multiply_panels(std::array{Term<float>{&matrix, sums}}, levels, pitch, lines);
+}
+
+void multiply_twins(const PackedMatrix& first, const PackedMatrix& second,
+                    const std::int16_t* levels, Index pitch, Index lines, float* first_sums,
+                    float* second_sums) {
+  multiply_panels(std::array{Term<float>{&first, first_sums}, Term<float>{&second, second_sums}},
+                  levels, pitch, lines);
+}
+
+HWY_INLINE auto load_codes(const std::uint8_t* codes) {
+  return hn::PromoteTo(kShorts, hn::LoadU(hn::Rebind<std::uint8_t, decltype(kShorts)>(), codes));
+}
+
+void split_digits(const std::uint8_t* codes, Index pitch, int bits, std::int16_t* levels) {
+  const auto mask = hn::Set(kShorts, static_cast<std::int16_t>((1 << bits) - 1));
+  for (int shift = 0; shift < 8; shift += bits, levels += pitch) {
+    for (Index row = 0; row < pitch; row += hn::MaxLanes(kShorts)) {
+      hn::StoreU(hn::ShiftRightSame(load_codes(codes + row), shift) & mask, kShorts, levels + row);
+    }
+  }
+}
+
+Index weigh_digits(const std::uint8_t* codes, std::span<const std::int16_t> weights, int bits) {
+  constexpr Index kRowsPerSum = 256;
+  const Index rows = std::ssize(weights);
+  Index total = 0;
+  for (Index first = 0; first < rows; first += kRowsPerSum) {
+    const Index count = std::min(kRowsPerSum, rows - first);
+    HWY_ALIGN std::int16_t digit_sums[kRowsPerSum];
+    const auto mask = hn::Set(kShorts, static_cast<std::int16_t>((1 << bits) - 1));
+    for (Index row = 0; row < count; row += hn::MaxLanes(kShorts)) {
+      const auto code = load_codes(codes + first + row);
+      auto sum = code & mask;
+      for (int shift = bits; shift < 8; shift += bits)
+        sum += hn::ShiftRightSame(code, shift) & mask;
+      hn::Store(sum, kShorts, digit_sums + row);
+    }
+    Ints sum = hn::Zero(kInts);
+    for (Index row = 0; row < count; row += 2 * kLanes) {
+      sum = add_products(sum, load_pairs(digit_sums + row), load_pairs(&weights[first + row]));
+    }
+    total += hn::GetLane(hn::SumOfLanes(kInts, sum));
+  }
+  return total;
+}
+
+}  // namespace acim::analog::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace acim::analog::kernels {
+
+HWY_EXPORT(multiply_exact);
+HWY_EXPORT(multiply_whole);
+HWY_EXPORT(multiply_real);
+HWY_EXPORT(multiply_twins);
+HWY_EXPORT(split_digits);
+HWY_EXPORT(weigh_digits);
+
+void multiply(const PackedMatrix& matrix, const std::int16_t* levels, Index pitch, Index lines,
+              std::int32_t* sums) {
+  HWY_DYNAMIC_DISPATCH(multiply_exact)(matrix, levels, pitch, lines, sums);
+}
+
+void multiply(const PackedMatrix& matrix, const std::int16_t* levels, Index pitch, Index lines,
+              float* sums) {
+  HWY_DYNAMIC_DISPATCH(multiply_whole)(matrix, levels, pitch, lines, sums);
+}
+
+void multiply(const PackedMatrix& matrix, const float* levels, Index pitch, Index lines,
+              float* sums) {
+  HWY_DYNAMIC_DISPATCH(multiply_real)(matrix, levels, pitch, lines, sums);
+}
+
+void multiply_twins(const PackedMatrix& first, const PackedMatrix& second,
+                    const std::int16_t* levels, Index pitch, Index lines, float* first_sums,
+                    float* second_sums) {
+  HWY_DYNAMIC_DISPATCH(multiply_twins)
+  (first, second, levels, pitch, lines, first_sums, second_sums);
+}
+
+void split_digits(const std::uint8_t* codes, Index pitch, int bits, std::int16_t* levels) {
+  HWY_DYNAMIC_DISPATCH(split_digits)(codes, pitch, bits, levels);
+}
+
+Index weigh_digits(const std::uint8_t* codes, std::span<const std::int16_t> weights, int bits) {
+  return HWY_DYNAMIC_DISPATCH(weigh_digits)(codes, weights, bits);
+}
+
+}  // namespace acim::analog::kernels
+#endif
