@@ -45,9 +45,12 @@ result::Measurement simulate_in_order(const artifact::Job& job,
   const DmaDriver layout(job.program, job.chip.memory, 0);
   Chip chip("chip", context, job, layout, build_order);
   Host host("host", context, job, layout, chip);
+  context.start_trace(job.trace);
   context.run();
   host.driver.rethrow_failure();
-  return chip.measure();
+  result::Measurement measurement = chip.measure();
+  context.finish_trace(context.now());
+  return measurement;
 }
 
 }  // namespace acim::soc

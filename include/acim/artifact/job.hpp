@@ -5,6 +5,7 @@
 
 #include "acim/analog/region.hpp"
 #include "acim/artifact/program.hpp"
+#include "acim/base/trace.hpp"
 
 namespace acim::artifact {
 
@@ -22,6 +23,8 @@ struct Job {
   std::function<void(Index sample, std::vector<Tensor> outputs)> store;
   /// Told how many samples are finished, one call at a time. May be empty.
   std::function<void(Index finished)> progress;
+  /// For the engines that simulate the chip in time.
+  TraceOptions trace{};
 
   bool has_values() const { return static_cast<bool>(load); }
 };

@@ -15,11 +15,11 @@ namespace acim {
 
 /// What to record of a timed run. With neither file, nothing is.
 struct TraceOptions {
-  std::string timeline;  ///< a file for Perfetto, in Chrome's JSON format
-  std::string vcd;
-  /// Shell patterns over block paths; one that matches a tile selects all its blocks. Empty for
+  std::string timeline{};  ///< a file for Perfetto, in Chrome's JSON format
+  std::string vcd{};
+  /// Patterns (*, ?) over block paths; one that matches a tile selects all its blocks. Empty for
   /// all.
-  std::vector<std::string> blocks;
+  std::vector<std::string> blocks{};
   Range cycles{0, std::numeric_limits<Cycle>::max()};
 
   bool wanted() const { return !timeline.empty() || !vcd.empty(); }

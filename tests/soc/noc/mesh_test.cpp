@@ -5,8 +5,13 @@
 #include <random>
 #include <tuple>
 
+#include "acim/base/files.hpp"
+#include "acim/base/text.hpp"
+#include "acim/base/trace.hpp"
 #include "acim/config/routes.hpp"
 #include "soc/noc/bench.hpp"
+#include "soc/noc/router.hpp"
+#include "support/files.hpp"
 #include "support/kernel_test.hpp"
 
 namespace acim::soc {
@@ -149,6 +154,48 @@ TEST_F(MeshTest, RefusesPacketsThatCouldDeadlock) {
   MeshBench bench({.width = 2, .height = 2});
   bench.send(0, {3}, 1).routing = Routing::yx;
   EXPECT_THAT([&] { bench.run(); }, ThrowsMessage<std::logic_error>(HasSubstr("noc.routing")));
+}
+
+TEST_F(MeshTest, ATraceDrawsAnArrowToEachChosenDestination) {
+  const test::ScratchFolder folder;
+  const NocConfig noc{.width = 3, .height = 1};
+  MeshBench bench(noc);
+  bench.send(0, {1, 2}, 2);
+  bench.context.start_trace(
+      {.timeline = folder / "trace.json", .blocks = {"tile_0_0", "tile_2_0"}});
+  bench.run();
+  bench.context.finish_trace(bench.end);
+  std::vector<std::string> ends;
+  for (const std::string& line : split(read_file(folder / "trace.json"), '\n')) {
+    if (line.find(R"("id":)") != std::string::npos) ends.push_back(line);
+  }
+  const std::string arrival = fmt::format(R"("ts":0.{:03},)", 1 + noc.zero_load_cycles(2, 2));
+  EXPECT_THAT(ends, testing::ElementsAre(HasSubstr(R"("ts":0.001,)"), HasSubstr(arrival)));
+}
+
+/// Sends one packet into a router, and notes when its flits come out.
+struct FlitLoop final : Block {
+  FlitLoop(const sc_core::sc_module_name& name, Context& context) : Block(name, context) {}
+
+  void step(Cycle now) override {
+    for (int flit = 0; now == 0 && flit < 3; ++flit) out.send({&transit, flit == 2}, now);
+    for (; in.peek(now) != nullptr; in.pop(now)) arrivals.push_back(now);
+  }
+
+  LinkOut<Flit> out{*this, "out"};
+  LinkIn<Flit> in{*this, "in"};
+  Transit transit{.vcs = 1, .target = {.node = {1, 0}}};
+  std::vector<Cycle> arrivals;
+};
+
+TEST_F(MeshTest, ALinkHasItsOwnLatencyAndRate) {
+  Context context;
+  Router router("router", context, "router", {.vcs = 1}, 0);
+  FlitLoop loop("loop", context);
+  loop.out.connect(router.input(config::Port::local), {.depth = 3});
+  router.connect(config::Port::east, loop.in, {.depth = 3, .latency = 100}, /*flit_cycles=*/4);
+  context.run();
+  EXPECT_THAT(loop.arrivals, testing::ElementsAre(102, 106, 110));
 }
 
 TEST(NocConfigTest, ABufferMustHoldMoreThanAHeader) {
