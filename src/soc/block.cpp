@@ -134,7 +134,7 @@ void Context::arm(Cycle cycle) {
 void Context::tick() {
   ticked_ = armed_;
   for (; !later_.empty() && later_.top().first == ticked_; later_.pop()) {
-    put_on_wheel(*blocks_[later_.top().second], ticked_);
+    put_on_wheel(later_.top().second, ticked_);
   }
   try {
     step_due_blocks();
@@ -155,17 +155,19 @@ void Context::tick() {
 void Context::step_due_blocks() {
   const Cycle now = ticked_;
   const auto slot = static_cast<std::uint64_t>(now) % kWheelCycles;
-  const std::uint64_t others = ~(std::uint64_t{1} << slot);
   open_cycles_ = kWheelCycles - 1;  // every slot but the one being emptied
-  for (Block* block : wheel_[slot]) {
-    block->wheel_slots_ &= others;
-    stepping_ = block;
-    block->step(now);
+  for (std::size_t group = 0; group < due_words_.size(); ++group) {
+    for (auto words = std::exchange(due_words_[group][slot], 0); words != 0; words &= words - 1) {
+      const std::size_t word = group * 64 + std::countr_zero(words);
+      for (auto bits = std::exchange(due_blocks_[word][slot], 0); bits != 0; bits &= bits - 1) {
+        stepping_ = blocks_[word * 64 + std::countr_zero(bits)];
+        stepping_->step(now);
+      }
+    }
   }
   stepping_ = nullptr;
   open_cycles_ = 0;
-  wheel_[slot].clear();
-  used_slots_ &= others;
+  used_slots_ &= ~(std::uint64_t{1} << slot);
 }
 
 Block::Block(const sc_core::sc_module_name& name, Context& context) : Block(name, context, {}) {
@@ -178,7 +180,9 @@ Block::Block(const sc_core::sc_module_name& name, Context& context, std::string 
       position_(context.blocks_.size()),
       path_(std::move(path)) {
   context.blocks_.push_back(this);
-  context.put_on_wheel(*this, 0);
+  context.due_blocks_.resize(position_ / 64 + 1);
+  context.due_words_.resize(position_ / 64 / 64 + 1);
+  context.put_on_wheel(position_, 0);
 }
 
 void StateTimer::start_trace(Trace& trace, const std::string& block) {

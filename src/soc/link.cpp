@@ -22,20 +22,31 @@ struct LinkSource::Socket
   using tlm_initiator_socket::tlm_initiator_socket;
 };
 
+struct LinkEnd::Details {
+  std::string name;
+  std::uint64_t stress_state = 0;
+  Cycle last_due = 0;
+};
+
 LinkEnd::LinkEnd(Block& owner, const char* name)
-    : owner_(owner), stress_cycles_(owner.context().stress_cycles), name_(name) {
+    : owner_(owner), stress_cycles_(owner.context().stress_cycles), details_(new Details{name}) {
   owner.links_.push_back(this);
   if (stress_cycles_ == 0) return;
-  stress_state_ = owner.context().seed;
-  for (const char letter : path()) stress_state_ = scramble(stress_state_ + letter);
+  std::uint64_t& state = details_->stress_state;
+  state = owner.context().seed;
+  for (const char letter : path()) state = scramble(state + letter);
 }
 
+LinkEnd::~LinkEnd() = default;
+
+const std::string& LinkEnd::name() const { return details_->name; }
+
 Cycle LinkEnd::put_off(Cycle due) {
-  const std::uint64_t bits = scramble(++stress_state_);
+  const std::uint64_t bits = scramble(++details_->stress_state);
   const bool delayed = bits % 4 == 0;
   if (delayed) due += static_cast<Cycle>((bits / 4) % (stress_cycles_ + 1));
-  last_due_ = std::max(last_due_, due);
-  return last_due_;
+  details_->last_due = std::max(details_->last_due, due);
+  return details_->last_due;
 }
 
 LinkTarget::LinkTarget(Block& owner, const char* name)
@@ -78,24 +89,32 @@ void LinkSource::bind(LinkTarget& target, LinkShape shape) {
   receiver_ = target.socket_->get_base_export().operator->();
   target.sender_ = socket_->get_base_export().operator->();
   shape_ = target.shape_ = shape;
-  channels_.assign(shape.channels, {shape.depth, false, {}});
+  channels_.resize(shape.channels);
+  for (Channel& state : channels_) state.credits = shape.depth;
   target.open(shape.channels);
 }
 
 bool LinkSource::collect_credits(Cycle now, int channel) {
   Channel& state = channels_[channel];
-  for (; !state.returning.empty() && state.returning.front() <= now; state.returning.pop()) {
+  const Cycle next = if_or_never(!state.returning.empty(), state.returning.front());
+  if (next <= now) {
+    state.returning.pop();
     ++state.credits;
+    return true;
   }
-  if (state.credits > 0) return true;
-  state.waiting = state.returning.empty();
-  if (!state.waiting) owner_.wake_at(state.returning.front());
+  state.waiting = next == kNever;
+  if (!state.waiting) owner_.wake_at(next);
   return false;
 }
 
 tlm::tlm_sync_enum LinkSource::nb_transport_bw(LinkPayload& credit, tlm::tlm_phase& /*phase*/,
                                                sc_core::sc_time& /*delay*/) {
   Channel& state = channels_[credit.channel];
+  // Collecting an older credit here keeps the ring short, and `can_send` on its quick path.
+  const bool back =
+      if_or_never(!state.returning.empty(), state.returning.front()) <= owner_.context().ticked();
+  state.returning.drop_if(back);
+  state.credits += static_cast<int>(back);
   state.returning.push(credit.due);
   if (std::exchange(state.waiting, false)) owner_.wake_at(credit.due);
   return tlm::TLM_COMPLETED;

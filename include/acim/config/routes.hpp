@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <span>
@@ -57,9 +58,12 @@ bool joins_routers(const NocConfig& noc, Link link);
 inline Port next_port(Node here, const Attachment& target, Routing routing) {
   const int dx = target.node.x - here.x;
   const int dy = target.node.y - here.y;
-  if (dx != 0 && (routing == Routing::xy || dy == 0)) return dx > 0 ? Port::east : Port::west;
-  if (dy != 0) return dy > 0 ? Port::south : Port::north;
-  return target.port;
+  // Picked from a table, since a busy router could not predict a branch.
+  const std::array ports{target.port, Port::south, Port::north, Port::east, Port::west};
+  const int along_x = 3 * static_cast<int>(dx != 0) + static_cast<int>(dx < 0);
+  const int along_y = static_cast<int>(dy != 0) + static_cast<int>(dy < 0);
+  const int first = routing == Routing::xy ? along_x : along_y;
+  return ports[first + static_cast<int>(first == 0) * (along_x + along_y)];
 }
 
 /// How many links between routers lie between two terminals, by either routing.

@@ -44,6 +44,8 @@ class Context {
   double clock_hz() const { return clock_hz_; }
   /// The cycle in progress; between two edges, the later one.
   Cycle now() const { return cycles_in(sc_core::sc_time_stamp()); }
+  /// The latest cycle in which blocks were stepped: `now` inside a step, and cheaper.
+  Cycle ticked() const { return ticked_; }
   Cycle cycles_in(const sc_core::sc_time& time) const {
     return ceil_div(static_cast<Index>(time.value()), period_);
   }
@@ -80,7 +82,9 @@ class Context {
 
   static constexpr Cycle kWheelCycles = 64;  ///< one bit of a word for each
 
-  void put_on_wheel(Block& block, Cycle cycle);
+  using Slots = std::array<std::uint64_t, kWheelCycles>;
+
+  void put_on_wheel(std::size_t block, Cycle cycle);
   void schedule(Block& block, Cycle cycle);
   void tick();
   void step_due_blocks();
@@ -97,8 +101,9 @@ class Context {
   /// when the kernel's event must be moved too.
   std::uint64_t open_cycles_ = 0;
   std::uint64_t used_slots_ = 0;
-  const Block* stepping_ = nullptr;
-  std::array<std::vector<Block*>, kWheelCycles> wheel_;
+  Block* stepping_ = nullptr;
+  std::vector<Slots> due_blocks_;  ///< for each 64 blocks and each slot, a bit for each block
+  std::vector<Slots> due_words_;   ///< likewise, a bit for each of those words that is not zero
   std::priority_queue<Appointment, std::vector<Appointment>, std::greater<>> later_;
   std::unique_ptr<Ticker> ticker_;
   std::unique_ptr<Trace> trace_;
@@ -118,7 +123,7 @@ class Block : public sc_core::sc_module {
   /// block may also name the cycle that it is stepping, which does nothing.
   void wake_at(Cycle cycle) {
     if (static_cast<std::uint64_t>(cycle - context_.ticked_ - 1) < context_.open_cycles_) {
-      context_.put_on_wheel(*this, cycle);
+      context_.put_on_wheel(position_, cycle);
     } else {
       context_.schedule(*this, cycle);
     }
@@ -144,23 +149,21 @@ class Block : public sc_core::sc_module {
   friend StateTimer;
 
   Context& context_;
-  std::uint64_t wheel_slots_ = 0;  ///< those that hold this block
+  std::size_t position_;
   Trace* trace_ = nullptr;
   Cycle last_appointment_ = 0;
-  std::size_t position_;
   std::string path_;
   std::vector<const Counter*> counters_;
   std::vector<StateTimer*> timers_;
   std::vector<LinkEnd*> links_;
 };
 
-inline void Context::put_on_wheel(Block& block, Cycle cycle) {
+inline void Context::put_on_wheel(std::size_t block, Cycle cycle) {
   const auto slot = static_cast<std::uint64_t>(cycle) % kWheelCycles;
-  const std::uint64_t bit = std::uint64_t{1} << slot;
-  if ((block.wheel_slots_ & bit) != 0) return;
-  block.wheel_slots_ |= bit;
-  used_slots_ |= bit;
-  wheel_[slot].push_back(&block);
+  const std::size_t word = block / 64;
+  due_blocks_[word][slot] |= std::uint64_t{1} << block % 64;
+  due_words_[word / 64][slot] |= std::uint64_t{1} << word % 64;
+  used_slots_ |= std::uint64_t{1} << slot;
 }
 
 }  // namespace acim::soc

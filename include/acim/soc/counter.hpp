@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <memory>
 #include <vector>
 
 #include "acim/soc/block.hpp"
@@ -15,7 +16,10 @@ namespace acim::soc {
 /// A member of a block that reaches the result under the block's path.
 class Counter {
  public:
-  Counter(Block& owner, result::CounterKind kind) : kind_(kind) { owner.counters_.push_back(this); }
+  Counter(Block& owner, result::CounterKind kind)
+      : kind_(std::make_unique<result::CounterKind>(kind)) {
+    owner.counters_.push_back(this);
+  }
   Counter(const Counter&) = delete;
   Counter& operator=(const Counter&) = delete;
 
@@ -25,10 +29,10 @@ class Counter {
   void raise_to(Index level) { value_ = std::max(value_, level); }
 
   Index value() const { return value_; }
-  const result::CounterKind& kind() const { return kind_; }
+  const result::CounterKind& kind() const { return *kind_; }
 
  private:
-  result::CounterKind kind_;
+  std::unique_ptr<const result::CounterKind> kind_;  ///< apart, so that values share cache lines
   Index value_ = 0;
 };
 

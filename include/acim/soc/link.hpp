@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <tlm>
 #include <utility>
@@ -33,6 +34,11 @@ struct LinkShape {
   Cycle credit_latency = 1;
 };
 
+/// `cycle` or kNever, chosen without a branch, which a busy mesh could not predict.
+constexpr Cycle if_or_never(bool condition, Cycle cycle) {
+  return cycle | (kNever * static_cast<Cycle>(!condition));
+}
+
 class LinkEnd {
  public:
   LinkEnd(const LinkEnd&) = delete;
@@ -43,12 +49,12 @@ class LinkEnd {
 
  protected:
   LinkEnd(Block& owner, const char* name);
-  ~LinkEnd() = default;
+  ~LinkEnd();
 
   /// `due`, put off at random under stress, but never so as to overtake an earlier transfer.
   Cycle stamp(Cycle due) { return stress_cycles_ == 0 ? due : put_off(due); }
-  std::string path() const { return owner_.path() + "." + name_; }
-  const std::string& name() const { return name_; }
+  std::string path() const { return owner_.path() + "." + name(); }
+  const std::string& name() const;
 
   Block& owner_;
   LinkShape shape_;
@@ -56,10 +62,11 @@ class LinkEnd {
  private:
   Cycle put_off(Cycle due);
 
+  /// What a transfer seldom needs, kept apart so that a busy mesh stays in the cache.
+  struct Details;
+
   int stress_cycles_;
-  std::string name_;
-  std::uint64_t stress_state_ = 0;
-  Cycle last_due_ = 0;
+  std::unique_ptr<Details> details_;
 };
 
 /// The receiving end, less the items' type.
@@ -107,12 +114,12 @@ class LinkTarget : public LinkEnd, tlm::tlm_fw_transport_if<LinkProtocol> {
 
   struct Socket;
   std::unique_ptr<Socket> socket_;
-  tlm::tlm_bw_transport_if<LinkProtocol>* sender_ = nullptr;
+  tlm::tlm_phase phase_ = tlm::END_REQ;
+  sc_core::sc_time no_delay_;
+  tlm::tlm_bw_nonblocking_transport_if<LinkPayload>* sender_ = nullptr;
   std::uint64_t* flags_ = nullptr;
   std::uint64_t first_flag_ = 0;
   QueueTrack* track_ = nullptr;
-  tlm::tlm_phase phase_ = tlm::END_REQ;
-  sc_core::sc_time no_delay_;
 };
 
 /// The sending end, less the items' type.
@@ -151,7 +158,7 @@ class LinkSource : public LinkEnd, tlm::tlm_bw_transport_if<LinkProtocol> {
 
   struct Socket;
   std::unique_ptr<Socket> socket_;
-  tlm::tlm_fw_transport_if<LinkProtocol>* receiver_ = nullptr;
+  tlm::tlm_fw_nonblocking_transport_if<LinkPayload>* receiver_ = nullptr;
   tlm::tlm_phase phase_ = tlm::BEGIN_REQ;
   sc_core::sc_time no_delay_;
   std::vector<Channel> channels_;
@@ -165,22 +172,24 @@ class LinkIn final : public LinkTarget {
 
   /// The oldest item that has arrived, or null. An end that is not connected never has one.
   T* peek(Cycle now, int channel = 0) {
-    Fifo<Entry>& queue = queues_[channel];
-    return !queue.empty() && queue.front().due <= now ? &queue.front().item : nullptr;
+    Queue& queue = queues_[channel];
+    return queue.front_due <= now ? &queue.front().item : nullptr;
   }
-  /// The cycle from which the item `position` places behind the oldest can be seen; kNever if the
-  /// channel holds no such item.
-  Cycle arrival(int channel, std::size_t position = 0) const {
+  /// The cycle from which the oldest item can be seen; kNever if there is none.
+  Cycle arrival(int channel) const { return queues_[channel].front_due; }
+  /// Likewise for the item `position` places behind it.
+  Cycle arrival(int channel, std::size_t position) const {
     const Fifo<Entry>& queue = queues_[channel];
-    return position < queue.size() ? queue[position].due : kNever;
+    return if_or_never(position < queue.size(), queue[position].due);
   }
   /// The item `position` places behind the oldest, which must have arrived.
   const T& at(int channel, std::size_t position) const { return queues_[channel][position].item; }
   /// Removes the oldest item but keeps its room until `release`.
   T take(int channel = 0) {
-    Fifo<Entry>& queue = queues_[channel];
+    Queue& queue = queues_[channel];
+    queue.front_due = arrival(channel, 1);
     note_taken(channel, queue.size() == 1);
-    return queue.pop().item;
+    return queue.pop_and_rewind().item;
   }
   /// Removes the oldest item and gives back its room.
   T pop(Cycle now, int channel = 0) {
@@ -206,16 +215,21 @@ class LinkIn final : public LinkTarget {
     T item{};
     Cycle due = 0;
   };
+  struct Queue : Fifo<Entry> {
+    Cycle front_due = kNever;  ///< so that a look at the channel need not touch its items
+  };
 
   void open(int channels) override { queues_.resize(channels); }
   tlm::tlm_sync_enum nb_transport_fw(LinkPayload& payload, tlm::tlm_phase& /*phase*/,
                                      sc_core::sc_time& /*delay*/) override {
-    queues_[payload.channel].push({std::move(*static_cast<T*>(payload.item)), payload.due});
+    Queue& queue = queues_[payload.channel];
+    queue.front_due = std::min(queue.front_due, if_or_never(queue.empty(), payload.due));
+    queue.push({std::move(*static_cast<T*>(payload.item)), payload.due});
     note_sent(payload.channel, payload.due);
     return tlm::TLM_COMPLETED;
   }
 
-  std::vector<Fifo<Entry>> queues_{1};
+  std::vector<Queue> queues_ = std::vector<Queue>(1);
 };
 
 template <class T>

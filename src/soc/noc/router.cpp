@@ -8,8 +8,6 @@ namespace {
 
 using config::Port;
 
-constexpr int kPortsPerWord = 64 / kMostVcs;
-
 struct PortNames {
   const char* input;
   const char* output;
@@ -36,7 +34,9 @@ std::array<End, config::kPorts> for_every_port(Router& router) {
 }
 
 /// How far a round-robin arbiter at `pointer` must turn to reach `position`, as an order.
-unsigned turn(int pointer, int position) { return static_cast<unsigned>(position - pointer); }
+unsigned turn(int pointer, int position) {
+  return static_cast<unsigned>(position - pointer) & 0xff;
+}
 
 }  // namespace
 
@@ -51,34 +51,38 @@ struct Router::Round {
   int holding = 0;  ///< input buffers that have a flit at the front
   int bids = 0;     ///< that have not won
   unsigned bidding_inputs = 0;
-  std::array<config::PortSet, kPorts> wanted_outputs{};           ///< by input
-  std::array<std::array<std::uint8_t, kPorts>, kPorts> bidder{};  ///< by input and wanted output
+  /// Each input's best bid. Its arbiter over outputs ranks first, then that over virtual channels:
+  /// the four bytes are those two turns, the output and the virtual channel.
+  std::array<std::uint32_t, kPorts> best_bid{~0U, ~0U, ~0U, ~0U, ~0U};
+
+  int chosen_output(int input) const { return static_cast<int>(best_bid[input] >> 8 & 0xff); }
+  int chosen_vc(int input) const { return static_cast<int>(best_bid[input] & 0xff); }
 };
 
 Router::Input::Input(Router& router, Port port)
     : most_queued(router, {names_of(port).most_queued, "flits",
                            "High-water mark of a virtual channel's buffer on this input"}),
       link(router, names_of(port).input) {
-  const int number = static_cast<int>(port);
-  link.flag_items_in(router.filled_[number / kPortsPerWord], number % kPortsPerWord * kMostVcs);
+  const int first_buffer = static_cast<int>(port) << router.vc_bits_;
+  link.flag_items_in(router.filled_[first_buffer / 64], first_buffer % 64);
 }
 
 Router::Output::Output(Router& router, Port port)
     : flits(router, {names_of(port).flits, "flits",
                      "Flits sent on this output; over the elapsed cycles, its link's utilisation"}),
-      link(router, names_of(port).output),
       blocked(router, {names_of(port).blocked, "flit-cycles",
-                       "The part of vc_waits and link_waits that was spent on this output"}) {}
+                       "The part of vc_waits and link_waits that was spent on this output"}),
+      link(router, names_of(port).output) {}
 
 Router::Router(const sc_core::sc_module_name& name, Context& context, std::string path,
                const config::NocConfig& config, int number)
     : Block(name, context, std::move(path)),
       node_(config::node_of(config, number)),
       number_(number),
-      vcs_(config.vcs),
+      vc_bits_(std::bit_width(static_cast<unsigned>(config.vcs - 1))),
       routing_cycles_(config.routing_cycles),
       vc_allocation_cycles_(config.vc_allocation_cycles),
-      input_vcs_(static_cast<std::size_t>(kPorts) * config.vcs),
+      input_vcs_(static_cast<std::size_t>(kPorts) << vc_bits_),
       inputs_(for_every_port<Input>(*this)),
       outputs_(for_every_port<Output>(*this)) {}
 
@@ -91,11 +95,16 @@ void Router::connect(Port port, LinkIn<Flit>& receiver, LinkShape shape, int fli
 
 [[gnu::flatten]] void Router::step(Cycle now) {
   Round round(now);
+  const int vc_mask = (1 << vc_bits_) - 1;
   for (int word = 0; word < std::ssize(filled_); ++word) {
-    for_each_bit(filled_[word], [&](unsigned bit) {
-      serve(round, word * kPortsPerWord + static_cast<int>(bit / kMostVcs),
-            static_cast<int>(bit % kMostVcs));
+    std::uint64_t arrived = 0;
+    for_each_bit(filled_[word], [&](int bit) {
+      const int buffer = 64 * word + bit;
+      const bool here = inputs_[buffer >> vc_bits_].link.arrival(buffer & vc_mask) <= now;
+      arrived |= static_cast<std::uint64_t>(here) << bit;
     });
+    for_each_bit(arrived,
+                 [&](int bit) { serve(round, (64 * word + bit) >> vc_bits_, bit & vc_mask); });
   }
   if (!vc_requests_.empty()) grant_vcs(round);
   if (round.bids > 0) allocate_switch(round);
@@ -103,18 +112,18 @@ void Router::connect(Port port, LinkIn<Flit>& receiver, LinkShape shape, int fli
 }
 
 void Router::serve(Round& round, int input, int vc) {
-  const Flit* front = inputs_[input].link.peek(round.now, vc);
-  if (front == nullptr) return;
   ++round.holding;
   InputVc& state = input_vc(input, vc);
   state.bidding = 0;
-  if ((state.assigned | state.unassigned) == 0) route(state, *front->transit, round.now);
+  if ((state.assigned | state.unassigned) == 0) {
+    route(state, *inputs_[input].link.at(vc, 0).transit, round.now);
+  }
   if (state.unassigned != 0) request_vcs(round, input, vc);
   for_each_bit(unsigned{state.assigned}, [&](int output) { bid(round, input, vc, output); });
 }
 
 void Router::route(InputVc& state, const Transit& transit, Cycle now) const {
-  state.routed = now + routing_cycles_;
+  state.ready.fill(now + routing_cycles_);
   state.unassigned =
       transit.tree.empty()
           ? 1U << static_cast<int>(config::next_port(node_, transit.target, transit.routing))
@@ -123,9 +132,9 @@ void Router::route(InputVc& state, const Transit& transit, Cycle now) const {
 
 void Router::request_vcs(Round& round, int input, int vc) {
   const InputVc& state = input_vc(input, vc);
-  if (state.routed > round.now) {
+  if (const Cycle routed = state.ready[std::countr_zero(state.unassigned)]; routed > round.now) {
     round.note(Activity::setup);
-    wake_at(state.routed);
+    wake_at(routed);
     return;
   }
   round.note(Activity::vc_stall);
@@ -162,11 +171,12 @@ void Router::grant_vcs(Round& round) {
     state.assigned |= 1U << request->output;
     state.last_output = request->output;
     state.next_output_vc = request->vc + 1;
-    state.branches[request->output] = {round.now + vc_allocation_cycles_, 0, request->vc};
-    if (const Cycle waited = round.now - state.routed; waited > 0) {
-      vc_waits_ += waited;
-      output.blocked += waited;
-    }
+    state.output_vc[request->output] = request->vc;
+    state.ahead[request->output] = 0;
+    Cycle& ready = state.ready[request->output];
+    vc_waits_ += round.now - ready;
+    output.blocked += round.now - ready;
+    ready = round.now + vc_allocation_cycles_;
     bid(round, winner / kMostVcs, winner % kMostVcs, request->output);
   }
   vc_requests_.clear();
@@ -174,61 +184,55 @@ void Router::grant_vcs(Round& round) {
 
 void Router::bid(Round& round, int input, int vc, int output) {
   InputVc& state = input_vc(input, vc);
-  Branch& branch = state.branches[output];
-  if (branch.ready > round.now) {
+  if (state.ready[output] > round.now) {
     round.note(Activity::setup);
-    wake_at(branch.ready);
+    wake_at(state.ready[output]);
     return;
   }
-  const Cycle arrived = inputs_[input].link.arrival(vc, branch.ahead);
+  const LinkIn<Flit>& buffers = inputs_[input].link;
+  const Cycle arrived =
+      state.ahead[output] == 0 ? buffers.arrival(vc) : buffers.arrival(vc, state.ahead[output]);
   if (arrived > round.now) return;
   Output& port = outputs_[output];
-  if (port.free_at > round.now || !port.link.can_send(round.now, branch.vc)) {
+  if (port.free_at > round.now || !port.link.can_send(round.now, state.output_vc[output])) {
     if (port.free_at > round.now) wake_at(port.free_at);
     round.note(Activity::link_stall);
     return;
   }
   // Waits are added up when they end, so that a blocked router can sleep.
-  if (const Cycle waited = round.now - std::max(branch.ready, arrived); waited > 0) {
-    link_waits_ += waited;
-    port.blocked += waited;
-  }
-  branch.ready = round.now + 1;
+  const Cycle waited = round.now - std::max(state.ready[output], arrived);
+  link_waits_ += waited;
+  port.blocked += waited;
+  state.ready[output] = round.now + 1;
 
-  const unsigned bit = 1U << output;
-  std::uint8_t& bidder = round.bidder[input][output];
-  const int pointer = inputs_[input].next_vc;
-  if ((round.wanted_outputs[input] & bit) == 0 || turn(pointer, vc) < turn(pointer, bidder)) {
-    bidder = vc;
-  }
-  state.bidding |= bit;
-  round.wanted_outputs[input] |= bit;
+  const std::uint32_t rank = turn(inputs_[input].next_output, output) << 24 |
+                             turn(inputs_[input].next_vc, vc) << 16 | output << 8 | vc;
+  round.best_bid[input] = std::min(round.best_bid[input], rank);
+  state.bidding |= 1U << output;
   round.bidding_inputs |= 1U << input;
   ++round.bids;
 }
 
 void Router::allocate_switch(Round& round) {
-  std::array<std::uint8_t, kPorts> chosen_output{};  // by input
   std::array<config::PortSet, kPorts> contenders{};  // by output
   unsigned contested = 0;
   for_each_bit(round.bidding_inputs, [&](int input) {
-    const int output = round_robin(round.wanted_outputs[input], inputs_[input].next_output);
-    chosen_output[input] = output;
+    const int output = round.chosen_output(input);
     contenders[output] |= 1U << input;
     contested |= 1U << output;
     // The input reads one flit a cycle, which the crossbar copies to every branch that is due it.
-    const InputVc& state = input_vc(input, round.bidder[input][output]);
+    const InputVc& state = input_vc(input, round.chosen_vc(input));
     for_each_bit(state.bidding & ~(1U << output), [&](int other) {
-      if (state.branches[other].ahead != state.branches[output].ahead) return;
+      if (state.ahead[other] != state.ahead[output]) return;
       contenders[other] |= 1U << input;
       contested |= 1U << other;
     });
   });
   for_each_bit(contested, [&](int output) {
     const int input = round_robin(contenders[output], outputs_[output].next_input);
-    const int vc = round.bidder[input][chosen_output[input]];
+    const int vc = round.chosen_vc(input);
     outputs_[output].next_input = input + 1;
-    if (output == chosen_output[input]) {
+    if (output == round.chosen_output(input)) {
       inputs_[input].next_output = output + 1;
       inputs_[input].next_vc = vc + 1;
     }
@@ -241,25 +245,24 @@ void Router::allocate_switch(Round& round) {
 
 void Router::traverse(Round& round, int input, int vc, int output) {
   InputVc& state = input_vc(input, vc);
-  Branch& branch = state.branches[output];
   Output& port = outputs_[output];
-  const Flit flit = inputs_[input].link.at(vc, branch.ahead);
-  port.link.send(flit, round.now, branch.vc);
+  const Flit flit = inputs_[input].link.at(vc, state.ahead[output]);
+  port.link.send(flit, round.now, state.output_vc[output]);
   port.free_at = round.now + port.flit_cycles;
   ++port.flits;
 
   const unsigned others = state.assigned & ~(1U << output);
   const auto tail = static_cast<unsigned>(flit.tail);
-  port.free_vcs |= tail << branch.vc;
+  port.free_vcs |= tail << state.output_vc[output];
   state.assigned &= ~(tail << output);
 
-  bool slowest = state.unassigned == 0 && branch.ahead == 0;
-  for_each_bit(others, [&](int other) { slowest = slowest && state.branches[other].ahead > 0; });
+  bool slowest = state.unassigned == 0 && state.ahead[output] == 0;
+  for_each_bit(others, [&](int other) { slowest = slowest && state.ahead[other] > 0; });
   if (!slowest) {
-    ++branch.ahead;
+    ++state.ahead[output];
     return;
   }
-  for_each_bit(others, [&](int other) { --state.branches[other].ahead; });
+  for_each_bit(others, [&](int other) { --state.ahead[other]; });
   free_flit(round, input, vc);
 }
 

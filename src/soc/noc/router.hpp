@@ -31,22 +31,17 @@ class Router final : public Block {
   /// In a cycle that has several of these, the last one counts.
   enum class Activity { idle, vc_stall, link_stall, setup, busy };
 
-  /// A packet's progress through one output.
-  struct Branch {
-    Cycle ready = 0;  ///< for its next bid
-    int ahead = 0;    ///< flits sent that the buffer still holds for slower branches
-    int vc = 0;
-  };
-
   /// The packet at the front of an input buffer. There is none while both sets are empty.
-  struct InputVc {
+  struct alignas(64) InputVc {
     config::PortSet unassigned = 0;  ///< outputs on which it still needs a virtual channel
     config::PortSet assigned = 0;
     config::PortSet bidding = 0;  ///< in this cycle
     std::uint8_t last_output = 0;
     std::uint8_t next_output_vc = 0;  ///< with `last_output`, its arbiter's pointer
-    Cycle routed = 0;
-    std::array<Branch, kPorts> branches;
+    // The rest is by output, for each branch of its route.
+    std::array<std::uint8_t, kPorts> output_vc{};
+    std::array<std::uint16_t, kPorts> ahead{};  ///< flits sent, but held for slower branches
+    std::array<Cycle, kPorts> ready{};          ///< for its next request or bid
   };
 
   struct Input {
@@ -66,8 +61,8 @@ class Router final : public Block {
     int flit_cycles = 1;
     Cycle free_at = 0;
     Counter flits;
-    LinkOut<Flit> link;
     Counter blocked;
+    LinkOut<Flit> link;
     std::array<std::uint8_t, kMostVcs> next_requester{};
   };
 
@@ -90,15 +85,15 @@ class Router final : public Block {
   void free_flit(Round& round, int input, int vc);
   void finish(const Round& round);
 
-  InputVc& input_vc(int input, int vc) { return input_vcs_[input * vcs_ + vc]; }
+  InputVc& input_vc(int input, int vc) { return input_vcs_[(input << vc_bits_) + vc]; }
 
   const config::Node node_;
   const int number_;
-  const int vcs_;
+  const int vc_bits_;  ///< a buffer's number is its input, then this many bits of virtual channel
   const int routing_cycles_;
   const int vc_allocation_cycles_;
 
-  /// A bit for each input buffer with flits in it or on their way, at input * kMostVcs + vc.
+  /// A bit for each input buffer with flits in it or on their way, by its number.
   std::array<std::uint64_t, 2> filled_{};
   std::vector<InputVc> input_vcs_;
   std::vector<VcRequest> vc_requests_;
