@@ -140,7 +140,7 @@ struct TraceTest : BlockTest {
     block.wake_at(20);
     block.wake_at(40);
     block.act = [this](Cycle now) {
-      if (now == 0) return;
+      if (now == 0 || now == 11) return;  // the start, and the items arriving
       block.timer.enter(State::busy, now, now == 40 ? "conv \"2\"" : "");
       block.timer.enter(State::idle, now + 10);
       if (now == 10) {
