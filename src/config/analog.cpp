@@ -137,7 +137,7 @@ void AdcConfig::describe(Fields& fields) {
 }
 
 void DeviceConfig::describe(Fields& fields) {
-  fields.text({"model", program, "",
+  fields.file({"model", program, "",
                "A built-in or registered device, or the path of a .json or .csv file"},
               model);
   fields.number(

@@ -24,17 +24,27 @@ void Chip::describe(Fields& fields) {
 }
 
 void Chip::check() const {
-  memory.check();
   noc.check();
+  analog.check();
+  memory.check();
 }
 
-void Chip::check_layers(std::span<const std::string> names) const {
+void Chip::check_layers(std::span<const std::string> all,
+                        std::span<const std::string> on_arrays) const {
+  if (layers.empty()) return;
+  const std::vector<Parameter> of_arrays = parameters(analog);
   for (const LayerSetting& setting : layers) {
     const auto matches = [&](const std::string& layer) {
       return matches_glob(setting.pattern, layer);
     };
-    if (std::ranges::any_of(names, matches)) continue;
-    fail<InputError>("{} matches no layer; {}", setting.key(), suggest(setting.pattern, names));
+    if (std::ranges::any_of(on_arrays, matches)) continue;
+    require(std::ranges::any_of(all, matches), "{} matches no layer; {} (--all-layers lists them)",
+            setting.key(), suggest(setting.pattern, all));
+    require(std::ranges::count(of_arrays, setting.parameter.key, &Parameter::key) == 0,
+            "{} would have no effect: no layer of that name uses an array", setting.key());
+  }
+  for (const std::string& layer : on_arrays) {
+    within(fmt::format("layer '{}'", layer), [&] { analog_for(layer).check(); });
   }
 }
 

@@ -10,9 +10,6 @@
 namespace acim::config {
 namespace {
 
-constexpr std::array<std::string_view, 3> kSharedByLayers{"array.rows", "array.columns",
-                                                          "array.count"};
-
 /// The longest of the parameters' keys that ends `key`.
 std::string find_ending(const std::string& key, const std::vector<Parameter>& known) {
   std::string longest;
@@ -46,9 +43,8 @@ void LayerConfig::describe(Fields& fields) {
 
 bool can_differ_by_layer(std::string_view key) {
   static const std::vector<Parameter> kKnown = parameters(LayerConfig{});
-  const auto covers = [&](std::string_view pattern) { return matches_glob(pattern, key); };
   return std::ranges::find(kKnown, key, &Parameter::key) != kKnown.end() &&
-         std::ranges::none_of(kSharedByLayers, covers);
+         AnalogConfig::can_differ_by_layer(key);
 }
 
 LayerSetting parse_layer_setting(const Setting& setting) {

@@ -47,6 +47,10 @@ bool is_file_name(const std::filesystem::path& name) {
   return name.has_parent_path() || name.has_extension();
 }
 
+std::string lead(const Setting& setting) {
+  return setting.place.empty() ? "" : setting.place + ": ";
+}
+
 class Lister final : public Fields {
  public:
   std::vector<Parameter> listed;
@@ -115,8 +119,8 @@ class Assigner final : public Fields {
       try {
         take(setting);
       } catch (const InputError& error) {
-        fail<InputError>("{}{}{}: {}{}{}", setting.place, setting.place.empty() ? "" : ": ",
-                         setting.key, error.what(), field.advice.empty() ? "" : ". ", field.advice);
+        fail<InputError>("{}{}: {}. {}: {}", lead(setting), setting.key, error.what(), path(field),
+                         field.meaning);
       }
     }
     pending_.erase(first, end);
@@ -177,9 +181,8 @@ void assign(const Describe& describe, std::span<const Setting> settings) {
   if (unknown == nullptr) return;
   std::vector<std::string> keys;
   for (Parameter& parameter : list_parameters(describe)) keys.push_back(std::move(parameter.key));
-  fail<InputError>("{}{}unknown parameter '{}'; {} (`acimsim chips m1076` lists them all)",
-                   unknown->place, unknown->place.empty() ? "" : ": ", unknown->key,
-                   suggest(unknown->key, keys));
+  fail<InputError>("{}unknown parameter '{}'; {} (`acimsim chips m1076` lists them all)",
+                   lead(*unknown), unknown->key, suggest(unknown->key, keys));
 }
 
 }  // namespace acim::config

@@ -32,8 +32,8 @@ struct Chip {
   void describe(Fields& fields);
   /// Throws InputError if parameters contradict each other.
   void check() const;
-  /// Throws InputError if a layer setting matches none of `names`, or contradicts the rest.
-  void check_layers(std::span<const std::string> names) const;
+  /// Throws InputError if a layer setting reaches no layer, or contradicts the rest.
+  void check_layers(std::span<const std::string> all, std::span<const std::string> on_arrays) const;
 
   int tiles() const { return noc.width * noc.height; }
   LayerConfig for_layer(std::string_view layer) const;

@@ -27,9 +27,8 @@ struct Limits {
 struct Field {
   std::string_view name;  ///< ends in its unit, where it has one
   Stage stage;
-  std::string_view unit;  ///< "cycles", "bytes", "ohm"; empty for a count, ratio or choice
-  std::string_view meaning;
-  std::string_view advice{};  ///< added to the message that refuses a value
+  std::string_view unit;     ///< "cycles", "bytes", "ohm"; empty for a count, ratio or choice
+  std::string_view meaning;  ///< also shown when a value is refused
 };
 
 /// Visits the declarations of a section: each section has `void describe(Fields&)`, and reading,

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "acim/result/result.hpp"
+
+/// Both need a timed result with its counters, layers, samples and run time.
+namespace acim::report {
+
+/// The cycles of work that one sample gives the busiest converter bank, SIMD unit or link.
+double least_interval(const result::Result& result);
+
+/// Fills in the summary's bottleneck: the busiest block, and a sentence that names the layer that
+/// loads it and the parameter to turn.
+void name_bottleneck(result::Result& result);
+
+}  // namespace acim::report

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "acim/config/chip.hpp"
+#include "acim/result/counter.hpp"
+
+/// All that a run says, as result.json holds it; docs/results.md defines each field. What an engine
+/// cannot know is absent.
+namespace acim::result {
+
+struct Summary {
+  Index samples = 0;
+  std::optional<Cycle> latency_cycles;
+  std::optional<double> latency_s;
+  std::optional<double> interval_cycles;
+  std::optional<double> inferences_per_s;
+  std::optional<double> tops;
+  std::optional<Cycle> launch_cycles;
+  std::optional<Cycle> run_cycles;  ///< from the launch until the chip is quiet
+  std::optional<double> top1;
+  std::optional<double> top1_float;
+  Index macs = 0;
+  std::optional<Index> tiles;
+  std::optional<Index> arrays;
+  std::optional<double> occupancy;
+  std::optional<Index> conversions;
+  std::optional<Index> saturations;
+  std::optional<std::string> bottleneck;
+  std::optional<std::string> bottleneck_block;
+  std::optional<double> bottleneck_busy;
+};
+
+struct Layer {
+  std::string name;
+  std::string kind;
+  Index macs = 0;
+  std::vector<std::string> nodes;   ///< "tile_3_1", "host"
+  std::vector<std::string> arrays;  ///< as in the counters: "tile_3_1" or "tile_3_1.ace_5"
+  Index replicas = 1;
+  std::optional<Index> weights;
+  std::optional<double> occupancy;
+  std::optional<double> adc_range_least;
+  std::optional<double> adc_range_most;
+  std::optional<Index> firings;
+  std::optional<Index> conversions;
+  std::optional<Index> saturations;
+  std::optional<Cycle> array_cycles;
+  std::optional<Cycle> simd_cycles;
+  std::optional<double> busy;
+  std::optional<Cycle> start_cycle;
+  std::optional<Cycle> end_cycle;
+  std::optional<double> error;
+  std::optional<double> own_error;
+  std::optional<double> snr_db;
+  std::optional<double> own_snr_db;
+};
+
+/// A quantity over chip instances.
+struct Statistic {
+  double mean = 0;
+  std::optional<double> deviation;
+  std::optional<double> confidence95;  ///< half the width of the interval about the mean
+  std::vector<double> trials;
+};
+
+/// What one variant of the chip does to the first output.
+struct Outcome {
+  std::string name;
+  std::optional<Statistic> top1;
+  Statistic output_error;
+};
+
+struct Experiments {
+  Index trials = 1;
+  std::optional<double> top1_ideal;
+  Outcome chip;
+  std::optional<std::string> over_key;
+  std::vector<Outcome> over;
+  /// The error budget: each effect and each layer alone on an otherwise ideal chip, worst first.
+  std::vector<Outcome> effects;
+  std::vector<Outcome> layers;
+};
+
+struct OutputFileName {
+  std::string tensor;
+  std::string file;
+};
+
+struct Definition {
+  std::string unit;
+  std::string meaning;
+};
+
+struct Result {
+  std::string engine;
+  Index seed = 0;
+  bool ideal = false;
+  std::vector<std::string> notes;  ///< what was decided for the user
+  std::vector<OutputFileName> outputs;
+  config::Chip chip;
+  Summary summary;
+  std::vector<Layer> layers;
+  std::optional<Experiments> experiments;
+  std::map<std::string, Index> counters;
+  std::map<std::string, Definition> definitions;  ///< by generic_path
+
+  void add_counters(const Readings& readings);
+};
+
+/// A path without the numbers of its blocks: "tile_3_1.ace_5.adc.rounds" gives
+/// "tile.ace.adc.rounds".
+std::string generic_path(std::string_view path);
+
+}  // namespace acim::result

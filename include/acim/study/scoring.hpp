@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "acim/study/dataset.hpp"
+
+/// How good a model's first output is.
+namespace acim::study {
+
+/// The right classes, as integers or one-hot rows: one for a sample, or one for each of its
+/// positions. They are streamed.
+class Labels {
+ public:
+  /// Checks the first `samples`.
+  Labels(const std::string& file, const kernel::Declaration& output, const Dataset& inputs,
+         Index samples);
+
+  Index per_sample() const { return outer_ * inner_; }
+  Index count_right(Index sample, const Tensor& output) const;
+
+ private:
+  void find_class_axis(const kernel::Declaration& output, Shape labelled);
+  std::vector<Index> load(Index sample) const;
+  /// The first of the largest, for each position.
+  std::vector<Index> best_classes(const Tensor& scores) const;
+
+  NpyReader file_;
+  Index batch_ = 1;
+  bool one_hot_ = false;
+  // The output as [outer, classes, inner].
+  Index outer_ = 1;
+  Index classes_ = 1;
+  Index inner_ = 1;
+};
+
+/// One run's outputs, kept on disk for later runs to be measured against.
+class Baseline {
+ public:
+  Baseline();
+
+  /// In the order of the samples.
+  void add(const Tensor& output);
+  double squared_distance(Index sample, const Tensor& output) const;
+  /// The sum of squares about the mean, which a zero point does not change.
+  double spread() const { return spread_; }
+
+ private:
+  OutputFile spool_;
+  InputFile reader_;
+  double count_ = 0;
+  double mean_ = 0;
+  double spread_ = 0;
+};
+
+struct Score {
+  std::optional<double> top1;
+  std::optional<double> output_error;  ///< RMS, as a share of the baseline's standard deviation
+};
+
+/// Scores one run. Either reference may be null.
+class Scorer {
+ public:
+  Scorer(const Labels* labels, const Baseline* baseline) : labels_(labels), baseline_(baseline) {}
+
+  void add(Index sample, const Tensor& output);
+  Score score() const;
+
+ private:
+  const Labels* labels_;
+  const Baseline* baseline_;
+  Index predictions_ = 0;
+  Index right_ = 0;
+  double squares_ = 0;
+};
+
+}  // namespace acim::study

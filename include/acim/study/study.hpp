@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "acim/artifact/job.hpp"
+#include "acim/config/parameters.hpp"
+#include "acim/result/measurement.hpp"
+#include "acim/result/result.hpp"
+
+/// The public interface: what `acimsim compile` and `acimsim run` do. Bad input throws InputError,
+/// and a failure of the simulated chip ChipFailure.
+namespace acim::study {
+
+enum class Engine {
+  cycle,
+  timing,
+  functional,
+  reference,  ///< the quantised graph in integers, with no chip
+};
+inline constexpr std::array<std::string_view, 4> kEngineNames{"cycle", "timing", "functional",
+                                                              "reference"};
+
+struct CompileRequest {
+  std::filesystem::path model;  ///< an ONNX file or, for a run, an artifact ending in .json
+  std::string chip;             ///< a preset or a file; by default m1076, or an artifact's own
+  std::vector<config::Setting> settings;
+  std::vector<std::string> calib;  ///< "FILE" or "NAME=FILE" for each of the model's inputs
+  std::optional<int> threads;      ///< by default, one for each core
+};
+
+/// Further runs of the same program on the functional engine.
+struct ExperimentRequest {
+  std::optional<Index> trials;          ///< chip instances, with seeds counting up from the run's
+  std::optional<config::Setting> over;  ///< a parameter and its values, between commas
+  bool budget = false;
+
+  bool any() const { return trials || over || budget; }
+};
+
+struct RunRequest : CompileRequest {
+  Engine engine = Engine::cycle;
+  std::vector<std::string> inputs;  ///< like `calib`
+  std::string labels;
+  std::optional<Index> samples;  ///< by default, all of the inputs
+  bool ideal = false;
+  Index seed = 0;
+  bool layer_errors = false;
+  ExperimentRequest experiments;
+  std::filesystem::path out;  ///< the folder for result.json and the outputs, if any
+};
+
+/// soc::simulate, which a caller hands in so that nothing here links SystemC.
+using TimedEngine = std::function<result::Measurement(const artifact::Job&)>;
+
+/// Imports, quantises, maps and calibrates.
+artifact::Program compile(const CompileRequest& request);
+/// The same, into an artifact file. Returns the mapping, as a result with no samples.
+result::Result compile_to(const CompileRequest& request, const std::filesystem::path& file);
+
+/// `timed` is needed only for the `cycle` and `timing` engines.
+result::Result run(const RunRequest& request, const TimedEngine& timed = {});
+
+}  // namespace acim::study

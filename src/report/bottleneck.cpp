@@ -1,0 +1,170 @@
+#include "acim/report/bottleneck.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "acim/base/text.hpp"
+#include "acim/report/table.hpp"
+
+namespace acim::report {
+namespace {
+
+using result::Layer;
+using result::Result;
+
+/// Below this share of the steady state, a faster block would gain little.
+constexpr double kSaturated = 0.6;
+
+enum class Unit { array, converters, simd, sram, controller, link, other };
+
+/// Something that can set the pace, and the counter of the cycles that it was taken.
+struct Resource {
+  std::string_view counter;  ///< a glob over generic paths
+  Unit unit;
+  std::string_view subject;  ///< before the place
+  std::string_view cure;
+};
+
+constexpr std::array<Resource, 11> kResources{{
+    {"*.array.busy_cycles", Unit::array, "The array of", ""},
+    {"*.adc.busy_cycles", Unit::converters, "The ADC bank of", ""},
+    {"*.simd.busy_cycles", Unit::simd, "The SIMD unit of", "raise simd.lanes"},
+    {"*.sram.words_read", Unit::sram, "The SRAM of", "raise sram.banks or sram.word_bytes"},
+    {"*.controller.busy_cycles", Unit::controller, "The controller of",
+     "raise controller.queue_commands, or lower the controller's cycle costs"},
+    {"*.dma.busy_cycles", Unit::other, "The DMA of", "raise sram.word_bytes or noc.packet_bytes"},
+    {"*.tensor_dma.busy_cycles", Unit::other, "The tensor DMA of", "raise dma.burst_bytes"},
+    {"*.router.flits_*", Unit::link, "A network link of", "raise noc.flit_bytes"},
+    {"*.to_chip_occupancy", Unit::link, "The link from the", "raise host.link_bytes_per_s"},
+    {"*.to_host_occupancy", Unit::link, "The link to the", "raise host.link_bytes_per_s"},
+    {"dram.*.occupancy", Unit::link, "The data bus of the", "raise dram.bytes_per_s"},
+}};
+
+struct Load {
+  const Resource* resource = nullptr;
+  std::string block;
+  double cycles = 0;
+
+  std::string node() const { return block.substr(0, block.find('.')); }
+  /// The tile, or the array's place in it.
+  std::string site() const { return block.substr(0, block.rfind('.')); }
+};
+
+Index counter(const Result& result, const std::string& path) {
+  const auto found = result.counters.find(path);
+  return found == result.counters.end() ? 0 : found->second;
+}
+
+double cycles_taken(const Result& result, Unit unit, const std::string& block, Index count) {
+  if (unit == Unit::sram) {
+    const Index words = count + counter(result, block + ".words_written");
+    return static_cast<double>(words) / (result.chip.sram.banks * result.chip.sram.ports);
+  }
+  // A controller's start-up fills most of the time before the launch.
+  if (unit == Unit::controller) count -= result.summary.launch_cycles.value_or(0);
+  return static_cast<double>(count);
+}
+
+Load busiest(const Result& result, bool (*counts)(Unit)) {
+  std::map<std::string, const Resource*> resources;
+  for (const auto& definition : result.definitions) {
+    for (const Resource& resource : kResources) {
+      if (counts(resource.unit) && matches_glob(resource.counter, definition.first)) {
+        resources[definition.first] = &resource;
+      }
+    }
+  }
+  Load most;
+  for (const auto& [path, count] : result.counters) {
+    if (static_cast<double>(count) <= most.cycles && !path.ends_with("words_read")) continue;
+    const auto found = resources.find(result::generic_path(path));
+    if (found == resources.end()) continue;
+    const std::string block = path.substr(0, path.rfind('.'));
+    const double cycles = cycles_taken(result, found->second->unit, block, count);
+    if (cycles > most.cycles) most = {found->second, block, cycles};
+  }
+  return most;
+}
+
+bool is_analog(Unit unit) { return unit == Unit::array || unit == Unit::converters; }
+
+/// Of the layers at the load's place, the one with the most work there.
+const Layer* main_layer(const Result& result, const Load& load) {
+  const Unit unit = load.resource->unit;
+  const Layer* heaviest = nullptr;
+  std::optional<Cycle> most = 0;
+  for (const Layer& layer : result.layers) {
+    const auto& places = is_analog(unit) ? layer.arrays : layer.nodes;
+    const std::optional<Cycle> cycles = is_analog(unit) ? layer.array_cycles : layer.simd_cycles;
+    if (std::ranges::count(places, is_analog(unit) ? load.site() : load.node()) > 0 &&
+        cycles > most) {
+      heaviest = &layer;
+      most = cycles;
+    }
+  }
+  return heaviest;
+}
+
+std::string analog_cure(const Result& result, const Load& load, const Layer* layer) {
+  const config::AnalogConfig analog =
+      layer == nullptr ? result.chip.analog : result.chip.analog_for(layer->name);
+  const Index phases = analog.input.phases();
+  const Index firings = std::max<Index>(1, counter(result, load.site() + ".array.firings"));
+  const Index rounds = counter(result, load.site() + ".adc.rounds");
+  const auto converting = static_cast<double>(counter(result, load.site() + ".adc.busy_cycles"));
+  if (2 * static_cast<double>(counter(result, load.site() + ".adc.output_blocked_cycles")) >
+      load.cycles) {
+    return "its codes wait for the SIMD unit, so raise simd.lanes";
+  }
+  const std::string fewer_phases = phases > 1 ? "raise input.bits_per_phase, or " : "";
+  if (2 * converting < load.cycles) {
+    return fmt::format("driving rows takes most of that, so {}lower input.settle_cycles",
+                       fewer_phases);
+  }
+  const Index conversions = ceil_div(phases, analog.input.phases_per_conversion);
+  return fmt::format("conversion takes most of that, so {}lower adc.bits or adc.step_cycles",
+                     rounds > firings * conversions ? "raise adc.count, or " : fewer_phases);
+}
+
+}  // namespace
+
+double least_interval(const Result& result) {
+  const Load load = busiest(result, [](Unit unit) {
+    return unit == Unit::converters || unit == Unit::simd || unit == Unit::link;
+  });
+  return load.cycles / static_cast<double>(result.summary.samples);
+}
+
+void name_bottleneck(Result& result) {
+  result::Summary& summary = result.summary;
+  const Load load = busiest(result, [](Unit /*unit*/) { return true; });
+  if (load.resource == nullptr) return;
+  const Unit unit = load.resource->unit;
+  const Layer* layer = main_layer(result, load);
+  const double share = load.cycles / static_cast<double>(summary.run_cycles.value_or(1));
+  std::string sentence =
+      fmt::format("{} {} is the busiest block, in use for {} of the run", load.resource->subject,
+                  is_analog(unit) ? load.site() : load.node(), percent(share, 0));
+  const double per_sample = load.cycles / static_cast<double>(summary.samples);
+  const double steady_share = per_sample / summary.interval_cycles.value_or(per_sample);
+  if (summary.interval_cycles) {
+    sentence += fmt::format(" and {} of the steady state", percent(std::min(steady_share, 1.0), 0));
+  }
+  if (layer != nullptr) sentence += fmt::format("; its heaviest layer is '{}'", layer->name);
+  if (steady_share < kSaturated) {
+    sentence +=
+        ". No block is saturated: layers wait for each other's data and buffer room, so raise "
+        "sram.bytes, or shorten the delays of the network and the host";
+  } else {
+    sentence +=
+        fmt::format(". To go faster: {}", is_analog(unit) ? analog_cure(result, load, layer)
+                                                          : std::string(load.resource->cure));
+  }
+  summary.bottleneck = sentence + ".";
+  summary.bottleneck_block = load.block;
+  summary.bottleneck_busy = share;
+}
+
+}  // namespace acim::report

@@ -1,0 +1,187 @@
+#include "acim/report/summary.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "acim/report/table.hpp"
+#include "acim/result/statistics.hpp"
+
+namespace acim::report {
+namespace {
+
+using result::Layer;
+using result::Outcome;
+using result::Result;
+using enum Table::Align;
+
+constexpr std::size_t kMostRows = 24;
+constexpr std::size_t kMostNameColumns = 32;
+
+std::string line(std::string_view label, const std::string& text) {
+  return wrap(fmt::format("{:<12}", label), text);
+}
+
+/// Exporters' names differ at the end, and a folded table is for the eye only.
+std::string shown_name(const std::string& name, Layers layers) {
+  if (layers == Layers::all || name.size() <= kMostNameColumns) return name;
+  return fmt::format("...{}", name.substr(name.size() - kMostNameColumns + 3));
+}
+
+std::string mapping_line(const Result& result) {
+  const result::Summary& summary = result.summary;
+  if (!summary.tiles) return "";
+  std::string text =
+      fmt::format("{} of {} tiles, {} of {} arrays", grouped(summary.tiles),
+                  grouped(result.chip.tiles()), grouped(summary.arrays),
+                  grouped(Index{result.chip.tiles()} * result.chip.analog.array.count));
+  if (summary.occupancy) text += fmt::format(", which are {} full", percent(summary.occupancy));
+  return line("Mapping", fmt::format("{}; {} a sample", text, counted(summary.macs, "MAC")));
+}
+
+std::string throughput_text(const result::Summary& summary) {
+  if (!summary.interval_cycles) {
+    return summary.samples < result::kLeastSamplesForInterval
+               ? fmt::format("unknown: it takes at least {} samples",
+                             result::kLeastSamplesForInterval)
+               : "unknown: the pipeline never filled; raise --samples";
+  }
+  const double rate = summary.inferences_per_s.value_or(0);
+  return fmt::format("{} inferences/s, one every {} cycles; {:.3g} TOPS",
+                     rate < 100 ? fmt::format("{:.3g}", rate) : grouped(std::llround(rate)),
+                     grouped(std::llround(*summary.interval_cycles)), summary.tops.value_or(0));
+}
+
+std::string headline(const Result& result) {
+  const result::Summary& summary = result.summary;
+  std::string text = fmt::format(
+      "{} on {}{}, {} engine, seed {}\n\n", counted(summary.samples, "sample"),
+      result.ideal ? "an ideal " : "", result.engine == "reference" ? "no chip" : result.chip.name,
+      result.engine, result.seed);
+  if (summary.latency_s) {
+    text += line("Latency", fmt::format("{} ({} cycles)", with_prefix(*summary.latency_s, "s"),
+                                        grouped(summary.latency_cycles)));
+    text += line("Throughput", throughput_text(summary));
+  }
+  if (summary.top1) {
+    const std::string beside = fmt::format(" (float model {})", percent(summary.top1_float));
+    text += line("Accuracy", percent(summary.top1) + " top-1" + (summary.top1_float ? beside : ""));
+  }
+  return text + mapping_line(result);
+}
+
+std::string decibels(std::optional<double> error) {
+  if (!error) return "";
+  const std::optional<double> snr = result::snr_db(*error);
+  return snr ? fmt::format("{:.1f} dB", *snr) : "exact";
+}
+
+std::string adc_range_text(const Layer& layer) {
+  if (!layer.adc_range_least || !layer.adc_range_most) return "";
+  const std::string least = grouped(std::llround(*layer.adc_range_least));
+  const std::string most = grouped(std::llround(*layer.adc_range_most));
+  return least == most ? most : fmt::format("{}-{}", least, most);
+}
+
+/// In a folded table: the noisiest layers, or the busiest, or those with the most arithmetic.
+std::vector<const Layer*> layers_to_show(const Result& result, Layers layers) {
+  std::vector<const Layer*> shown;
+  for (const Layer& layer : result.layers) shown.push_back(&layer);
+  if (layers == Layers::all || shown.size() <= kMostRows) return shown;
+  std::ranges::stable_sort(shown, std::greater<>(), [](const Layer* layer) {
+    return std::tuple(layer->own_error, layer->busy, layer->macs);
+  });
+  shown.resize(kMostRows - 1);
+  std::ranges::sort(shown);
+  return shown;
+}
+
+std::string folded_line(std::size_t shown, std::size_t all) {
+  if (shown == all) return "";
+  return fmt::format("... and {} lighter layers; --all-layers shows them\n", all - shown);
+}
+
+std::string layer_table(const Result& result, Layers layers) {
+  if (result.layers.empty()) return "";
+  Table table({{"layer", left},
+               {"kind", left},
+               {"tiles"},
+               {"arrays"},
+               {"full"},
+               {"replicas"},
+               {"MACs"},
+               {"busy"},
+               {"ADC range"},
+               {"saturations"},
+               {"SNR"},
+               {"own SNR"}});
+  const std::vector<const Layer*> shown = layers_to_show(result, layers);
+  const bool timed = result.summary.run_cycles.has_value();
+  for (const Layer* layer : shown) {
+    const auto tiles = std::ranges::count_if(
+        layer->nodes, [](const std::string& node) { return node.starts_with("tile"); });
+    table.add({shown_name(layer->name, layers), layer->kind, tiles == 0 ? "" : grouped(tiles),
+               layer->arrays.empty() ? "" : grouped(std::ssize(layer->arrays)),
+               percent(layer->occupancy), grouped(layer->replicas),
+               result.summary.samples > 0 || layer->macs == 0 ? "" : grouped(layer->macs),
+               percent(layer->busy, 0), timed && !layer->error ? "" : adc_range_text(*layer),
+               grouped(layer->saturations), decibels(layer->error), decibels(layer->own_error)});
+  }
+  return fmt::format("\n{}{}", table.text(), folded_line(shown.size(), result.layers.size()));
+}
+
+std::string with_interval(const std::optional<result::Statistic>& statistic) {
+  if (!statistic) return "";
+  const std::string mean = percent(statistic->mean, 2);
+  if (!statistic->confidence95) return mean;
+  return fmt::format("{} +-{:.2f}", mean, 100 * *statistic->confidence95);
+}
+
+std::string outcome_table(const std::string& heading, const std::vector<Outcome>& outcomes,
+                          std::optional<double> top1_ideal, Layers layers) {
+  if (outcomes.empty()) return "";
+  Table table({{heading, left}, {"top-1"}, {"points lost"}, {"output error"}, {"SNR"}});
+  const std::size_t shown = std::min(outcomes.size(), layers == Layers::all ? SIZE_MAX : kMostRows);
+  for (const Outcome& outcome : std::span(outcomes).first(shown)) {
+    std::string lost;
+    if (outcome.top1 && top1_ideal) {
+      // Adding zero turns a rounded -0 into 0.
+      lost =
+          fmt::format("{:.2f}", std::round(1e4 * (*top1_ideal - outcome.top1->mean)) / 100 + 0.0);
+    }
+    table.add({shown_name(outcome.name, layers), with_interval(outcome.top1), lost,
+               with_interval(outcome.output_error), decibels(outcome.output_error.mean)});
+  }
+  return fmt::format("\n{}{}", table.text(), folded_line(shown, outcomes.size()));
+}
+
+std::string experiments_text(const result::Experiments& experiments, Layers layers) {
+  const std::optional<double> ideal = experiments.top1_ideal;
+  const std::string about =
+      fmt::format("{}{}, against the ideal chip{}", counted(experiments.trials, "chip instance"),
+                  experiments.trials > 1 ? " (means with 95% confidence intervals)" : "",
+                  ideal ? fmt::format(", whose top-1 is {}", percent(ideal, 2)) : "");
+  return fmt::format(
+      "\n{}{}{}{}{}", line("Experiments", about),
+      outcome_table("chip", {experiments.chip}, ideal, layers),
+      outcome_table(experiments.over_key.value_or(""), experiments.over, ideal, Layers::all),
+      outcome_table("effect alone", experiments.effects, ideal, layers),
+      outcome_table("layer alone", experiments.layers, ideal, layers));
+}
+
+}  // namespace
+
+std::string summary_text(const Result& result, Layers layers) {
+  std::string text = headline(result) + layer_table(result, layers);
+  if (result.summary.bottleneck)
+    text.append("\n") += line("Bottleneck", *result.summary.bottleneck);
+  if (result.experiments) text += experiments_text(*result.experiments, layers);
+  return text;
+}
+
+std::string mapping_text(const Result& result, Layers layers) {
+  return line("Chip", result.chip.name) + mapping_line(result) + layer_table(result, layers);
+}
+
+}  // namespace acim::report

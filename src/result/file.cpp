@@ -1,0 +1,187 @@
+#include "acim/result/file.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "acim/base/error.hpp"
+#include "acim/base/json.hpp"
+#include "acim/config/io.hpp"
+
+namespace acim::result {
+namespace {
+
+constexpr Index kFormatVersion = 1;
+
+template <class T>
+using Kind = std::type_identity<T>;
+
+// Each record's keys, in the order of the file, for both writing and reading.
+
+void members(Kind<Summary> /*kind*/, auto visit) {
+  visit("samples", &Summary::samples);
+  visit("latency_cycles", &Summary::latency_cycles);
+  visit("latency_s", &Summary::latency_s);
+  visit("interval_cycles", &Summary::interval_cycles);
+  visit("inferences_per_s", &Summary::inferences_per_s);
+  visit("tops", &Summary::tops);
+  visit("launch_cycles", &Summary::launch_cycles);
+  visit("run_cycles", &Summary::run_cycles);
+  visit("top1", &Summary::top1);
+  visit("top1_float", &Summary::top1_float);
+  visit("macs", &Summary::macs);
+  visit("tiles", &Summary::tiles);
+  visit("arrays", &Summary::arrays);
+  visit("occupancy", &Summary::occupancy);
+  visit("conversions", &Summary::conversions);
+  visit("saturations", &Summary::saturations);
+  visit("bottleneck", &Summary::bottleneck);
+  visit("bottleneck_block", &Summary::bottleneck_block);
+  visit("bottleneck_busy", &Summary::bottleneck_busy);
+}
+
+void members(Kind<Layer> /*kind*/, auto visit) {
+  visit("name", &Layer::name);
+  visit("kind", &Layer::kind);
+  visit("macs", &Layer::macs);
+  visit("nodes", &Layer::nodes);
+  visit("arrays", &Layer::arrays);
+  visit("replicas", &Layer::replicas);
+  visit("weights", &Layer::weights);
+  visit("occupancy", &Layer::occupancy);
+  visit("adc_range_least", &Layer::adc_range_least);
+  visit("adc_range_most", &Layer::adc_range_most);
+  visit("firings", &Layer::firings);
+  visit("conversions", &Layer::conversions);
+  visit("saturations", &Layer::saturations);
+  visit("array_cycles", &Layer::array_cycles);
+  visit("simd_cycles", &Layer::simd_cycles);
+  visit("busy", &Layer::busy);
+  visit("start_cycle", &Layer::start_cycle);
+  visit("end_cycle", &Layer::end_cycle);
+  visit("error", &Layer::error);
+  visit("own_error", &Layer::own_error);
+  visit("snr_db", &Layer::snr_db);
+  visit("own_snr_db", &Layer::own_snr_db);
+}
+
+void members(Kind<Statistic> /*kind*/, auto visit) {
+  visit("mean", &Statistic::mean);
+  visit("deviation", &Statistic::deviation);
+  visit("confidence95", &Statistic::confidence95);
+  visit("trials", &Statistic::trials);
+}
+
+void members(Kind<Outcome> /*kind*/, auto visit) {
+  visit("name", &Outcome::name);
+  visit("top1", &Outcome::top1);
+  visit("output_error", &Outcome::output_error);
+}
+
+void members(Kind<Experiments> /*kind*/, auto visit) {
+  visit("trials", &Experiments::trials);
+  visit("top1_ideal", &Experiments::top1_ideal);
+  visit("chip", &Experiments::chip);
+  visit("over_key", &Experiments::over_key);
+  visit("over", &Experiments::over);
+  visit("effects", &Experiments::effects);
+  visit("layers", &Experiments::layers);
+}
+
+void members(Kind<OutputFileName> /*kind*/, auto visit) {
+  visit("tensor", &OutputFileName::tensor);
+  visit("file", &OutputFileName::file);
+}
+
+void members(Kind<Definition> /*kind*/, auto visit) {
+  visit("unit", &Definition::unit);
+  visit("meaning", &Definition::meaning);
+}
+
+void members(Kind<Result> /*kind*/, auto visit) {
+  visit("engine", &Result::engine);
+  visit("seed", &Result::seed);
+  visit("ideal", &Result::ideal);
+  visit("notes", &Result::notes);
+  visit("outputs", &Result::outputs);
+  visit("chip", &Result::chip);
+  visit("summary", &Result::summary);
+  visit("layers", &Result::layers);
+  visit("experiments", &Result::experiments);
+  visit("counters", &Result::counters);
+  visit("definitions", &Result::definitions);
+}
+
+template <class T>
+concept Optional = requires(T value) {
+  value.has_value();
+};
+template <class T>
+concept Dictionary = requires {
+  typename T::mapped_type;
+};
+template <class T>
+concept List = std::is_same_v<T, std::vector<typename T::value_type>>;
+
+template <class T>
+Json write(const T& value, Json json = Json::object()) {
+  if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
+    json = value;
+  } else if constexpr (std::is_same_v<T, config::Chip>) {
+    json = config::chip_to_json(value, config::FileNames::without_folder);
+  } else if constexpr (Optional<T>) {
+    json = value ? write(*value) : Json();
+  } else if constexpr (Dictionary<T>) {
+    for (const auto& [key, item] : value) append_member(json, key, write(item));
+  } else if constexpr (List<T>) {
+    json = Json::array();
+    for (const auto& item : value) json.push_back(write(item));
+  } else {
+    members(Kind<T>(), [&](const char* key, auto member) {
+      Json written = write(value.*member);
+      if (!written.is_null()) append_member(json, key, std::move(written));
+    });
+  }
+  return json;
+}
+
+template <class T>
+void read(const JsonReader& json, T& value) {
+  if constexpr (std::is_same_v<T, bool>) {
+    value = json.flag();
+  } else if constexpr (std::is_same_v<T, Index>) {
+    value = json.integer();
+  } else if constexpr (std::is_same_v<T, double>) {
+    value = json.number();
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    value = json.text();
+  } else if constexpr (std::is_same_v<T, config::Chip>) {
+    value = config::chip_from_json(json);
+  } else if constexpr (Optional<T>) {
+    read(json, value.emplace());
+  } else if constexpr (Dictionary<T>) {
+    for (const JsonReader& item : json.members()) read(item, value[item.key()]);
+  } else if constexpr (List<T>) {
+    for (const JsonReader& item : json.items()) read(item, value.emplace_back());
+  } else {
+    members(Kind<T>(), [&]<class Member>(const char* key, Member T::*member) {
+      if (!Optional<Member> || json.find(key)) read(json[key], value.*member);
+    });
+  }
+}
+
+}  // namespace
+
+std::string format_result(const Result& result) {
+  return format_json(write(result, Json{{"format_version", kFormatVersion}}));
+}
+
+Result read_result(const std::filesystem::path& file) {
+  const JsonReader json = JsonReader::open(file);
+  if (const JsonReader version = json["format_version"]; version.integer() != kFormatVersion) {
+    version.refuse(fmt::format("this acimsim reads only version {}; run again", kFormatVersion));
+  }
+  Result result;
+  read(json, result);
+  return result;
+}
+
+}  // namespace acim::result

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "acim/study/effects.hpp"
+#include "acim/study/scoring.hpp"
+#include "study/workload.hpp"
+
+namespace acim::study {
+
+/// Runs one compiled and calibrated job again on other chips and instances, and measures each
+/// against the ideal chip.
+class Experimenter {
+ public:
+  /// Checks every chip that is asked for, and then runs the ideal one. `labels` may be null.
+  Experimenter(const ExperimentRequest& request, const artifact::Job& job, const Labels* labels,
+               Notes& notes);
+
+  const Baseline& ideal_outputs() const { return ideal_outputs_; }
+
+  /// `first` is the score of the job itself, which is the first trial.
+  result::Experiments run(const Score& first) const;
+
+ private:
+  using Watcher = std::function<void(Index sample, const Tensor& output)>;
+
+  void run_on(const config::Chip& chip, analog::Instance instance, const Watcher& watch) const;
+
+  const ExperimentRequest& request_;
+  artifact::Job job_;
+  const Labels* labels_;
+  std::vector<Variant> over_;
+  std::vector<Variant> effects_;
+  std::vector<Variant> layers_;
+  Baseline ideal_outputs_;
+  Score ideal_;
+};
+
+}  // namespace acim::study

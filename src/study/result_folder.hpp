@@ -1,0 +1,34 @@
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <vector>
+
+#include "acim/result/result.hpp"
+#include "acim/study/dataset.hpp"
+
+namespace acim::study {
+
+/// The files of one run. Outputs stream to disk, and nothing appears before `commit`. Only the
+/// files of an earlier run are ever replaced.
+class ResultFolder {
+ public:
+  /// `batch` rows of the inputs make a sample; outputs with as many rows are joined the same way.
+  ResultFolder(const std::filesystem::path& folder, const Ports& outputs, Index batch);
+
+  void append(const std::vector<Tensor>& outputs);
+  /// Lists the outputs in `result`, and writes it.
+  void commit(result::Result& result);
+
+ private:
+  std::filesystem::path folder_;
+  std::vector<std::string> earlier_;  ///< the output files that the last result here lists
+  OutputFile result_file_;
+  std::vector<result::OutputFileName> names_;
+  std::deque<NpyWriter> writers_;
+};
+
+/// Refuses to replace a file that `compile` did not write.
+void require_replaceable_artifact(const std::filesystem::path& file);
+
+}  // namespace acim::study

@@ -1,0 +1,189 @@
+#include <algorithm>
+
+#include "acim/analog/timing.hpp"
+#include "acim/artifact/geometry.hpp"
+#include "acim/base/log.hpp"
+#include "acim/functional/engine.hpp"
+#include "acim/study/study.hpp"
+#include "study/experiments.hpp"
+#include "study/result_folder.hpp"
+#include "study/tabulate.hpp"
+#include "study/threads.hpp"
+#include "study/workload.hpp"
+
+namespace acim::study {
+namespace {
+
+std::string name_of(Engine engine) {
+  return std::string(kEngineNames.at(static_cast<std::size_t>(engine)));
+}
+
+void check_options(const RunRequest& request) {
+  const bool on_arrays = request.engine == Engine::cycle || request.engine == Engine::functional;
+  require(request.engine == Engine::timing || !request.inputs.empty(),
+          "the {} engine computes values, so it needs --inputs X.npy; with no data, use "
+          "--engine timing",
+          name_of(request.engine));
+  require(request.labels.empty() || !request.inputs.empty(), "--labels needs --inputs");
+  require(request.engine != Engine::reference || !is_artifact(request.model),
+          "--engine reference needs the ONNX model; an artifact has no graph");
+  require((on_arrays && !request.ideal) || !(request.experiments.any() || request.layer_errors),
+          "--trials, --over, --budget and --layer-errors measure analog error, so they need "
+          "--engine functional or cycle, without --ideal");
+}
+
+/// Enough for an interval. A small program is cheap, and often has more samples in flight.
+Index samples_for_timing(const artifact::Program& program) {
+  constexpr Index kAffordableSteps = 200'000;
+  Index steps = 1;
+  for (const artifact::Task& task : program.tasks) steps += artifact::step_count(task);
+  return std::clamp<Index>(kAffordableSteps / steps, 8, 64);
+}
+
+void require_timing_without_values(const artifact::Program& program) {
+  for (const std::string& layer : analog_layers(program)) {
+    const std::string_view setting = analog::value_dependent_timing(program.chip.analog_for(layer));
+    require(setting.empty(),
+            "with {}, the time that layer '{}' takes depends on its values, which the timing "
+            "engine lacks; use --engine cycle with --inputs",
+            setting, layer);
+  }
+}
+
+/// The constructor opens and checks all of the user's files; `finish` does the slow work.
+class Run {
+ public:
+  explicit Run(const RunRequest& request) : request_(request), workload_(request, notes_) {
+    result_.engine = name_of(request.engine);
+    result_.seed = request.seed;
+    result_.ideal = request.ideal;
+    result_.chip = workload_.chip();
+    if (!request.inputs.empty()) open_data();
+    if (request.out.empty()) return;
+    folder_.emplace(request.out, has_values() ? workload_.outputs() : Ports(),
+                    inputs_ ? inputs_->batch() : 1);
+  }
+
+  result::Result finish(const TimedEngine& timed) {
+    if (request_.engine == Engine::reference) {
+      run_without_chip();
+    } else {
+      run_on_chip(request_.engine == Engine::functional ? functional::run : timed);
+    }
+    if (labels_ && workload_.model() != nullptr) score_float_model();
+    result_.notes = notes_.all();
+    if (folder_) folder_->commit(result_);
+    return std::move(result_);
+  }
+
+ private:
+  bool has_values() const { return request_.engine != Engine::timing; }
+  const Labels* labels() const { return labels_ ? &*labels_ : nullptr; }
+
+  void open_data() {
+    const Dataset& inputs = inputs_.emplace(request_.inputs, workload_.inputs(), "--inputs");
+    samples_ = request_.samples.value_or(inputs.samples());
+    if (inputs.batch() > 1) {
+      notes_.add(fmt::format("a sample is one call of the model, and takes {} rows of the inputs",
+                             inputs.batch()));
+    }
+    if (!has_values()) {
+      notes_.add("the timing engine computes no values, so the inputs give only their count");
+      return;
+    }
+    require(samples_ <= inputs.samples(), "--samples is {}, but the inputs hold only {}", samples_,
+            inputs.samples());
+    inputs.check_values(samples_);
+    workload_.fall_back_on(inputs);
+    if (request_.labels.empty()) return;
+    require(!workload_.outputs().empty(), "--labels: the program has no output to score");
+    within("--labels", [&] {
+      labels_.emplace(request_.labels, workload_.outputs().front(), inputs, samples_);
+    });
+  }
+
+  auto store_into(Scorer& scorer) {
+    return [this, &scorer](Index sample, const std::vector<Tensor>& outputs) {
+      if (!outputs.empty()) scorer.add(sample, outputs.front());
+      if (folder_) folder_->append(outputs);
+    };
+  }
+
+  void run_without_chip() {
+    Scorer scorer(labels(), nullptr);
+    run_reference(workload_.quantise().graph, *inputs_, samples_, store_into(scorer));
+    result_.summary.top1 = scorer.score().top1;
+    result_.summary.samples = samples_;
+    result_.summary.macs = graph::count_macs(*workload_.model());
+  }
+
+  artifact::Program prepare_program() {
+    artifact::Program program = workload_.build();
+    if (!has_values()) {
+      require_timing_without_values(program);
+      if (!inputs_) samples_ = request_.samples.value_or(samples_for_timing(program));
+      return program;
+    }
+    require(program.calibrated,
+            "{} was compiled with no data, so its values would mean nothing; compile it again with "
+            "--calib C.npy, or use --engine timing",
+            request_.model.string());
+    if (!request_.ideal) workload_.calibrate_converters(program);
+    return program;
+  }
+
+  void run_on_chip(const TimedEngine& engine) {
+    ensure(static_cast<bool>(engine), "study::run needs soc::simulate for a timed engine");
+    const artifact::Program program = prepare_program();
+    const analog::Instance instance{static_cast<std::uint64_t>(request_.seed), request_.ideal};
+    artifact::Job job{program, program.chip, instance, samples_, nullptr, nullptr, nullptr};
+    if (has_values()) job.load = [this](Index sample) { return inputs_->load(sample); };
+    std::optional<Experimenter> experimenter;
+    if (request_.experiments.any())
+      experimenter.emplace(request_.experiments, job, labels(), notes_);
+
+    Scorer scorer(labels(), experimenter ? &experimenter->ideal_outputs() : nullptr);
+    result_.summary.samples = samples_;
+    add_mapping(result_, program);
+    add_measurement(result_, program, measure(engine, job, scorer));
+    result_.summary.top1 = scorer.score().top1;
+    if (request_.layer_errors) add_layer_errors(result_, functional::layer_errors(job));
+    if (experimenter) result_.experiments = experimenter->run(scorer.score());
+  }
+
+  result::Measurement measure(const TimedEngine& engine, artifact::Job job, Scorer& scorer) {
+    Progress progress("samples", samples_);
+    job.progress = [&](Index finished) { progress.update(finished); };
+    if (has_values()) job.store = store_into(scorer);
+    return engine(job);
+  }
+
+  void score_float_model() {
+    Scorer scorer(labels(), nullptr);
+    run_reference(*workload_.model(), *inputs_, samples_,
+                  [&](Index sample, const std::vector<Tensor>& outputs) {
+                    scorer.add(sample, outputs.front());
+                  });
+    result_.summary.top1_float = scorer.score().top1;
+  }
+
+  const RunRequest& request_;
+  Notes notes_;
+  Workload workload_;
+  std::optional<Dataset> inputs_;
+  std::optional<Labels> labels_;
+  std::optional<ResultFolder> folder_;
+  Index samples_ = 0;
+  result::Result result_;
+};
+
+}  // namespace
+
+result::Result run(const RunRequest& request, const TimedEngine& timed) {
+  check_options(request);
+  result::Result result;
+  with_threads(request.threads, [&] { result = Run(request).finish(timed); });
+  return result;
+}
+
+}  // namespace acim::study

@@ -1,0 +1,125 @@
+#include "acim/study/scoring.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace acim::study {
+
+Labels::Labels(const std::string& file, const kernel::Declaration& output, const Dataset& inputs,
+               Index samples)
+    : file_(file), batch_(file_.rows() == inputs.samples() ? 1 : inputs.batch()) {
+  const Index rows = output.shape.empty() ? 1 : output.shape.front();
+  if (file_.rows() == inputs.samples() * rows) batch_ = rows;
+  require(file_.rows() == inputs.samples() * batch_,
+          "{} has {} labels, but the inputs have {} rows; give one label for each", file,
+          file_.rows(), inputs.samples() * inputs.batch());
+  Shape labelled = row_shape(file_.shape());
+  labelled.insert(labelled.begin(), batch_);
+  find_class_axis(output, squeezed(labelled));
+  for (Index sample = 0; sample < samples; ++sample) load(sample);
+}
+
+void Labels::find_class_axis(const kernel::Declaration& output, Shape labelled) {
+  const Shape scores = squeezed(output.shape);
+  one_hot_ = labelled == scores;
+  for (Index axis = std::ssize(scores) - 1; axis >= 0; --axis) {
+    Shape positions = scores;
+    positions.erase(positions.begin() + axis);
+    if (!one_hot_ && positions != labelled) continue;
+    classes_ = scores[axis];
+    inner_ = dense_strides(scores)[axis];
+    outer_ = element_count(positions) / inner_;
+    return;
+  }
+  fail<InputError>(
+      "{} has the shape {}, which does not label the output '{}' of shape {}; give a class number "
+      "or a one-hot row for each row of scores",
+      file_.name(), to_string(file_.shape()), output.name, to_string(output.shape));
+}
+
+std::vector<Index> Labels::best_classes(const Tensor& scores) const {
+  std::vector<Index> best(per_sample());
+  with_type(scores.type(), [&]<class T>(T) {
+    for (Index position = 0; position < per_sample(); ++position) {
+      const T* first =
+          &scores.values<T>()[position / inner_ * classes_ * inner_ + position % inner_];
+      for (Index other = 1; other < classes_; ++other) {
+        if (first[other * inner_] > first[best[position] * inner_]) best[position] = other;
+      }
+    }
+  });
+  return best;
+}
+
+std::vector<Index> Labels::load(Index sample) const {
+  const Tensor stored = file_.read({sample * batch_, (sample + 1) * batch_});
+  std::vector<Index> numbers;
+  for (Index i = 0; i < stored.size(); ++i) {
+    const double value = stored.at(i);
+    const Index most = one_hot_ ? 1 : classes_ - 1;
+    require(value >= 0 && value <= static_cast<double>(most) && value == std::floor(value),
+            "{}: sample {} has the label {}, but {} are whole numbers from 0 to {}", file_.name(),
+            sample, value, one_hot_ ? "one-hot labels" : "the model's classes", most);
+    numbers.push_back(static_cast<Index>(value));
+  }
+  if (!one_hot_) return numbers;
+  std::vector<Index> hot = best_classes(stored);
+  for (Index position = 0; position < per_sample(); ++position) {
+    const auto row = numbers.begin() + position * classes_;
+    require(std::count(row, row + classes_, 1) == 1,
+            "{}: sample {} is not one-hot: a row needs exactly one 1", file_.name(), sample);
+  }
+  return hot;
+}
+
+Index Labels::count_right(Index sample, const Tensor& output) const {
+  const std::vector<Index> wanted = load(sample);
+  const std::vector<Index> predicted = best_classes(output);
+  Index right = 0;
+  for (Index i = 0; i < per_sample(); ++i) right += wanted[i] == predicted[i] ? 1 : 0;
+  return right;
+}
+
+Baseline::Baseline()
+    : spool_(std::filesystem::temp_directory_path() / "acimsim.baseline"), reader_(spool_.draft()) {
+  std::filesystem::remove(spool_.draft());  // it lives on, nameless, even if we are killed
+}
+
+void Baseline::add(const Tensor& output) {
+  spool_.append(output.bytes());
+  for (Index i = 0; i < output.size(); ++i) {
+    const double value = output.at(i);
+    const double step = value - mean_;
+    mean_ += step / ++count_;
+    spread_ += step * (value - mean_);
+  }
+}
+
+double Baseline::squared_distance(Index sample, const Tensor& output) const {
+  Tensor kept(output.type(), output.shape());
+  reader_.read_at(sample * std::ssize(kept.bytes()), kept.bytes());
+  double squares = 0;
+  for (Index i = 0; i < output.size(); ++i) {
+    const double difference = output.at(i) - kept.at(i);
+    squares += difference * difference;
+  }
+  return squares;
+}
+
+void Scorer::add(Index sample, const Tensor& output) {
+  if (labels_ != nullptr) {
+    right_ += labels_->count_right(sample, output);
+    predictions_ += labels_->per_sample();
+  }
+  if (baseline_ != nullptr) squares_ += baseline_->squared_distance(sample, output);
+}
+
+Score Scorer::score() const {
+  Score score;
+  if (predictions_ > 0)
+    score.top1 = static_cast<double>(right_) / static_cast<double>(predictions_);
+  if (baseline_ != nullptr) score.output_error = std::sqrt(squares_ / baseline_->spread());
+  return score;
+}
+
+}  // namespace acim::study

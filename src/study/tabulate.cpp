@@ -1,0 +1,173 @@
+#include "study/tabulate.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "acim/report/bottleneck.hpp"
+#include "acim/result/statistics.hpp"
+
+namespace acim::study {
+namespace {
+
+using artifact::Program;
+
+template <class T>
+void add(std::optional<T>& total, std::optional<T> part) {
+  if (part) total = total.value_or(0) + *part;
+}
+
+template <class T>
+void raise(std::optional<T>& most, std::optional<T> value) {
+  if (value) most = std::max(most.value_or(*value), *value);
+}
+
+template <class T>
+void lower(std::optional<T>& least, std::optional<T> value) {
+  if (value) least = std::min(least.value_or(*value), *value);
+}
+
+double ratio(Index part, Index whole) {
+  return static_cast<double>(part) / static_cast<double>(whole);
+}
+
+Index weights_in(const Program& program, const artifact::Region& region) {
+  const Index cells = element_count(program.tensors[region.weights].shape);
+  if (!region.used) return cells;
+  const auto mask = program.tensors[*region.used].constant->values<std::uint8_t>();
+  return cells - std::ranges::count(mask, 0);
+}
+
+std::string array_name(const Program& program, int array) {
+  const artifact::ArraySite& site = program.arrays[array];
+  const std::string tile = program.chip.noc.terminal_name(site.tile);
+  return program.chip.analog.array.count == 1 ? tile : fmt::format("{}.ace_{}", tile, site.slot);
+}
+
+std::set<int> arrays_of(const artifact::Task& task) {
+  std::set<int> arrays;
+  for (const artifact::Region& region : task.regions) arrays.insert(region.array);
+  return arrays;
+}
+
+void add_task(result::Layer& layer, const Program& program, const artifact::Task& task) {
+  layer.replicas = std::max(layer.replicas, task.step_stride);
+  for (const artifact::Region& region : task.regions) {
+    add<Index>(layer.weights, weights_in(program, region));
+    lower(layer.adc_range_least, region.adc_range);
+    raise(layer.adc_range_most, region.adc_range);
+  }
+}
+
+/// A layer's cycles are those on the busiest of its arrays and of its SIMD units.
+void add_tallies(result::Result& result, const Program& program,
+                 const std::vector<result::TaskTally>& tallies) {
+  std::map<std::pair<int, int>, Cycle> on_array;
+  std::map<std::pair<int, int>, Cycle> on_simd;
+  for (std::size_t i = 0; i < tallies.size(); ++i) {
+    const artifact::Task& task = program.tasks[i];
+    const result::TaskTally& tally = tallies[i];
+    result::Layer& layer = result.layers[task.layer];
+    if (!task.regions.empty()) {
+      add<Index>(layer.firings, tally.firings);
+      add<Index>(layer.conversions, tally.conversions);
+      add(layer.saturations, tally.saturations);
+    }
+    for (const int array : tally.array_cycles ? arrays_of(task) : std::set<int>()) {
+      raise<Cycle>(layer.array_cycles, on_array[{task.layer, array}] += *tally.array_cycles);
+    }
+    if (tally.simd_cycles && task.engine != artifact::Engine::dma) {
+      raise<Cycle>(layer.simd_cycles, on_simd[{task.layer, task.node}] += *tally.simd_cycles);
+    }
+    if (tally.first_sample) {
+      lower<Cycle>(layer.start_cycle, tally.first_sample->first);
+      raise<Cycle>(layer.end_cycle, tally.first_sample->end);
+    }
+  }
+}
+
+void add_times(result::Result& result, const result::Measurement& measurement, Cycle elapsed) {
+  result::Summary& summary = result.summary;
+  const double clock_hz = result.chip.clock_hz;
+  const Cycle run_cycles = elapsed - measurement.launch;
+  summary.launch_cycles = measurement.launch;
+  summary.run_cycles = run_cycles;
+  for (result::Layer& layer : result.layers) {
+    const std::optional<Cycle> busiest = std::max(layer.array_cycles, layer.simd_cycles);
+    if (busiest && run_cycles > 0) layer.busy = ratio(*busiest, run_cycles);
+  }
+  if (measurement.finished.empty()) return;
+  summary.latency_cycles = measurement.finished.front();
+  summary.latency_s = static_cast<double>(measurement.finished.front()) / clock_hz;
+  summary.interval_cycles =
+      result::steady_interval(measurement.finished, report::least_interval(result));
+  if (summary.interval_cycles) {
+    const double rate = clock_hz / *summary.interval_cycles;
+    summary.inferences_per_s = rate;
+    summary.tops = 2e-12 * static_cast<double>(summary.macs) * rate;
+  }
+  report::name_bottleneck(result);
+}
+
+}  // namespace
+
+void add_mapping(result::Result& result, const Program& program) {
+  const config::Chip& chip = program.chip;
+  const Index array_weights = Index{chip.analog.array.rows} * chip.analog.array.columns;
+  result.layers.resize(program.layers.size());
+  std::vector<std::set<int>> nodes(program.layers.size());
+  std::vector<std::set<int>> arrays(program.layers.size());
+  std::set<int> all_tiles;
+  std::set<int> all_arrays;
+  for (const artifact::Task& task : program.tasks) {
+    add_task(result.layers[task.layer], program, task);
+    nodes[task.layer].insert(task.node);
+    arrays[task.layer].merge(arrays_of(task));
+    if (task.node < chip.tiles()) all_tiles.insert(task.node);
+  }
+  Index weights = 0;
+  for (std::size_t i = 0; i < program.layers.size(); ++i) {
+    result::Layer& layer = result.layers[i];
+    layer.name = program.layers[i].name;
+    layer.kind = program.layers[i].kind;
+    layer.macs = program.layers[i].macs;
+    for (const int node : nodes[i]) layer.nodes.push_back(chip.noc.terminal_name(node));
+    for (const int array : arrays[i]) layer.arrays.push_back(array_name(program, array));
+    if (layer.weights)
+      layer.occupancy = ratio(*layer.weights, std::ssize(arrays[i]) * array_weights);
+    weights += layer.weights.value_or(0);
+    result.summary.macs += layer.macs;
+    all_arrays.merge(arrays[i]);
+  }
+  result.summary.tiles = std::ssize(all_tiles);
+  result.summary.arrays = std::ssize(all_arrays);
+  if (weights > 0)
+    result.summary.occupancy = ratio(weights, std::ssize(all_arrays) * array_weights);
+}
+
+void add_measurement(result::Result& result, const Program& program,
+                     const result::Measurement& measurement) {
+  result.add_counters(measurement.counters);
+  add_tallies(result, program, measurement.tasks);
+  for (const result::Layer& layer : result.layers) {
+    add(result.summary.conversions, layer.conversions);
+    add(result.summary.saturations, layer.saturations);
+  }
+  if (measurement.elapsed) add_times(result, measurement, *measurement.elapsed);
+}
+
+void add_layer_errors(result::Result& result, std::span<const functional::LayerError> errors) {
+  for (std::size_t i = 0; i < errors.size(); ++i) {
+    if (errors[i].signal == 0) continue;
+    const double error = std::sqrt(errors[i].total / errors[i].signal);
+    const double own_error = std::sqrt(errors[i].own / errors[i].signal);
+    result::Layer& layer = result.layers[i];
+    layer.error = error;
+    layer.own_error = own_error;
+    layer.snr_db = result::snr_db(error);
+    layer.own_snr_db = result::snr_db(own_error);
+  }
+}
+
+}  // namespace acim::study

@@ -1,0 +1,125 @@
+#include "study/workload.hpp"
+
+#include <algorithm>
+
+#include "acim/artifact/check.hpp"
+#include "acim/artifact/file.hpp"
+#include "acim/base/log.hpp"
+#include "acim/base/text.hpp"
+#include "acim/compiler/compile.hpp"
+#include "acim/config/io.hpp"
+#include "acim/functional/engine.hpp"
+
+namespace acim::study {
+namespace {
+
+constexpr Index kFallbackSamples = 64;
+
+std::vector<artifact::Region*> regions_of(artifact::Program& program) {
+  std::vector<artifact::Region*> regions;
+  for (artifact::Task& task : program.tasks) {
+    for (artifact::Region& region : task.regions) regions.push_back(&region);
+  }
+  return regions;
+}
+
+}  // namespace
+
+void Notes::add(std::string note) {
+  if (std::ranges::find(notes_, note) != notes_.end()) return;
+  log_note(note);
+  notes_.push_back(std::move(note));
+}
+
+bool is_artifact(const std::filesystem::path& model) {
+  return lower_case(model.extension().string()) == ".json";
+}
+
+std::vector<std::string> analog_layers(const artifact::Program& program) {
+  std::vector<bool> analog(program.layers.size());
+  for (const artifact::Task& task : program.tasks) {
+    if (!task.regions.empty()) analog[task.layer] = true;
+  }
+  std::vector<std::string> names;
+  for (std::size_t layer = 0; layer < analog.size(); ++layer) {
+    if (analog[layer]) names.push_back(program.layers[layer].name);
+  }
+  return names;
+}
+
+void check_chip_for(const artifact::Program& program, const config::Chip& chip) {
+  std::vector<std::string> names;
+  for (const artifact::Layer& layer : program.layers) names.push_back(layer.name);
+  chip.check_layers(names, analog_layers(program));
+  config::require_runnable_on(program.chip, chip, names);
+}
+
+Workload::Workload(const CompileRequest& request, Notes& notes) : notes_(notes) {
+  if (is_artifact(request.model)) {
+    load_artifact(request);
+  } else {
+    chip_ = config::load_chip(request.chip.empty() ? config::kDefaultChip : request.chip,
+                              request.settings);
+    model_ = graph::import_onnx(request.model);
+    inputs_ = ports_of(model_->tensors, model_->inputs);
+    outputs_ = ports_of(model_->tensors, model_->outputs);
+  }
+  if (!request.calib.empty()) calib_.emplace(request.calib, inputs_, "--calib");
+}
+
+void Workload::load_artifact(const CompileRequest& request) {
+  artifact::Program& program = artifact_.emplace(artifact::load(request.model));
+  inputs_ = ports_of(program.tensors, program.inputs);
+  outputs_ = ports_of(program.tensors, program.outputs);
+  chip_ = request.chip.empty() ? program.chip : config::load_chip(request.chip);
+  config::apply_settings(chip_, request.settings);
+  within(request.model.string(), [&] {
+    check_chip_for(program, chip_);
+    if (request.chip.empty() && request.settings.empty()) return;
+    program.chip = chip_;
+    artifact::check(program);
+  });
+}
+
+compiler::CalibrationSet Workload::calibration() {
+  const Dataset* data = calib_ ? &*calib_ : fallback_;
+  if (data == nullptr) return {};
+  const Index samples = calib_ ? data->samples() : std::min(data->samples(), kFallbackSamples);
+  if (!calib_) {
+    notes_.add(fmt::format(
+        "with no --calib, ranges are calibrated on the first {} of the inputs, which flatters "
+        "accuracy on them",
+        samples));
+  }
+  return {samples, [data](Index sample) { return data->load(sample); }};
+}
+
+compiler::QuantisedGraph Workload::quantise() {
+  ensure(model_.has_value(), "an artifact has no graph to quantise");
+  return compiler::quantise(*model_, chip_, calibration());
+}
+
+artifact::Program Workload::build() {
+  if (artifact_) return std::move(*artifact_);
+  artifact::Program program = compiler::compile(quantise(), chip_);
+  check_chip_for(program, chip_);
+  return program;
+}
+
+void Workload::calibrate_converters(artifact::Program& program) {
+  const std::vector<artifact::Region*> regions = regions_of(program);
+  std::vector<std::optional<double>> kept;
+  for (const artifact::Region* region : regions) {
+    kept.push_back(calib_ ? std::nullopt : region->adc_range);
+  }
+  if (std::ranges::count(kept, std::optional<double>()) == 0) return;
+  const compiler::CalibrationSet data = calibration();
+  if (data.samples == 0) return;
+  if (artifact_ && calib_) notes_.add("--calib sets an artifact's ADC ranges, but not its scales");
+  functional::calibrate(program, data.samples, data.load);
+  for (std::size_t i = 0; i < regions.size(); ++i) {
+    if (kept[i]) regions[i]->adc_range = kept[i];
+  }
+}
+
+}  // namespace acim::study

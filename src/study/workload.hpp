@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "acim/compiler/quantise.hpp"
+#include "acim/study/dataset.hpp"
+#include "acim/study/study.hpp"
+
+namespace acim::study {
+
+/// What was decided for the user: said at once, and kept for the result.
+class Notes {
+ public:
+  void add(std::string note);
+  const std::vector<std::string>& all() const { return notes_; }
+
+ private:
+  std::vector<std::string> notes_;
+};
+
+/// A model or an artifact on its way to an engine. The constructor only reads the files, so that
+/// the data can be checked before the slow steps.
+class Workload {
+ public:
+  Workload(const CompileRequest& request, Notes& notes);
+
+  const config::Chip& chip() const { return chip_; }
+  /// Null for an artifact.
+  const graph::Graph* model() const { return model_ ? &*model_ : nullptr; }
+  const Ports& inputs() const { return inputs_; }
+  const Ports& outputs() const { return outputs_; }
+
+  /// Without calibration data, the first of `inputs` serve. They must outlive the workload.
+  void fall_back_on(const Dataset& inputs) { fallback_ = &inputs; }
+
+  compiler::QuantisedGraph quantise();
+  /// Compiles the model, or hands over the artifact. Call it once.
+  artifact::Program build();
+  /// Sets the ADC ranges that are missing or, with calibration data, all of them.
+  void calibrate_converters(artifact::Program& program);
+
+ private:
+  void load_artifact(const CompileRequest& request);
+  compiler::CalibrationSet calibration();
+
+  Notes& notes_;
+  config::Chip chip_;
+  std::optional<graph::Graph> model_;
+  std::optional<artifact::Program> artifact_;
+  Ports inputs_;
+  Ports outputs_;
+  std::optional<Dataset> calib_;
+  const Dataset* fallback_ = nullptr;
+};
+
+bool is_artifact(const std::filesystem::path& model);
+
+/// The names of the layers that use arrays.
+std::vector<std::string> analog_layers(const artifact::Program& program);
+
+/// Refuses a chip whose settings contradict the program's, its layers or their devices' data.
+void check_chip_for(const artifact::Program& program, const config::Chip& chip);
+
+}  // namespace acim::study
