@@ -43,9 +43,6 @@ void Chip::check_layers(std::span<const std::string> all,
     require(std::ranges::count(of_arrays, setting.parameter.key, &Parameter::key) == 0,
             "{} would have no effect: no layer of that name uses an array", setting.key());
   }
-  for (const std::string& layer : on_arrays) {
-    within(fmt::format("layer '{}'", layer), [&] { analog_for(layer).check(); });
-  }
 }
 
 LayerConfig Chip::for_layer(std::string_view layer) const {

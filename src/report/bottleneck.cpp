@@ -39,7 +39,7 @@ constexpr std::array<Resource, 11> kResources{{
     {"*.router.flits_*", Unit::link, "A network link of", "raise noc.flit_bytes"},
     {"*.to_chip_occupancy", Unit::link, "The link from the", "raise host.link_bytes_per_s"},
     {"*.to_host_occupancy", Unit::link, "The link to the", "raise host.link_bytes_per_s"},
-    {"dram.*.occupancy", Unit::link, "The data bus of the", "raise dram.bytes_per_s"},
+    {"dram_channels.occupancy", Unit::link, "The data bus of", "raise dram.bytes_per_s"},
 }};
 
 struct Load {

@@ -63,6 +63,8 @@ Experimenter::Experimenter(const ExperimentRequest& request, const artifact::Job
   if (request.budget) {
     effects_ = each_effect_alone(job.chip, analog_layers(job.program));
     layers_ = each_layer_alone(job.chip, analog_layers(job.program));
+    const std::string built_in = built_in_effects(job.chip, analog_layers(job.program));
+    if (!built_in.empty()) notes.add(fmt::format("every row of the budget includes {}", built_in));
     if (job.chip.analog.wires.resistive()) {
       notes.add("layers share their arrays' wires, so the budget by layer leaves the wires out");
     }

@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include "acim/study/effects.hpp"
 #include "acim/study/scoring.hpp"
+#include "study/effects.hpp"
 #include "study/workload.hpp"
 
 namespace acim::study {

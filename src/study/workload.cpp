@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "acim/analog/effects.hpp"
 #include "acim/artifact/check.hpp"
 #include "acim/artifact/file.hpp"
 #include "acim/base/log.hpp"
@@ -50,8 +51,14 @@ std::vector<std::string> analog_layers(const artifact::Program& program) {
 void check_chip_for(const artifact::Program& program, const config::Chip& chip) {
   std::vector<std::string> names;
   for (const artifact::Layer& layer : program.layers) names.push_back(layer.name);
-  chip.check_layers(names, analog_layers(program));
+  const std::vector<std::string> on_arrays = analog_layers(program);
+  chip.check_layers(names, on_arrays);
   config::require_runnable_on(program.chip, chip, names);
+  analog::check(chip.analog);
+  for (const std::string& layer : on_arrays) {
+    const config::AnalogConfig own = chip.analog_for(layer);
+    if (own != chip.analog) within(fmt::format("layer '{}'", layer), [&] { analog::check(own); });
+  }
 }
 
 Workload::Workload(const CompileRequest& request, Notes& notes) : notes_(notes) {
@@ -60,6 +67,7 @@ Workload::Workload(const CompileRequest& request, Notes& notes) : notes_(notes) 
   } else {
     chip_ = config::load_chip(request.chip.empty() ? config::kDefaultChip : request.chip,
                               request.settings);
+    analog::check(chip_.analog);
     model_ = graph::import_onnx(request.model);
     inputs_ = ports_of(model_->tensors, model_->inputs);
     outputs_ = ports_of(model_->tensors, model_->outputs);

@@ -32,7 +32,7 @@ struct Chip {
   void describe(Fields& fields);
   /// Throws InputError if parameters contradict each other.
   void check() const;
-  /// Throws InputError if a layer setting reaches no layer, or contradicts the rest.
+  /// Throws InputError if a layer setting reaches no layer that it could change.
   void check_layers(std::span<const std::string> all, std::span<const std::string> on_arrays) const;
 
   int tiles() const { return noc.width * noc.height; }

@@ -15,6 +15,9 @@ struct Variant {
   config::Chip chip;
 };
 
+/// The effects that are compiled in and so stay in every variant, such as narrow weights; or empty.
+std::string built_in_effects(const config::Chip& chip, std::span<const std::string> layers);
+
 /// For each effect that is on in some layer, the chip with that effect alone.
 std::vector<Variant> each_effect_alone(const config::Chip& chip,
                                        std::span<const std::string> layers);
