@@ -1,5 +1,6 @@
 #include "acim/base/log.hpp"
 #include "acim/cli/common.hpp"
+#include "acim/cli/trace_flags.hpp"
 #include "acim/report/summary.hpp"
 #include "acim/soc/simulate.hpp"
 #include "acim/study/study.hpp"
@@ -65,7 +66,8 @@ Action run(Options& options) {
       options.optional_integer("--trials", 1, 1'000'000, "Average accuracy over chip instances");
   const auto& over = options.text("--over", "KEY=A,B,C", "Accuracy against one analog parameter");
   const bool& budget = options.flag("--budget", "Rank effects and layers by what they cost");
-  return [&, model] {
+  const TraceFlags trace_flags(options);
+  return [&, model, trace_flags] {
     study::RunRequest request;
     model.fill(request);
     request.engine = static_cast<study::Engine>(engine);
@@ -78,7 +80,13 @@ Action run(Options& options) {
     request.layer_errors = layer_errors;
     request.experiments = {trials, std::nullopt, budget};
     if (!over.empty()) request.experiments.over = config::parse_setting(over, "--over");
-    return print_text(report::summary_text(study::run(request, soc::simulate), model.layers()));
+    const TraceOptions trace = trace_flags.read(request.engine == study::Engine::cycle ||
+                                                request.engine == study::Engine::timing);
+    const auto simulate = [&trace](artifact::Job job) {
+      job.trace = trace;
+      return soc::simulate(job);
+    };
+    return print_text(report::summary_text(study::run(request, simulate), model.layers()));
   };
 }
 
