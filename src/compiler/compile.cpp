@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "acim/artifact/bounds.hpp"
 #include "acim/artifact/geometry.hpp"
@@ -18,13 +19,10 @@ namespace {
 
 using artifact::Program;
 
-/// How hard to economise on SRAM.
-struct Thrift {
-  double spill_above = 1;  ///< the share of a tile's SRAM that may wait for a task at the task
-  bool lean = false;       ///< count buffers at their least, and give up some speed
-};
-constexpr std::array kThrifts{Thrift{1, false}, Thrift{0.25, false}, Thrift{1, true},
-                              Thrift{0.25, true}};
+/// The shares of a tile's SRAM that may wait at a task for a later input; more is spilled.
+constexpr std::array kSpillShares{1.0, 0.25};
+/// Spills add tasks and traffic, so more of them must shorten the interval by this much.
+constexpr double kWorthSpilling = 1.1;
 
 /// How often the search is repeated with better estimates: for speed, and to fit at all.
 constexpr int kRoundsForSpeed = 3;
@@ -61,11 +59,15 @@ void check_weights_fit(const Dataflow& dataflow) {
           weights, room, weights - room, ceil_div(weights, each_tile), chip.tiles());
 }
 
+double interval_of(const Program& program) {
+  return artifact::bounds(program, program.chip).front().cycles;
+}
+
 Mapping realise(const Dataflow& dataflow, Plan plan) {
   Mapping mapping{std::move(plan), {}, 0, {}};
   mapping.program = emit_tasks(dataflow, mapping.plan);
   place(mapping.program, mapping.plan);
-  mapping.interval = artifact::bounds(mapping.program, mapping.program.chip).front().cycles;
+  mapping.interval = interval_of(mapping.program);
   mapping.memory = allocate_memory(mapping.program, mapping.interval);
   return mapping;
 }
@@ -137,15 +139,35 @@ void relieve_network(Mapping& mapping, Planner& planner, const Dataflow& dataflo
   }
 }
 
-Program map_dataflow(Dataflow dataflow, const Thrift& thrift) {
-  const auto tile_bytes = static_cast<double>(dataflow.program.chip.sram.bytes);
-  spill(dataflow, static_cast<Index>(thrift.spill_above * tile_bytes));
-  Planner planner(dataflow, thrift.lean);
+Program map_dataflow(Dataflow dataflow, Memory memory) {
+  Planner planner(dataflow, memory);
   Mapping mapping = map_with(planner, dataflow, 0);
   relieve_network(mapping, planner, dataflow);
   write_weights(mapping.program, mapping.plan);
   drop_unused_tensors(mapping.program);
   return std::move(mapping.program);
+}
+
+/// Maps with few spills and with many, and keeps the faster.
+Program map_with_spills(const Dataflow& dataflow, Memory memory) {
+  std::optional<Program> best;
+  std::string shortfall;
+  std::size_t stages_tried = 0;
+  for (const double share : kSpillShares) {
+    Dataflow spilled = dataflow;
+    spill(spilled,
+          static_cast<Index>(share * static_cast<double>(dataflow.program.chip.sram.bytes)));
+    if (std::exchange(stages_tried, spilled.stages.size()) == spilled.stages.size()) continue;
+    try {
+      Program program = map_dataflow(std::move(spilled), memory);
+      if (!best || interval_of(program) * kWorthSpilling < interval_of(*best))
+        best = std::move(program);
+    } catch (const Shortfall& error) {
+      if (shortfall.empty()) shortfall = error.what();
+    }
+  }
+  if (!best) throw Shortfall(shortfall);
+  return std::move(*best);
 }
 
 }  // namespace
@@ -154,13 +176,14 @@ Program compile(const QuantisedGraph& network, const config::Chip& chip) {
   const Dataflow dataflow = make_dataflow(network, chip);
   require(!dataflow.stages.empty(), "the model has no operator for the chip to run");
   check_weights_fit(dataflow);
-  for (std::size_t thrift = 0;; ++thrift) {
+  for (const Memory memory : {Memory::roomy, Memory::lean}) {
     try {
-      return map_dataflow(dataflow, kThrifts.at(thrift));
+      return map_with_spills(dataflow, memory);
     } catch (const Shortfall&) {
-      if (thrift + 1 == kThrifts.size()) throw;
+      continue;  // the last way says what is lacking
     }
   }
+  return map_with_spills(dataflow, Memory::offloaded);
 }
 
 }  // namespace acim::compiler

@@ -87,9 +87,9 @@ class Dice {
 };
 
 TEST(Mapping, RandomNetworksAreExactAndLiveOnRandomChips) {
-  const unsigned kCases = getenv("CASES") ? atoi(getenv("CASES")) : 150;
+  constexpr unsigned kCases = 400;
   unsigned compiled = 0;
-  for (unsigned seed = getenv("FIRST") ? atoi(getenv("FIRST")) : 1; seed <= kCases; ++seed) {
+  for (unsigned seed = 1; seed <= kCases; ++seed) {
     Dice dice(seed);
     const QuantisedGraph network = dice.network();
     const std::vector<std::string> settings = dice.settings();
@@ -99,7 +99,6 @@ TEST(Mapping, RandomNetworksAreExactAndLiveOnRandomChips) {
     try {
       program = compile(network, chip);
     } catch (const InputError& refused) {
-      if (getenv("V")) printf("%u %s\n", seed, refused.what());
       EXPECT_THAT(refused.what(), testing::ContainsRegex("[0-9] (too few|more)")) << "no shortfall";
       continue;
     }

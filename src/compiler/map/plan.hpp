@@ -48,13 +48,19 @@ struct Grain {
   double time = 1;           ///< the share of the interval that it should keep within
 };
 
+/// How much speed a plan gives up to save SRAM.
+enum class Memory {
+  roomy,      ///< buffers sustain the interval
+  lean,       ///< buffers are counted at the least that lets a step run
+  offloaded,  ///< as well as that, SIMD work that takes over half a tile's SRAM runs on the host
+};
+
 /// Chooses each stage's cut and replicas, so that together they take the least of what is scarce.
 /// Plans point into the planner, and their partial sums are added to the dataflow's tensors.
 class Planner {
  public:
-  /// With `lean`, buffers are counted at the least that lets a step run. Throws Shortfall if some
-  /// stage fits no node.
-  Planner(Dataflow& dataflow, bool lean);
+  /// Throws Shortfall if some stage fits no node.
+  Planner(Dataflow& dataflow, Memory memory);
   Planner(const Planner&) = delete;
   Planner& operator=(const Planner&) = delete;
   ~Planner();
@@ -91,7 +97,7 @@ class Planner {
   Draft idle_draft() const;
 
   Dataflow& dataflow_;
-  bool lean_;
+  Memory memory_;
   std::vector<Menu> menus_;  ///< for each stage
 };
 

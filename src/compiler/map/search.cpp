@@ -47,6 +47,8 @@ class Search {
 
   Plan run() && {
     for (const Grain& grain : kGrains) {
+      // Tasks that each use little of an array's time end up sharing it, and wait for each other.
+      if (best_ && for_latency_ && grain.time < 1) continue;
       if (!best_ || for_latency_) {
         climb(grain);
       } else if (const double target = best_->packing.interval / kWorthwhile; target >= floor_) {

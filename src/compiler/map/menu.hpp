@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <limits>
+
+#include "compiler/map/plan.hpp"
+
+/// The planner's working data. menu.cpp sets out what each stage could be, and plan.cpp chooses.
+namespace acim::compiler {
+
+inline constexpr double kForever = std::numeric_limits<double>::infinity();
+/// What a step is taken to spend in the network and in queues, before tiles are known.
+inline constexpr Cycle kTransportCycles = 200;
+inline double real(Index count) { return static_cast<double>(count); }
+
+/// The busiest engine's cycles for one step, were the task alone.
+inline double step_time(const Option& option) {
+  Usage work = option.first.usage;
+  work.cycles[Usage::receive] = 0;
+  return std::max(real(option.array_cycles), work.busiest() / real(option.steps));
+}
+
+struct Planner::Choice {
+  const Option* option = nullptr;
+  Index replicas = 1;
+
+  Index own_steps() const { return ceil_div(option->steps, replicas); }
+  /// Allows for one wait as long as the step itself, for another task on the same engines.
+  double latency() const {
+    return real(2 * (option->array_cycles + option->first.step_cycles) + kTransportCycles);
+  }
+};
+
+/// A stage and its options.
+struct Planner::Menu {
+  Stage stage;
+  int origin = 0;  ///< the dataflow's stage that it is, or whose partial sums it adds
+  std::vector<Option> options;
+  int leader = 0;     ///< the first stage with the same cells, whose choice it follows
+  Index members = 1;  ///< of a leader: the stages that follow it, and itself
+  Range replicas{1, 2};
+  std::vector<int> allowed = {};
+  bool lean = false;
+  double correction = 1;
+  std::map<const Option*, std::unique_ptr<Detail>> details = {};
+};
+
+/// What an option needs once it is chosen.
+struct Planner::Detail {
+  std::vector<Share> shares;
+  std::vector<int> partials;  ///< a stream for each shard, if there are several
+  std::vector<Menu> sums;
+};
+
+/// A plan in the making.
+struct Planner::Draft {
+  double interval = kForever;
+  Grain grain;
+  Footprint prices{1, 1, 1, 1};
+  std::vector<Choice> choices;
+  std::vector<std::vector<Hold>> holds;
+  Plan plan;
+  std::vector<int> first_piece;  ///< of each stage
+  /// For each stream, the pieces that write it and their columns.
+  std::map<int, std::vector<std::pair<int, Range>>> writers;
+};
+
+}  // namespace acim::compiler
