@@ -18,6 +18,7 @@ void Chip::describe(Fields& fields) {
   fields.section("simd", simd);
   fields.section("sram", sram);
   memory.describe(fields);
+  costs.describe(fields);
   fields.section("quantiser", quantiser);
   fields.section("mapper", mapper);
   fields.section("stress", stress);

@@ -5,6 +5,7 @@
 #include "acim/config/analog.hpp"
 #include "acim/config/compiler.hpp"
 #include "acim/config/controller.hpp"
+#include "acim/config/costs.hpp"
 #include "acim/config/layers.hpp"
 #include "acim/config/memory.hpp"
 #include "acim/config/noc.hpp"
@@ -24,6 +25,7 @@ struct Chip {
   SimdConfig simd;
   SramConfig sram;
   MemoryConfig memory;
+  CostsConfig costs;
   QuantiserConfig quantiser;
   MapperConfig mapper;
   StressConfig stress;
