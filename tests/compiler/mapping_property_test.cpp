@@ -1,8 +1,10 @@
 #include <gmock/gmock.h>
 
+#include "acim/artifact/bounds.hpp"
 #include "acim/config/io.hpp"
 #include "compiler/networks.hpp"
 #include "compiler/soundness.hpp"
+#include "support/files.hpp"
 
 namespace acim::compiler {
 namespace {
@@ -106,6 +108,42 @@ TEST(Mapping, RandomNetworksAreExactAndLiveOnRandomChips) {
     ++compiled;
   }
   EXPECT_GT(compiled, kCases * 2 / 3);
+}
+
+graph::Graph workload(const std::string& name) {
+  return graph::import_onnx(test::shared_file("workloads/" + name + "/model.onnx"));
+}
+
+TEST(Mapping, TrainedModelsAreExactOnLargeAndSmallChips) {
+  SKIP_WITHOUT_SHARED();
+  const config::Chip small = config::with_settings(
+      {}, {"noc.width=4", "array.rows=128", "array.columns=64", "array.count=6", "adc.count=16"});
+  for (const char* name :
+       {"mnist_cnn", "resnet8", "resnet20", "resnet32", "dscnn", "stories260k"}) {
+    SCOPED_TRACE(name);
+    const graph::Graph model = workload(name);
+    for (const config::Chip& chip : {config::Chip{}, small}) {
+      const QuantisedGraph network =
+          quantise(model, chip, {1, [&](Index) { return test::seeded_inputs(model); }});
+      test::expect_sound(network, compile(network, chip));
+    }
+  }
+}
+
+TEST(Mapping, ImageNetGraphsFitTheDefaultChipButForVgg) {
+  SKIP_WITHOUT_SHARED();
+  const config::Chip chip;
+  const auto rate = [&](const std::string& name) {
+    const artifact::Program program = compile(quantise(workload("light_" + name), chip, {}), chip);
+    artifact::check(program);
+    return chip.clock_hz / artifact::bounds(program, chip).front().cycles;
+  };
+  for (const char* name : {"resnet50", "squeezenet", "inception_v1", "densenet121", "shufflenet"}) {
+    EXPECT_GE(rate(name), 700) << name;
+  }
+  EXPECT_LE(rate("resnet50"), 1000) << "the ADCs allow no more";
+  EXPECT_THAT([&] { rate("vgg19"); },
+              testing::ThrowsMessage<InputError>(testing::HasSubstr("137 tiles")));
 }
 
 }  // namespace

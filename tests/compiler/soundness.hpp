@@ -89,18 +89,31 @@ class TokenGame {
   std::vector<std::vector<Ring>> rings_;
 };
 
-inline void expect_exact(const compiler::QuantisedGraph& network,
-                         const artifact::Program& program) {
+/// Codes around the middle, floats within [0, 1), and indices that are 0 or 1.
+inline std::vector<Tensor> seeded_inputs(const graph::Graph& graph) {
   std::mt19937 random(7);
   std::vector<Tensor> inputs;
-  for (const int input : network.graph.inputs) {
-    Tensor& tensor = inputs.emplace_back(DType::u8, network.graph.tensors[input].shape);
-    for (std::uint8_t& code : tensor.values<std::uint8_t>()) code = 56 + random() % 128;
+  for (const int input : graph.inputs) {
+    Tensor& tensor = inputs.emplace_back(graph.tensors[input].type, graph.tensors[input].shape);
+    for (Index position = 0; position < tensor.size(); ++position) {
+      const auto draw = static_cast<int>(random() % 128);
+      if (tensor.type() == DType::f32) {
+        tensor.set(position, draw / 128.0);
+      } else {
+        tensor.set(position, tensor.type() == DType::u8 ? 56 + draw : draw % 2);
+      }
+    }
   }
+  return inputs;
+}
+
+inline void expect_exact(const compiler::QuantisedGraph& network,
+                         const artifact::Program& program) {
+  const std::vector<Tensor> inputs = seeded_inputs(network.graph);
   std::vector<Tensor> outputs;
   artifact::Job job{program, program.chip, {}, 1, {}, {}, {}};
   job.instance.ideal = true;
-  job.load = [&](Index) { return inputs; };
+  job.load = [&](Index) { return std::vector(inputs); };
   job.store = [&](Index, std::vector<Tensor> stored) { outputs = std::move(stored); };
   functional::run(job);
   EXPECT_TRUE(outputs == graph::Reference(network.graph).run(inputs));
