@@ -25,8 +25,8 @@ constexpr std::array kSpillShares{1.0, 0.25};
 constexpr double kWorthSpilling = 1.1;
 
 /// How often the search is repeated with better estimates: for speed, and to fit at all.
-constexpr int kRoundsForSpeed = 3;
-constexpr int kMostRounds = 8;
+constexpr int kRoundsForSpeed = 5;
+constexpr int kMostRounds = 10;
 /// Buffers have some slack, so a node that has this share of what it wants loses little speed.
 constexpr double kEnoughMemory = 0.85;
 /// A link that is this much busier than any node is worth fewer replicas.
@@ -104,7 +104,9 @@ Mapping map_with(Planner& planner, const Dataflow& dataflow, double least_interv
     for (int round = 1;; ++round) {
       Mapping mapping = realise(dataflow, search(planner, least_interval));
       const std::map<int, double> factors = misjudged_stages(mapping);
+      std::optional<double> interval;
       if (mapping.memory.shortfall == 0) {
+        interval = mapping.plan.packing.interval;
         if (factors.empty() || round >= kRoundsForSpeed) return mapping;
         squeezed = std::move(mapping);
       } else if (factors.empty() || round == kMostRounds) {
@@ -113,7 +115,7 @@ Mapping map_with(Planner& planner, const Dataflow& dataflow, double least_interv
                         planner.chip().noc.terminal_name(node), mapping.memory.shortfall,
                         sram_setting(planner.chip(), node));
       }
-      planner.correct(factors);
+      planner.correct(factors, interval);
     }
   } catch (const Shortfall&) {
     if (!squeezed) throw;

@@ -141,11 +141,16 @@ void Planner::check_memory() {
   }
 }
 
-void Planner::correct(const std::map<int, double>& factors) {
+void Planner::correct(const std::map<int, double>& factors, std::optional<double> interval) {
+  std::map<int, double> by_leader;
   for (const auto& [origin, factor] : factors) {
-    menus_[origin].correction *= factor;
-    Menu& leader = menus_[menus_[origin].leader];
-    leader.correction = std::max(leader.correction, menus_[origin].correction);
+    double& largest = by_leader[menus_[origin].leader];
+    largest = std::max(largest, factor);
+  }
+  for (Menu& menu : menus_) {
+    if (!by_leader.contains(menu.leader)) continue;
+    menu.corrections.push_back(
+        {by_leader[menu.leader], menu.lean ? kForever : interval.value_or(kForever)});
   }
   check_memory();
 }

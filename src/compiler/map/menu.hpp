@@ -31,6 +31,17 @@ struct Planner::Choice {
   }
 };
 
+/// A stage's tasks took `factor` times the SRAM expected of them at some interval. What is missed
+/// is as a rule what arrives during a wait, so the excess shrinks as the interval grows.
+struct Correction {
+  double factor = 1;
+  double interval = kForever;
+
+  double at(double trial) const {
+    return trial <= interval ? factor : 1 + (factor - 1) * interval / trial;
+  }
+};
+
 /// A stage and its options.
 struct Planner::Menu {
   Stage stage;
@@ -41,7 +52,7 @@ struct Planner::Menu {
   Range replicas{1, 2};
   std::vector<int> allowed = {};
   bool lean = false;
-  double correction = 1;
+  std::vector<Correction> corrections = {};
   std::map<const Option*, std::unique_ptr<Detail>> details = {};
 };
 

@@ -54,7 +54,9 @@ Piece Planner::make_piece(const Menu& menu, const Share& share, const Choice& ch
   piece.blocks = share.blocks;
   piece.firings = real(choice.own_steps());
   piece.usage = share.usage.part(real(choice.own_steps()) / real(choice.option->steps));
-  piece.bytes = static_cast<Index>(real(bytes + share.constant_bytes) * origin.correction);
+  double expected = real(bytes + share.constant_bytes);
+  for (const Correction& correction : origin.corrections) expected *= correction.at(draft.interval);
+  piece.bytes = static_cast<Index>(expected);
   return piece;
 }
 

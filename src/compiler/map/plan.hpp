@@ -75,8 +75,9 @@ class Planner {
   /// A plan that is not yet packed, unless some stage cannot keep to the interval.
   std::optional<Plan> plan(double interval, const Grain& grain);
 
-  /// From now on, expects each stage's tasks to need its factor times the SRAM expected so far.
-  void correct(const std::map<int, double>& factors);
+  /// From now on, expects each stage's tasks to need its factor times the SRAM expected so far:
+  /// at `interval` and less so at longer ones, or without it at all intervals.
+  void correct(const std::map<int, double>& factors, std::optional<double> interval);
 
  private:
   struct Menu;
