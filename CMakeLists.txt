@@ -47,7 +47,8 @@ acim_part(study PUBLIC acim::compiler acim::functional acim::report
 acim_part(cli PUBLIC acim::study acim::soc PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Unoptimised, CLI11 compiles in a fraction of the time.
 set_source_files_properties(src/cli/options.cpp PROPERTIES COMPILE_OPTIONS -O0
-                            COMPILE_DEFINITIONS ACIM_VERSION="${PROJECT_VERSION}")
+                            COMPILE_DEFINITIONS ACIM_VERSION="${PROJECT_VERSION}"
+                            SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(acimsim src/cli/main.cpp)
 target_link_libraries(acimsim PRIVATE acim::cli)

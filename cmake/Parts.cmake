@@ -2,6 +2,24 @@
 add_library(acim_options INTERFACE)
 target_compile_options(acim_options INTERFACE -ffp-contract=off -fno-math-errno -Wall -Wextra)
 
+set(ACIM_SEPARATE "^$" CACHE STRING
+    "Pattern for the sources to compile one by one, such as the folder that you are editing")
+
+# Most of a file's compile and lint time goes on the headers that its neighbours include too, so
+# each folder is one translation unit. Highway includes a dispatched file again for each target.
+function(acim_join_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    file(STRINGS ${source} dispatched REGEX "foreach_target")
+    file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${source})
+    if(NOT dispatched AND NOT path MATCHES "${ACIM_SEPARATE}")
+      cmake_path(GET path PARENT_PATH folder)
+      string(MAKE_C_IDENTIFIER ${folder} group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endfunction()
+
 # acim_part(NAME link-arguments...) makes acim::NAME from src/NAME/ and include/acim/NAME/.
 function(acim_part name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
@@ -12,6 +30,7 @@ function(acim_part name)
   endif()
   add_library(acim_${name} STATIC ${sources})
   add_library(acim::${name} ALIAS acim_${name})
+  acim_join_folders(acim_${name} ${sources})
   target_include_directories(acim_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include
                              PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(acim_${name} PUBLIC acim_options ${ARGN})
