@@ -28,6 +28,24 @@ std::vector<double> responses(const Site& site, const config::AnalogConfig& conf
   return sums;
 }
 
+std::vector<double> weight_errors(const Site& site, const Cells& cells) {
+  const WeightCode code(site.config().weights);
+  std::vector<double> errors(cells.columns);
+  for (int crossbar = 0; crossbar < cells.crossbars; ++crossbar) {
+    const double scale = code.crossbar_place(crossbar) / cells.model->level_us;
+    for (int row = 0; row < cells.rows; ++row) {
+      const std::span<const float> us = cells.row(crossbar, row);
+      for (int column = 0; column < cells.columns; ++column) {
+        errors[column] += scale * (cells.mean_us(us[column]) -
+                                   cells.model->target(site.weight(row, column), crossbar).us);
+      }
+    }
+  }
+  const double reference = cells.columns > site.layout.columns ? errors.back() : 0;
+  for (double& error : errors) error -= reference;
+  return errors;
+}
+
 /// Random codes on a share of the rows, and zero on the rest.
 std::vector<std::uint8_t> probe_inputs(const Site& site, int probes, double share) {
   const RandomKey key = site.key.with(-1, Source::probes);
@@ -85,6 +103,16 @@ config::AnalogConfig when_last_measured(config::AnalogConfig config) {
   config.device.age_s = std::min(measured, age);
   config.faults.reads = std::llround(static_cast<double>(config.faults.reads) * measured / age);
   return config;
+}
+
+std::vector<double> measure_weight_errors(const Site& site, const Cells& now) {
+  const config::AnalogConfig& config = site.config();
+  const bool drives_zero_point =
+      config.input.sign == config::InputConfig::Sign::offset && site.layout.input_zero_point != 0;
+  if (!config.compensation.zero_point || !drives_zero_point) return {};
+  const config::AnalogConfig fresh = when_fresh(config);
+  if (fresh == config) return weight_errors(site, now);
+  return weight_errors(site, write_cells(site, fresh));
 }
 
 std::vector<double> measure_drift(const Site& site) {

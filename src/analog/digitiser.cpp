@@ -61,7 +61,7 @@ void Digitiser::build_corrections(const Site& site, const InputCode& inputs, con
   const WeightCode weights(site.config().weights);
   const double unit = weights.step() * inputs.step();
   std::vector<Index> weight_sums(columns_);
-  const Index zero_input = inputs.applied(site.layout.input_zero_point);
+  const int zero_input = inputs.applied(site.layout.input_zero_point);
   if (zero_input != 0) {
     std::array<int, kCodes> stored{};
     for (int bits = 0; bits < kCodes; ++bits)
@@ -80,9 +80,10 @@ void Digitiser::build_corrections(const Site& site, const InputCode& inputs, con
   for (int column = 0; column < columns_; ++column) {
     const double scale = unit * (trim.gains.empty() ? 1 : trim.gains[column]);
     const double offset = trim.offsets.empty() ? 0 : trim.offsets[column];
+    const double weight_sum = static_cast<double>(weight_sums[column]) +
+                              (trim.weight_errors.empty() ? 0 : trim.weight_errors[column]);
     corrections_.scales[column] = static_cast<float>(scale);
-    corrections_.shifts[column] =
-        static_cast<float>(offset - scale * static_cast<double>(zero_input * weight_sums[column]));
+    corrections_.shifts[column] = static_cast<float>(offset - scale * zero_input * weight_sum);
   }
 }
 

@@ -9,8 +9,9 @@ namespace acim::analog {
 
 /// What the chip has measured about a region's columns; an empty list corrects nothing.
 struct Trim {
-  std::vector<double> drift_gains;  ///< of the raw sums, the reference column's too
-  std::vector<double> gains;        ///< of the totals
+  std::vector<double> weight_errors;  ///< summed over rows, in stored steps
+  std::vector<double> drift_gains;    ///< of the raw sums, the reference column's too
+  std::vector<double> gains;          ///< of the totals
   std::vector<double> offsets;
 };
 

@@ -58,7 +58,7 @@ std::vector<std::optional<Wiring>> wire(std::span<const Site> sites, std::span<c
   return wirings;
 }
 
-std::vector<ProgrammedRegion> program(std::span<const Site> sites, std::span<const Trim> trims,
+std::vector<ProgrammedRegion> program(std::span<const Site> sites, std::vector<Trim> trims,
                                       bool fresh) {
   std::vector<Cells> cells;
   for (const Site& site : sites)
@@ -69,6 +69,7 @@ std::vector<ProgrammedRegion> program(std::span<const Site> sites, std::span<con
     const ProgrammingCost cost = cells[i].cost;
     const Health health = cells[i].health;
     const std::shared_ptr<const CellModel> model = cells[i].model;
+    trims[i].weight_errors = measure_weight_errors(sites[i], cells[i]);
     Sensor sensor(sites[i], std::move(cells[i]), std::move(wirings[i]));
     Digitiser digitiser(sites[i], *model, sensor.drivers().code(), trims[i]);
     regions.emplace_back(std::make_shared<State>(

@@ -229,6 +229,10 @@ void WriteConfig::describe(Fields& fields) {
 }
 
 void CompensationConfig::describe(Fields& fields) {
+  fields.flag({"zero_point", program, "",
+               "Remove an input zero point by the conductances that verification read, not by "
+               "their targets"},
+              zero_point);
   fields.choice({"drift", program, "",
                  "Undo drift with one measured gain for a region, or one for each column"},
                 drift, {"none", "global", "column"});

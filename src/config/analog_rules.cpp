@@ -103,6 +103,8 @@ void check_wires(const AnalogConfig& config) {
 
 void check_compensation(const AnalogConfig& config) {
   const CompensationConfig& compensation = config.compensation;
+  needs("compensation.zero_point", !compensation.zero_point,
+        config.input.sign == InputConfig::Sign::offset, "input.sign=offset");
   needs("compensation.interval_s", compensation.interval_s.has_value(),
         compensation.drift != CompensationConfig::Drift::none, "compensation.drift");
   needs("compensation.probes", compensation.probes != CompensationConfig{}.probes,

@@ -157,6 +157,25 @@ TEST(Compensation, ByColumnBeatsGlobalWhereColumnsDriftApart) {
   EXPECT_LT(product.error(config), global);
 }
 
+TEST(Compensation, AZeroPointAddsErrorOnlyIfRemovedByTheTargets) {
+  Product product(64, 16, 1);
+  product.zero_point = 120;
+  std::ranges::fill(product.inputs, 120);
+  Config config = flawless();
+  config.device.programming_error = true;
+  const auto largest = [&] {
+    const Totals totals = product.run(config);
+    return std::max(std::ranges::max(totals), -std::ranges::min(totals));
+  };
+  EXPECT_LT(largest(), 20);  // the fixed point of the conductances
+  config.compensation.zero_point = false;
+  EXPECT_GT(largest(), 1000);
+  config.compensation.zero_point = true;
+  config.weights = {.encoding = config::WeightsConfig::Encoding::offset,
+                    .subtraction = config::WeightsConfig::Subtraction::reference_column};
+  EXPECT_LT(largest(), 40);
+}
+
 TEST(Compensation, ColumnFitRemovesConverterGainAndOffset) {
   Product product(64, 16, 16);
   product.zero_point = 30;

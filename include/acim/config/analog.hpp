@@ -174,6 +174,7 @@ struct WriteConfig {
 struct CompensationConfig {
   enum class Drift { none, global, column };
 
+  bool zero_point = true;
   Drift drift = Drift::none;
   std::optional<double> interval_s{};
   bool columns = false;
