@@ -102,11 +102,12 @@ void write_indented(const Json& value, std::size_t indent, std::string& text) {
   const std::size_t line_end = text.rfind('\n') + 1 + kLineColumns;
   if (write_flat(value, line_end, text) || value.is_primitive() || value.empty()) return;
   text.resize(start);
-  const bool numbers = value.is_array() && value.front().is_number();
   text += value.is_array() ? '[' : '{';
   for (auto item = value.begin(); item != value.end(); ++item) {
     if (item != value.begin()) text += ',';
-    if (numbers && item != value.begin() && text.size() - text.rfind('\n') + 12 < kLineColumns) {
+    const bool in_row = value.is_array() && item != value.begin() && item->is_primitive() &&
+                        std::prev(item)->is_primitive();
+    if (in_row && text.size() - text.rfind('\n') + dump(*item).size() < kLineColumns) {
       text += ' ';
     } else {
       text.append("\n").append(indent + 2, ' ');

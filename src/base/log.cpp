@@ -10,6 +10,7 @@ namespace acim {
 namespace {
 
 constexpr const char* kClearLine = "\r\x1b[K";
+constexpr double kLogLineS = 5;
 
 spdlog::logger& logger() {
   static spdlog::logger instance = [] {
@@ -36,17 +37,18 @@ void Progress::update(Index finished) {
   const double elapsed_s = std::chrono::duration<double>(Clock::now() - start_).count();
   if (elapsed_s < next_report_s_ || finished <= 0 || finished >= total_) return;
   if (!logger().should_log(spdlog::level::info)) return;
+  line_open_ = isatty(STDERR_FILENO) != 0;
+  if (!line_open_ && elapsed_s < kLogLineS) return;
   const double rate = static_cast<double>(finished) / elapsed_s;
   const std::string line =
       fmt::format("{}: {} of {}, {:.1f} a second, {:.0f} s left", job_, finished, total_, rate,
                   static_cast<double>(total_ - finished) / rate);
-  line_open_ = isatty(STDERR_FILENO) != 0;
   if (line_open_) {
     fmt::print(stderr, "{}{}", kClearLine, line);
   } else {
     logger().info("{}", line);
   }
-  next_report_s_ = elapsed_s + (line_open_ ? 0.2 : std::clamp(elapsed_s, 10.0, 300.0));
+  next_report_s_ = elapsed_s + (line_open_ ? 0.2 : std::clamp(elapsed_s, kLogLineS, 300.0));
 }
 
 }  // namespace acim

@@ -124,7 +124,7 @@ void require_same_compile_stage(const std::vector<Parameter>& compiled,
   for (std::size_t i = 0; i < compiled.size(); ++i) {
     if (compiled[i].field.stage != Stage::compile || compiled[i].value == wanted[i].value) continue;
     fail<InputError>(
-        "the artifact was compiled for {}{} = {} and cannot run with {}; compile the model again "
+        "the program was compiled for {}{} = {} and cannot run with {}; compile the model again "
         "with that setting",
         prefix, compiled[i].key, spell(compiled[i].value), spell(wanted[i].value));
   }

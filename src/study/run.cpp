@@ -88,7 +88,9 @@ class Run {
                              inputs.batch()));
     }
     if (!has_values()) {
-      notes_.add("the timing engine computes no values, so the inputs give only their count");
+      notes_.add(
+          "the timing engine computes no values, so it only counts the inputs and gives no "
+          "accuracy");
       return;
     }
     require(samples_ <= inputs.samples(), "--samples is {}, but the inputs hold only {}", samples_,

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "acim/artifact/geometry.hpp"
 #include "acim/report/bottleneck.hpp"
 #include "acim/result/statistics.hpp"
 
@@ -37,12 +38,6 @@ Index weights_in(const Program& program, const artifact::Region& region) {
   if (!region.used) return cells;
   const auto mask = program.tensors[*region.used].constant->values<std::uint8_t>();
   return cells - std::ranges::count(mask, 0);
-}
-
-std::string array_name(const Program& program, int array) {
-  const artifact::ArraySite& site = program.arrays[array];
-  const std::string tile = program.chip.noc.terminal_name(site.tile);
-  return program.chip.analog.array.count == 1 ? tile : fmt::format("{}.ace_{}", tile, site.slot);
 }
 
 std::set<int> arrays_of(const artifact::Task& task) {
@@ -133,7 +128,9 @@ void add_mapping(result::Result& result, const Program& program) {
     layer.kind = program.layers[i].kind;
     layer.macs = program.layers[i].macs;
     for (const int node : nodes[i]) layer.nodes.push_back(chip.noc.terminal_name(node));
-    for (const int array : arrays[i]) layer.arrays.push_back(array_name(program, array));
+    for (const int array : arrays[i]) {
+      layer.arrays.push_back(artifact::array_path(program, program.arrays[array]));
+    }
     if (layer.weights)
       layer.occupancy = ratio(*layer.weights, std::ssize(arrays[i]) * array_weights);
     weights += layer.weights.value_or(0);

@@ -1,0 +1,67 @@
+#include <gmock/gmock.h>
+
+#include "acim/base/files.hpp"
+#include "acim/result/file.hpp"
+#include "support/files.hpp"
+#include "support/process.hpp"
+
+namespace acim {
+namespace {
+
+using testing::AllOf;
+using testing::EndsWith;
+using testing::HasSubstr;
+
+/// Both streams, then the exit code.
+std::string acimsim(const std::string& arguments) {
+  const std::string command = "cd '" + test::source_file("models/fashion_cnn").string() +
+                              "' && '" ACIM_PROGRAM "' " + arguments + " 2>&1; printf 'exit %d' $?";
+  return test::output_of(command).value_or("");
+}
+
+auto refused_with(const char* words) { return AllOf(HasSubstr(words), EndsWith("exit 2")); }
+
+TEST(CommandLine, BadInputExitsWithTwoAndTheFix) {
+  EXPECT_THAT(acimsim("rnu"), refused_with("did you mean 'run'?"));
+  EXPECT_THAT(acimsim("probe"), refused_with("needs a command"));
+  EXPECT_THAT(acimsim("run model.onnx --sample 3"), refused_with("did you mean '--samples'?"));
+  EXPECT_THAT(acimsim("run model.onnx --chip"), refused_with("--chip"));
+  EXPECT_THAT(acimsim("run model.onnx"), refused_with("--engine timing"));
+  EXPECT_THAT(acimsim("run lost.onnx --engine timing"), refused_with("lost.onnx"));
+  EXPECT_THAT(acimsim("run model.onnx --engine timing --set adc.retries=1"),
+              refused_with("adc.retries"));
+}
+
+TEST(CommandLine, TimingAndCycleAgreeOnWhatBothKnow) {
+  const test::ScratchFolder folder;
+  const auto run = [&](const std::string& engine) {
+    EXPECT_THAT(acimsim("run model.onnx --chip tiny --inputs inputs.npy --labels labels.npy "
+                        "--samples 8 --out " +
+                        (folder / "out").string() + " --engine " + engine),
+                AllOf(HasSubstr("Bottleneck"), EndsWith("exit 0")));
+    return result::read_result(folder / "out/result.json").summary;
+  };
+  const result::Summary cycle = run("cycle");
+  const result::Summary timing = run("timing");
+  EXPECT_TRUE(cycle.interval_cycles && cycle.top1 && cycle.top1_float && cycle.saturations);
+  EXPECT_EQ(timing.latency_cycles, cycle.latency_cycles);
+  EXPECT_EQ(timing.interval_cycles, cycle.interval_cycles);
+  EXPECT_FALSE(timing.top1 || timing.saturations);
+  EXPECT_FALSE(std::filesystem::exists(folder / "out/outputs.npy"));
+}
+
+TEST(CommandLine, AChipPrintedAsJsonLoadsAgain) {
+  const test::ScratchFolder folder;
+  const std::string printed = acimsim("chips tiny --set adc.bits=6 --json");
+  write_file(folder / "chip.json", printed.substr(0, printed.rfind("exit")));
+  EXPECT_EQ(acimsim("chips --json " + (folder / "chip.json").string()), printed);
+}
+
+TEST(Manual, TheParameterPageIsCurrent) {
+  EXPECT_TRUE(acimsim("chips m1076 --markdown") ==
+              read_file(test::source_file("docs/parameters.md")) + "exit 0")
+      << "run: build/acimsim chips m1076 --markdown > docs/parameters.md";
+}
+
+}  // namespace
+}  // namespace acim

@@ -1,0 +1,117 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "acim/base/files.hpp"
+#include "acim/report/bottleneck.hpp"
+#include "acim/report/summary.hpp"
+#include "acim/report/table.hpp"
+#include "acim/result/file.hpp"
+#include "acim/result/statistics.hpp"
+#include "support/files.hpp"
+
+namespace acim::report {
+namespace {
+
+using result::Result;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+TEST(Interval, LeavesOutFillAndDrain) {
+  const std::vector<Cycle> finished{900, 1090, 1200, 1300, 1400, 1500, 1540, 1560};
+  EXPECT_EQ(result::steady_interval(finished, 95), 100);
+}
+
+TEST(Interval, IsAbsentWhenItCannotBeKnown) {
+  EXPECT_FALSE(result::steady_interval(std::vector<Cycle>{900, 1000, 1100}, 0));
+  EXPECT_FALSE(result::steady_interval(std::vector<Cycle>{900, 910, 920, 930}, 100));
+}
+
+TEST(Statistics, UseStudentsDistribution) {
+  const result::Statistic five = result::summarise({1, 2, 3, 4, 5});
+  EXPECT_EQ(five.mean, 3);
+  EXPECT_NEAR(five.confidence95.value_or(0), 1.9632, 1e-3);
+  EXPECT_FALSE(result::summarise({1}).confidence95);
+  for (const auto& [count, tabulated] : {std::pair{11, 2.2281}, {31, 2.0423}, {121, 1.9799}}) {
+    std::vector<double> trials(count);
+    trials[0] = count;  // which makes the standard error 1
+    EXPECT_NEAR(result::summarise(trials).confidence95.value_or(0), tabulated, 5e-4);
+  }
+}
+
+/// Ten samples in 1,000 cycles, on a tile that holds two layers.
+Result timed_run(const result::Readings& readings) {
+  Result result;
+  result.engine = "timing";
+  result.summary.samples = 10;
+  result.summary.launch_cycles = 5000;
+  result.summary.run_cycles = 1000;
+  result.summary.interval_cycles = 95;
+  for (const char* name : {"light", "heavy"}) {
+    result::Layer& layer = result.layers.emplace_back();
+    layer.name = name;
+    layer.nodes = {"tile_3_1"};
+    layer.arrays = {"tile_3_1.ace_5"};
+    layer.array_cycles = layer.simd_cycles = 300 * std::ssize(result.layers);
+  }
+  result.add_counters(readings);
+  name_bottleneck(result);
+  return result;
+}
+
+result::Reading reading(const char* block, const char* name, Index value) {
+  return {block, {name, "cycles", "A test's"}, value};
+}
+
+std::string sentence(const result::Readings& readings) {
+  return timed_run(readings).summary.bottleneck.value_or("");
+}
+
+TEST(Bottleneck, NamesTheBlockTheLayerAndTheParameter) {
+  EXPECT_THAT(sentence({reading("tile_3_1.ace_5.array", "busy_cycles", 900),
+                        reading("tile_3_1.ace_5.array", "firings", 1),
+                        reading("tile_3_1.ace_5.adc", "busy_cycles", 800),
+                        reading("tile_3_1.ace_5.adc", "rounds", 32),
+                        reading("tile_0_0.controller", "busy_cycles", 5100)}),
+              AllOf(HasSubstr("tile_3_1.ace_5"), HasSubstr("90%"), HasSubstr("'heavy'"),
+                    HasSubstr("adc.count")));
+  EXPECT_THAT(sentence({reading("tile_3_1.simd", "busy_cycles", 700),
+                        reading("tile_2_0.router", "flits_east", 900)}),
+              AllOf(HasSubstr("tile_2_0"), HasSubstr("noc.flit_bytes")));
+  EXPECT_THAT(sentence({reading("tile_3_1.simd", "busy_cycles", 200)}),
+              AllOf(HasSubstr("No block is saturated"), Not(HasSubstr("simd.lanes"))));
+}
+
+TEST(ResultFile, ReadsBackAndOmitsWhatIsUnknown) {
+  Result result = timed_run({reading("tile_3_1.simd", "busy_cycles", 900)});
+  result.experiments.emplace().chip.output_error = result::summarise({0.1, 0.3});
+  result.chip.analog.device.model = "/data/cell.csv";
+  const std::string text = result::format_result(result);
+  EXPECT_THAT(text, AllOf(HasSubstr(R"("tile_3_1.simd.busy_cycles": 900)"),
+                          HasSubstr(R"("tile.simd.busy_cycles": {"unit": "cycles")"),
+                          Not(HasSubstr("top1")), Not(HasSubstr("/data"))));
+  const test::ScratchFolder folder;
+  write_file(folder / "result.json", text);
+  EXPECT_EQ(result::format_result(result::read_result(folder / "result.json")), text);
+}
+
+TEST(Summary, FoldsManyLayersAroundTheBusiest) {
+  Result result = timed_run({});
+  result.layers.resize(200);
+  result.layers[150].name = "needle";
+  result.layers[150].busy = 0.9;
+  const std::string folded = summary_text(result);
+  EXPECT_THAT(folded, HasSubstr("needle"));
+  EXPECT_LT(std::ranges::count(folded, '\n'), 40);
+  EXPECT_GT(std::ranges::count(summary_text(result, Layers::all), '\n'), 200);
+}
+
+TEST(Numbers, ReadWell) {
+  EXPECT_EQ(grouped(-123456), "-123,456");
+  EXPECT_EQ(with_prefix(1.25e-3, "s"), "1.25 ms");
+  EXPECT_EQ(with_prefix(999.7e-6, "s"), "1 ms");
+}
+
+}  // namespace
+}  // namespace acim::report
