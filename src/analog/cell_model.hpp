@@ -49,7 +49,7 @@ class CellModel {
   /// Remembers the latest models, since a chip's regions mostly share one.
   static std::shared_ptr<const CellModel> of(const config::DeviceConfig& device,
                                              const config::WeightsConfig& weights);
-  CellModel(std::shared_ptr<const Device> device, const config::DeviceConfig& config,
+  CellModel(std::shared_ptr<const Device> data, const config::DeviceConfig& config,
             const config::WeightsConfig& weights);
 
   Target target(double us) const;
