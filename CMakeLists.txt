@@ -55,5 +55,6 @@ target_link_libraries(acimsim PRIVATE acim::cli)
 
 if(ACIM_TESTS)
   enable_testing()
+  add_subdirectory(examples/platform)
   add_subdirectory(tests)
 endif()

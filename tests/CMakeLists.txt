@@ -47,3 +47,5 @@ acim_test(system acim::study acim::soc systemc_test_main)
 acim_test(cli acim::result GTest::gtest_main)
 target_compile_definitions(cli_test PRIVATE ACIM_PROGRAM="$<TARGET_FILE:acimsim>")
 add_dependencies(cli_test acimsim)
+
+add_subdirectory(examples)

@@ -1,0 +1,2 @@
+add_executable(platform main.cpp)
+target_link_libraries(platform PRIVATE acim::soc acim::functional)
