@@ -43,13 +43,13 @@ std::string likely_cause(const Shape& stored, const Shape& wanted) {
   const Shape row = row_shape(stored);
   Shape moved = row;
   if (row.size() > 1 && stored.size() == wanted.size()) {
-    std::ranges::rotate(moved, moved.end() - 1);
+    std::rotate(moved.begin(), moved.end() - 1, moved.end());
     if (moved == row_shape(wanted)) {
       return "the data are channels-last (NHWC) and the model channels-first (NCHW); use "
              "numpy.moveaxis(x, -1, 1)";
     }
     moved = row;
-    std::ranges::rotate(moved, moved.begin() + 1);
+    std::rotate(moved.begin(), moved.begin() + 1, moved.end());
     if (moved == row_shape(wanted)) {
       return "the data are channels-first (NCHW) and the model channels-last (NHWC); use "
              "numpy.moveaxis(x, 1, -1)";
