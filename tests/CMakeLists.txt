@@ -49,3 +49,11 @@ target_compile_definitions(cli_test PRIVATE ACIM_PROGRAM="$<TARGET_FILE:acimsim>
 add_dependencies(cli_test acimsim)
 
 add_subdirectory(examples)
+
+find_package(benchmark REQUIRED)
+file(GLOB benchmarks CONFIGURE_DEPENDS bench/*.cpp)
+add_executable(acimsim_bench EXCLUDE_FROM_ALL ${benchmarks})
+acim_join_folders(acimsim_bench ${benchmarks})
+target_link_libraries(acimsim_bench PRIVATE test_options acim::study acim::soc benchmark::benchmark
+                                            TBB::tbb)
+target_compile_options(acimsim_bench PRIVATE -O2)

@@ -17,9 +17,6 @@ TrafficMix traffic_mix(const config::NocConfig& noc, const std::vector<NodePlan>
     for (const TaskPlan& task : node.tasks) {
       for (const RoutePlan& route : task.routes) {
         mix.both_routings |= route.routing != noc.routing;
-        require(noc.most_payload_bytes(route.destinations.size() > 1) > 0,
-                "a multicast packet must fit one buffer, but noc.buffer_flits x noc.flit_bytes "
-                "leaves nothing beside noc.header_bytes; raise either");
       }
     }
   }
@@ -68,7 +65,10 @@ Chip::Chip(const sc_core::sc_module_name& name, Context& context, const artifact
   }
 }
 
-Chip::~Chip() = default;
+Chip::~Chip() {
+  // The kernel searches for each port from its newest, so any other order takes quadratic time.
+  while (!tiles_.empty()) tiles_.pop_back();
+}
 
 result::Measurement Chip::measure() const {
   check_finished();

@@ -46,7 +46,11 @@ result::Measurement simulate_in_order(const artifact::Job& job,
   Chip chip("chip", context, job, layout, build_order);
   Host host("host", context, job, layout, chip);
   context.start_trace(job.trace);
-  context.run();
+  try {
+    context.run();
+  } catch (const ChipFailure& failure) {
+    fail<ChipFailure>("in cycle {}, {}", context.now(), failure.what());
+  }
   host.driver.rethrow_failure();
   result::Measurement measurement = chip.measure();
   context.finish_trace(context.now());

@@ -70,7 +70,7 @@ class LinkEnd {
 };
 
 /// The receiving end, less the items' type.
-class LinkTarget : public LinkEnd, tlm::tlm_fw_transport_if<LinkProtocol> {
+class LinkTarget : public LinkEnd, public tlm::tlm_fw_transport_if<LinkProtocol> {
  public:
   /// Gives back the room of one item taken earlier, as from cycle `when`, which may lie ahead.
   void release(Cycle when, int channel = 0) {
@@ -123,7 +123,7 @@ class LinkTarget : public LinkEnd, tlm::tlm_fw_transport_if<LinkProtocol> {
 };
 
 /// The sending end, less the items' type.
-class LinkSource : public LinkEnd, tlm::tlm_bw_transport_if<LinkProtocol> {
+class LinkSource : public LinkEnd, public tlm::tlm_bw_transport_if<LinkProtocol> {
  public:
   /// Whether a credit is in hand. If not, the owner is woken when one is.
   bool can_send(Cycle now, int channel = 0) {

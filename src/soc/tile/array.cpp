@@ -6,8 +6,10 @@ void Array::step(Cycle now) {
   fired.flush(now);
   if (!columns.can_send(now)) return;
   if (std::exchange(firing_, false)) fired.post({}, now);
-  if (firings.peek(now) != nullptr) fire(firings.pop(now), now);
-  state_.enter(firing_ ? State::busy : State::idle, now);
+  const Firing* next = firings.peek(now);
+  if (next == nullptr) return state_.enter(State::idle, now);
+  state_.enter(State::busy, now, plan_.tasks[next->step.task].task->name);
+  fire(firings.pop(now), now);
 }
 
 void Array::fire(Firing firing, Cycle now) {

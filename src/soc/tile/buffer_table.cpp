@@ -122,8 +122,9 @@ void BufferTable::apply(const Effect& effect) {
     case Effect::Kind::read:
       if (effect.range.end > rings_[effect.subject].landed.whole) {
         fail<ChipFailure>(
-            "read before the write landed: {} was read up to token {}, but only {} have arrived",
-            describe(effect.subject), effect.range.end - 1, rings_[effect.subject].landed.whole);
+            "read before the write landed: a step read token {} from {} while only {} tokens had "
+            "arrived",
+            effect.range.end - 1, describe(effect.subject), rings_[effect.subject].landed.whole);
       }
       return;
     case Effect::Kind::release:
@@ -144,11 +145,11 @@ void BufferTable::land(int position, Range positions) {
   const Index token_bytes = planned.window.kept.size();
   if (positions.end > (ring.released + planned.tokens) * token_bytes ||
       positions.first < ring.landed.whole * token_bytes) {
+    const Index token = (positions.end - 1) / token_bytes;
     fail<ChipFailure>(
-        "overwrite of a slot still in use: token {} landed in {}, which has room for tokens {} to "
-        "{}",
-        (positions.end - 1) / token_bytes, describe(position), ring.landed.whole,
-        ring.released + planned.tokens - 1);
+        "overwrite of a slot still in use: token {} landed in {}, whose {} slots still held the "
+        "tokens from {} on",
+        token, describe(position), planned.tokens, ring.released);
   }
   ring.landed.add(positions, token_bytes);
   if (!planned.in_dram) bytes_held_ += positions.size();

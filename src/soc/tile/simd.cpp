@@ -38,7 +38,8 @@ void Simd::step(Cycle now) {
   high_water_.raise_to(jobs());
   const bool waits_for_operands = jobs() > 0;
   state_.update(lanes_free_ > now,
-                waits_for_operands ? StepGate::Stall::input_starved : gate.stall(), now);
+                waits_for_operands ? StepGate::Stall::input_starved : gate.stall(), now,
+                lanes_task_);
 }
 
 void Simd::take_replies(Cycle now) {
@@ -164,6 +165,7 @@ void Simd::add_codes(Firing firing) {
 void Simd::occupy_lanes(int task, Cycle cycles, Cycle now) {
   lanes_free_ = std::max(lanes_free_, now) + cycles;
   shares_[task].cycles += cycles;
+  lanes_task_ = plan_.tasks[task].task->name;
 }
 
 void Simd::check_drained() const {

@@ -52,7 +52,10 @@ Tile::Tile(const sc_core::sc_module_name& name, Context& context, const config::
   }
 }
 
-Tile::~Tile() = default;
+Tile::~Tile() {
+  for (; !arrays_.empty(); arrays_.pop_back())
+    adc_banks_.pop_back();  // newest first, as ~Chip says
+}
 
 void Tile::attach_to(Mesh& mesh) { mesh.attach(plan_.node, dma_->to_network, dma_->from_network); }
 

@@ -15,9 +15,9 @@ class EngineTimer {
                 {"output_blocked_cycles", "A task has its inputs, but no room for its results"},
                 {"busy_cycles", busy_meaning}}) {}
 
-  void update(bool busy, StepGate::Stall stall, Cycle now) {
+  void update(bool busy, StepGate::Stall stall, Cycle now, std::string_view task = {}) {
     constexpr int kBusy = 3;  // after the stalls
-    timer_.enter(busy ? kBusy : static_cast<int>(stall), now);
+    timer_.enter(busy ? kBusy : static_cast<int>(stall), now, busy ? task : std::string_view{});
   }
 
  private:

@@ -63,6 +63,7 @@ class Simd final : public Block {
   Fifo<std::unique_ptr<Job>> reading_;
   Fifo<std::unique_ptr<Job>> ready_;
   Cycle lanes_free_ = 0;
+  std::string_view lanes_task_;  ///< for the trace
   Index writes_ = 0;
   Staging staging_;
   Bytes results_;
