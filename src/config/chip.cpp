@@ -12,6 +12,7 @@ using enum Stage;
 void Chip::describe(Fields& fields) {
   fields.number({"clock_hz", run, "Hz", "The clock of every block"}, &clock_hz, {1e3, 1e11});
   fields.section("noc", noc);
+  fields.section("system", noc.system);
   fields.section("controller", controller);
   fields.section("sequencer", sequencer);
   analog.describe(fields);

@@ -19,6 +19,9 @@ void MapperConfig::describe(Fields& fields) {
                 {1, 1 << 20});
   fields.flag({"share_arrays", compile, "", "Let several tasks' weights lie in one array"},
               share_arrays);
+  fields.number({"tolerance", compile, "",
+                 "The share by which a mapping may be slower than the best, if it is smaller"},
+                &tolerance, {0, 10});
   fields.number({"placement_seed", compile, "", "Seed of the search for each task's tile"},
                 &placement_seed, {0, 1e15});
 }
@@ -33,6 +36,7 @@ void LayerMapping::describe(Fields& fields) {
   fields.number({"replicas", compile, "", "Copies of the layer"}, &replicas, {1, 1 << 20});
   fields.text({"tiles", compile, "", "The tiles that the layer may use, as \"tile_0_0 tile_1_0\""},
               tiles);
+  fields.flag({"on_host", compile, "", "Run the layer on the host's processor"}, on_host);
 }
 
 }  // namespace acim::config

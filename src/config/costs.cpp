@@ -63,6 +63,10 @@ void EnergyConfig::describe(Fields& fields) {
   picojoules("router_byte_pj", router_byte_pj, kTerm,
              "One byte of a flit through a router with 32 flits of buffer on each input");
   picojoules("host_byte_pj", host_byte_pj, kPrice, "One byte on the host link, in any process");
+  picojoules("chip_link_byte_pj", chip_link_byte_pj, kPrice,
+             "One byte of a flit from one chip to the next, in any process");
+  picojoules("host_operation_pj", host_operation_pj, kPrice,
+             "One operation of a layer that runs on the host's processor");
   picojoules("dram_byte_pj", dram_byte_pj, kPrice, "One byte to or from the DRAM, in any process");
 }
 
@@ -90,6 +94,9 @@ void AreaConfig::describe(Fields& fields) {
   microns("crosspoint_um2", crosspoint_um2, kTerm, "One bit from one router input to one output");
   fields.number({"host_link_mm2", run, "mm2", "The host link, for each GB/s, in any process"},
                 &host_link_mm2, kTerm);
+  fields.number({"chip_link_mm2", run, "mm2",
+                 "A chip's interface to one neighbour, for each GB/s, in any process"},
+                &chip_link_mm2, kTerm);
   fields.number({"dram_channel_mm2", run, "mm2", "One DRAM channel's interface, in any process"},
                 &dram_channel_mm2, kTerm);
 }

@@ -42,6 +42,9 @@ void HostConfig::describe(Fields& fields) {
                 &granule_bytes, {1, 4096});
   fields.number({"memory_latency_s", run, "s", "Access time of host memory, behind the link"},
                 &memory_latency_s, {0, 1e-3});
+  fields.number({"operations_per_s", run, "1/s",
+                 "Rate of the host's processor on layers that run there, in SIMD lane operations"},
+                &operations_per_s, {1e6, 1e15});
 }
 
 void DramConfig::describe(Fields& fields) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "acim/base/error.hpp"
 
@@ -10,9 +11,19 @@ namespace acim::config {
 
 using enum Stage;
 
+void SystemConfig::describe(Fields& fields) {
+  fields.number({"chips", compile, "", "Copies of the chip, joined in a chain by chip links"},
+                &chips, {1, 256});
+  fields.number({"link_bytes_per_s", run, "B/s",
+                 "Total bandwidth between two neighbouring chips, in each direction"},
+                &link_bytes_per_s, {1e6, 1e13});
+  fields.number({"link_latency_s", run, "s", "Flight time from one chip to the next"},
+                &link_latency_s, {0, 1e-3});
+}
+
 void NocConfig::describe(Fields& fields) {
-  fields.number({"width", compile, "tiles", "Columns of the mesh"}, &width, {1, 256});
-  fields.number({"height", compile, "tiles", "Rows of the mesh"}, &height, {1, 256});
+  fields.number({"width", compile, "tiles", "Columns of one chip's mesh"}, &width, {1, 256});
+  fields.number({"height", compile, "tiles", "Rows of one chip's mesh"}, &height, {1, 256});
   fields.number({"vcs", run, "", "Virtual channels on each link"}, &vcs, {1, 16});
   fields.number({"buffer_flits", run, "flits", "Depth of each virtual channel's buffer"},
                 &buffer_flits, {1, 1024});
@@ -47,6 +58,11 @@ void NocConfig::describe(Fields& fields) {
 }
 
 void NocConfig::check() const {
+  constexpr int kMostTiles = 256 * 256;
+  require(tiles() <= kMostTiles,
+          "system.chips = {} of {}x{} tiles make {} tiles, and at most {} can be simulated; lower "
+          "system.chips, noc.width or noc.height",
+          system.chips, width, height, tiles(), kMostTiles);
   require(most_payload_bytes(/*multicast=*/true) >= 1,
           "a virtual channel's buffer (noc.buffer_flits = {} of noc.flit_bytes = {}) has no room "
           "for payload behind noc.header_bytes = {}, and a multicast packet must fit it; deepen "
@@ -74,6 +90,14 @@ Cycle NocConfig::zero_load_cycles(Index hops, Index flits) const {
   const Cycle credit_waits =
       (flits - 1) / buffer_flits * std::max<Cycle>(0, credit_loop - buffer_flits);
   return 1 + link_cycles + (hops + 1) * hop_cycles() + (flits - 1) + credit_waits;
+}
+
+double NocConfig::crossing_flit_cycles(double clock_hz) const {
+  return flit_bytes * clock_hz / system.link_bytes_per_s;
+}
+
+Cycle NocConfig::crossing_cycles(double clock_hz) const {
+  return std::max<Cycle>(1, std::llround(system.link_latency_s * clock_hz));
 }
 
 }  // namespace acim::config

@@ -31,9 +31,9 @@ std::string_view port_name(Port port) {
 
 Attachment attachment_of(const NocConfig& noc, int terminal) {
   ensure(terminal >= 0 && terminal < noc.terminals(), "a {}x{} mesh has no terminal {}", noc.width,
-         noc.height, terminal);
+         noc.rows(), terminal);
   if (terminal == noc.host_terminal()) return {{noc.width / 2, 0}, Port::north};
-  if (terminal == noc.dram_terminal()) return {{noc.width / 2, noc.height - 1}, Port::south};
+  if (terminal == noc.dram_terminal()) return {{noc.width / 2, noc.rows() - 1}, Port::south};
   return {node_of(noc, terminal), Port::local};
 }
 
@@ -46,7 +46,26 @@ Node neighbour(Node node, Port port) {
 bool joins_routers(const NocConfig& noc, Link link) {
   const Node next = neighbour(node_of(noc, link.router), link.port);
   return link.port != Port::local && next.x >= 0 && next.x < noc.width && next.y >= 0 &&
-         next.y < noc.height;
+         next.y < noc.rows();
+}
+
+std::optional<int> chip_link_under(const NocConfig& noc, Link link) {
+  if (!joins_routers(noc, link)) return std::nullopt;
+  const Node here = node_of(noc, link.router);
+  const int from = chip_at(noc, here);
+  const int to = chip_at(noc, neighbour(here, link.port));
+  if (from == to) return std::nullopt;
+  return from < to ? 2 * from : 2 * to + 1;
+}
+
+std::string chip_link_name(int chip_link) {
+  const int back = chip_link % 2;
+  return fmt::format("chip_{}_to_{}", chip_link / 2 + back, chip_link / 2 + 1 - back);
+}
+
+int crossings_between(const NocConfig& noc, int source, int destination) {
+  return std::abs(chip_at(noc, attachment_of(noc, source).node) -
+                  chip_at(noc, attachment_of(noc, destination).node));
 }
 
 int hops_between(const NocConfig& noc, int source, int destination) {
@@ -57,7 +76,7 @@ int hops_between(const NocConfig& noc, int source, int destination) {
 
 int route_tree(const NocConfig& noc, int source, std::span<const int> destinations, Routing routing,
                std::vector<PortSet>& tree) {
-  tree.assign(static_cast<std::size_t>(noc.width) * noc.height, 0);
+  tree.assign(noc.tiles(), 0);
   int reached = 0;
   for (const int destination : destinations) {
     bool last_link_is_new = false;

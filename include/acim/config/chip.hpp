@@ -37,7 +37,8 @@ struct Chip {
   /// Throws InputError if a layer setting reaches no layer that it could change.
   void check_layers(std::span<const std::string> all, std::span<const std::string> on_arrays) const;
 
-  int tiles() const { return noc.width * noc.height; }
+  /// On all chips together.
+  int tiles() const { return noc.tiles(); }
   LayerConfig for_layer(std::string_view layer) const;
   /// `analog` with the settings that the user gave this layer.
   AnalogConfig analog_for(std::string_view layer) const;

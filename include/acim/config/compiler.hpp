@@ -13,6 +13,7 @@ struct MapperConfig {
   bool pack_pixels = true;
   std::optional<int> max_pixels;
   bool share_arrays = true;
+  double tolerance = 0.03;
   Index placement_seed = 1;
 
   void describe(Fields& fields);
@@ -25,6 +26,7 @@ struct LayerMapping {
   std::optional<int> pixels;
   std::optional<int> replicas;
   std::string tiles;
+  bool on_host = false;
 
   void describe(Fields& fields);
   bool operator==(const LayerMapping&) const = default;

@@ -38,6 +38,8 @@ struct EnergyConfig {
   double noc_byte_hop_pj = 0.7;
   double router_byte_pj = 0.8;
   double host_byte_pj = 40;
+  double chip_link_byte_pj = 40;
+  double host_operation_pj = 100;
   double dram_byte_pj = 64;
 
   void describe(Fields& fields);
@@ -59,6 +61,7 @@ struct AreaConfig {
   double dma_um2 = 20000;
   double crosspoint_um2 = 3;
   double host_link_mm2 = 2;
+  double chip_link_mm2 = 0.25;
   double dram_channel_mm2 = 3;
 
   void describe(Fields& fields);

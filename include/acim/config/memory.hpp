@@ -4,7 +4,7 @@
 
 namespace acim::config {
 
-/// The host's memory and the link to it: by default PCIe 2 with four lanes.
+/// The host's processor and memory, and the link to them: by default PCIe 2 with four lanes.
 struct HostConfig {
   Index buffer_bytes = 1 << 20;
   int ring_samples = 128;
@@ -14,6 +14,7 @@ struct HostConfig {
   int packet_overhead_bytes = 24;
   int granule_bytes = 4;
   double memory_latency_s = 100e-9;
+  double operations_per_s = 20e9;
 
   void describe(Fields& fields);
 };

@@ -3,7 +3,9 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -53,6 +55,15 @@ Attachment attachment_of(const NocConfig& noc, int terminal);
 Node neighbour(Node node, Port port);
 /// Whether the link leads to another router, rather than to a terminal or nowhere.
 bool joins_routers(const NocConfig& noc, Link link);
+
+inline int chip_at(const NocConfig& noc, Node node) { return node.y / noc.height; }
+/// The chip link that carries `link`, if it joins two chips: 2c leads from chip c to the next, and
+/// 2c + 1 back.
+std::optional<int> chip_link_under(const NocConfig& noc, Link link);
+/// "chip_0_to_1".
+std::string chip_link_name(int chip_link);
+/// How many chip links lie between two terminals.
+int crossings_between(const NocConfig& noc, int source, int destination);
 
 /// The port by which a packet for `target` leaves the router at `here`.
 inline Port next_port(Node here, const Attachment& target, Routing routing) {

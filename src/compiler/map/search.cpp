@@ -9,8 +9,8 @@ namespace {
 
 using Objective = config::MapperConfig::Objective;
 
-/// A smaller gain than this is not worth more tasks.
-constexpr double kWorthwhile = 1.03;
+/// The bisection on the interval stops within this factor.
+constexpr double kResolution = 1.03;
 /// A finer grain must also gain this much for each time that it adds the best plan's traffic.
 constexpr double kGainForTraffic = 0.1;
 /// Keeps rounding from failing a load that equals the interval.
@@ -41,6 +41,7 @@ class Search {
       : planner_(planner),
         chip_(planner.chip()),
         for_latency_(chip_.mapper.objective == Objective::latency),
+        worthwhile_(1 + chip_.mapper.tolerance),
         // For throughput, blocks are narrowed to fill the chip better, not to outrun whole ones.
         floor_(std::max(least_interval, planner.least_interval(!for_latency_))),
         ceiling_(std::max(floor_, planner.ample_interval())) {}
@@ -51,7 +52,7 @@ class Search {
       if (best_ && for_latency_ && grain.time < 1) continue;
       if (!best_ || for_latency_) {
         climb(grain);
-      } else if (const double target = best_->packing.interval / kWorthwhile; target >= floor_) {
+      } else if (const double target = best_->packing.interval / worthwhile_; target >= floor_) {
         if (const auto reached = attempt(target, grain)) descend(floor_, *reached, grain);
       }
     }
@@ -66,7 +67,7 @@ class Search {
 
   double needed_gain(const Plan& plan, const Grain& grain) const {
     const double more_traffic = &grain == best_grain_ ? 0 : traffic(plan) / traffic(*best_) - 1;
-    return (plan.tasks.size() > best_->tasks.size() ? kWorthwhile : 1) +
+    return (plan.tasks.size() > best_->tasks.size() ? worthwhile_ : 1) +
            kGainForTraffic * std::max(0.0, more_traffic);
   }
 
@@ -94,7 +95,7 @@ class Search {
   }
 
   void descend(double failed, double reached, const Grain& grain) {
-    while (reached > failed * kWorthwhile) {
+    while (reached > failed * kResolution) {
       const double middle = std::sqrt(failed * reached);
       if (const auto better = attempt(middle, grain)) {
         reached = *better;
@@ -129,6 +130,7 @@ class Search {
   Planner& planner_;
   const config::Chip& chip_;
   bool for_latency_;
+  double worthwhile_;  ///< a smaller gain is not worth more tasks
   double floor_;
   double ceiling_;
   std::optional<Plan> best_;
