@@ -133,7 +133,7 @@ std::string layer_table(const Result& result, Layers layers) {
 
 std::string with_interval(const std::optional<result::Statistic>& statistic) {
   if (!statistic) return "";
-  const std::string mean = percent(statistic->mean, 2);
+  std::string mean = percent(statistic->mean, 2);
   if (!statistic->confidence95) return mean;
   return fmt::format("{} +-{:.2f}", mean, 100 * *statistic->confidence95);
 }

@@ -19,7 +19,7 @@ Labels::Labels(const std::string& file, const kernel::Declaration& output, const
   for (Index sample = 0; sample < samples; ++sample) load(sample);
 }
 
-void Labels::find_class_axis(const kernel::Declaration& output, Shape labelled) {
+void Labels::find_class_axis(const kernel::Declaration& output, const Shape& labelled) {
   const Shape scores = squeezed(output.shape);
   one_hot_ = labelled == scores;
   for (Index axis = std::ssize(scores) - 1; axis >= 0; --axis) {

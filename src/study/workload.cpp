@@ -117,6 +117,7 @@ artifact::Program Workload::build() {
 void Workload::calibrate_converters(artifact::Program& program) {
   const std::vector<artifact::Region*> regions = regions_of(program);
   std::vector<std::optional<double>> kept;
+  kept.reserve(regions.size());
   for (const artifact::Region* region : regions) {
     kept.push_back(calib_ ? std::nullopt : region->adc_range);
   }

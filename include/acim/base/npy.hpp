@@ -28,7 +28,7 @@ class NpyReader {
   /// A scalar counts as one row.
   Index rows() const { return shape().empty() ? 1 : shape().front(); }
 
-  Tensor read(Range rows) const;
+  Tensor read(Range wanted) const;
 
  private:
   struct Source;

@@ -20,7 +20,7 @@ class Labels {
   Index count_right(Index sample, const Tensor& output) const;
 
  private:
-  void find_class_axis(const kernel::Declaration& output, Shape labelled);
+  void find_class_axis(const kernel::Declaration& output, const Shape& labelled);
   std::vector<Index> load(Index sample) const;
   /// The first of the largest, for each position.
   std::vector<Index> best_classes(const Tensor& scores) const;
