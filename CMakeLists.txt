@@ -45,8 +45,8 @@ acim_part(study PUBLIC acim::compiler acim::functional acim::report
           PRIVATE nlohmann_json::nlohmann_json TBB::tbb)
 
 acim_part(cli PUBLIC acim::study acim::soc PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
-# Unoptimised, CLI11 compiles in a fraction of the time.
-set_source_files_properties(src/cli/options.cpp PROPERTIES COMPILE_OPTIONS -O0
+# CLI11 is slow to optimise. At -O0 the linker would pick this file's slow copies of std templates.
+set_source_files_properties(src/cli/options.cpp PROPERTIES COMPILE_OPTIONS -O1
                             COMPILE_DEFINITIONS ACIM_VERSION="${PROJECT_VERSION}"
                             SKIP_UNITY_BUILD_INCLUSION ON)
 

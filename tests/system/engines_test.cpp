@@ -90,8 +90,8 @@ void expect_engines_agree(const Compiled& compiled, std::uint64_t seed) {
   EXPECT_EQ(timing.measurement.finished, cycle.measurement.finished);
   expect_counters_within(timing, cycle);
   for (const auto& [path, value] : cycle.counters) {
-    if (path.ends_with("_cycles") || path.ends_with("bytes_sent"))
-      EXPECT_TRUE(timing.counters.contains(path)) << path;
+    const bool is_time_or_traffic = path.ends_with("_cycles") || path.ends_with("bytes_sent");
+    EXPECT_TRUE(!is_time_or_traffic || timing.counters.contains(path)) << path;
   }
   EXPECT_FALSE(timing.counters.contains("tile_0_0.adc.saturations"));
 
