@@ -32,7 +32,7 @@ acim_part(riscv PUBLIC acim::base)
 
 acim_part(artifact PUBLIC acim::kernel acim::analog acim::riscv
           PRIVATE nlohmann_json::nlohmann_json TBB::tbb)
-acim_part(result PUBLIC acim::config PRIVATE nlohmann_json::nlohmann_json)
+acim_part(result PUBLIC acim::analog PRIVATE nlohmann_json::nlohmann_json)
 
 acim_part(compiler PUBLIC acim::graph acim::artifact PRIVATE TBB::tbb)
 acim_part(soc PUBLIC acim::artifact acim::result acim::systemc)

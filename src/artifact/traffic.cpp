@@ -17,8 +17,9 @@ void add_once(std::vector<int>& nodes, int node) {
   if (std::ranges::find(nodes, node) == nodes.end()) nodes.push_back(node);
 }
 
-void add_results(const Program& program, const config::NocConfig& noc, const Task& task,
+void add_results(const Program& program, const config::NocConfig& noc, int position,
                  std::span<const BufferRef> fed, std::vector<Transfer>& all) {
+  const Task& task = program.tasks[position];
   const Flow& flow = program.flows[task.output];
   std::map<std::tuple<Index, Index, int>, std::vector<int>> routes;
   for (const BufferRef buffer : fed) {
@@ -33,7 +34,7 @@ void add_results(const Program& program, const config::NocConfig& noc, const Tas
     const Index bytes = step_bytes_within(program, task, {std::get<0>(route), std::get<1>(route)});
     all.push_back({task.node, std::move(nodes), flow.routing.value_or(noc.routing), false,
                    steps * ceil_div(bytes, noc.most_payload_bytes(multicast)),
-                   steps * message_flits(noc, bytes, multicast), steps * bytes});
+                   steps * message_flits(noc, bytes, multicast), steps * bytes, position});
   }
 }
 
@@ -81,7 +82,7 @@ std::vector<Transfer> transfers(const Program& program, const config::Chip& chip
   std::vector<Transfer> all;
   for (int position = 0; position < std::ssize(program.tasks); ++position) {
     const Task& task = program.tasks[position];
-    add_results(program, chip.noc, task, wiring.fed_by(position), all);
+    add_results(program, chip.noc, position, wiring.fed_by(position), all);
     for (const BufferRef buffer : wiring.fed_by(position)) {
       Supply& supply = supplies[{buffer.task, buffer.buffer}];
       supply.steps += step_count(task);
@@ -94,7 +95,7 @@ std::vector<Transfer> transfers(const Program& program, const config::Chip& chip
     const Index credits =
         count_credits(program, reader, reader.buffers[buffer.second].tensor, supply.steps);
     all.push_back({reader.node, std::move(supply.nodes), chip.noc.routing, true, credits,
-                   credits * chip.noc.flits_for(0), 0});
+                   credits * chip.noc.flits_for(0), 0, buffer.first});
   }
   return all;
 }

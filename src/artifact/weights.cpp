@@ -3,6 +3,8 @@
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
+#include <set>
+#include <tuple>
 
 namespace acim::artifact {
 namespace {
@@ -76,6 +78,26 @@ Conductances program_weights(const Program& program, const config::Chip& chip,
     }
   }
   return conductances;
+}
+
+analog::ProgrammingCost programming_cost(const Program& program, const Conductances& conductances) {
+  std::vector<analog::ProgrammingCost> arrays(program.arrays.size());
+  std::set<std::tuple<int, int, int>> written;
+  for (std::size_t task = 0; task < program.tasks.size(); ++task) {
+    for (std::size_t index = 0; index < conductances[task].size(); ++index) {
+      const Region& region = program.tasks[task].regions[index];
+      if (!written.emplace(region.array, region.row, region.column).second) continue;
+      arrays[region.array] += conductances[task][index].programming_cost();
+    }
+  }
+  analog::ProgrammingCost total;
+  double longest_s = 0;
+  for (const analog::ProgrammingCost& array : arrays) {
+    total += array;
+    longest_s = std::max(longest_s, array.time_s);
+  }
+  total.time_s = longest_s;
+  return total;
 }
 
 void check_accumulators(std::span<const std::int32_t> totals, const config::SimdConfig& simd,

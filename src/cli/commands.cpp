@@ -16,6 +16,7 @@ Action probe_mvm(Options& options);
 Action probe_wires(Options& options);
 Action probe_noc(Options& options);
 Action probe_dma(Options& options);
+Action probe_peak(Options& options);
 
 namespace {
 
@@ -31,6 +32,7 @@ const std::initializer_list<Command> kCommands{
     {"probe wires", "Solve a crossbar with resistive wires", probe_wires},
     {"probe noc", "Drive the network with synthetic traffic", probe_noc},
     {"probe dma", "Move a tile of a surface with the tensor DMA", probe_dma},
+    {"probe peak", "Measure peak TOPS, TOPS/W and area, with every array firing", probe_peak},
 };
 
 int fail_with(ExitCode code, std::string_view message) {

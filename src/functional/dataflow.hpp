@@ -37,6 +37,7 @@ class Dataflow {
            const analog::Instance& instance, Observer observer = {});
 
   const std::vector<int>& order() const { return wiring_.order(); }
+  const artifact::Conductances& cells() const { return cells_; }
   Index sample_bytes() const { return sample_bytes_; }
   Workspace make_workspace() const;
 

@@ -68,16 +68,19 @@ result::Measurement measure(const artifact::Job& job, const Workers& workers) {
       tally.firings += firings;
       tally.conversions += conversions;
       tally.saturations = tally.saturations.value_or(0) + activity.saturations;
+      tally.activity = tally.activity.value_or(analog::Activity{}) += activity;
     }
   }
   for (std::size_t array = 0; array < arrays.size(); ++array) {
     const std::string path = artifact::array_path(program, program.arrays[array]);
     const Sum& sum = arrays[array];
-    measurement.counters.insert(measurement.counters.end(),
-                                {{path + ".adc", result::kConversions, sum.conversions},
-                                 {path + ".adc", result::kRetryRounds, sum.activity.retry_rounds},
-                                 {path + ".adc", result::kSaturations, sum.activity.saturations},
-                                 {path + ".array", result::kFirings, sum.firings}});
+    measurement.counters.insert(
+        measurement.counters.end(),
+        {{path + ".adc", result::kConversions, sum.conversions},
+         {path + ".adc", result::kDrivenConductance, sum.activity.driven_us},
+         {path + ".adc", result::kRetryRounds, sum.activity.retry_rounds},
+         {path + ".adc", result::kSaturations, sum.activity.saturations},
+         {path + ".array", result::kFirings, sum.firings}});
   }
   std::ranges::stable_sort(measurement.counters, {}, &result::Reading::block);
   return measurement;
@@ -157,7 +160,9 @@ result::Measurement run(const artifact::Job& job) {
         for (std::vector<Tensor>& sample : outputs) job.store(stored++, std::move(sample));
         if (job.progress) job.progress(stored);
       });
-  return measure(job, workers);
+  result::Measurement measurement = measure(job, workers);
+  measurement.programming = artifact::programming_cost(job.program, dataflow.cells());
+  return measurement;
 }
 
 void calibrate(artifact::Program& program, Index samples,

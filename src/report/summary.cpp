@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "acim/report/costs.hpp"
 #include "acim/report/table.hpp"
 #include "acim/result/statistics.hpp"
 
@@ -20,7 +21,7 @@ constexpr std::size_t kMostRows = 24;
 constexpr std::size_t kMostNameColumns = 32;
 
 std::string line(std::string_view label, const std::string& text) {
-  return wrap(fmt::format("{:<12}", label), text);
+  return text.empty() ? "" : wrap(fmt::format("{:<12}", label), text);
 }
 
 /// Exporters' names differ at the end, and a folded table is for the eye only.
@@ -68,6 +69,8 @@ std::string headline(const Result& result) {
     const std::string beside = fmt::format(" (float model {})", percent(summary.top1_float));
     text += line("Accuracy", percent(summary.top1) + " top-1" + (summary.top1_float ? beside : ""));
   }
+  text += line("Energy", energy_sentence(result)) + line("Power", power_sentence(result)) +
+          line("Area", area_sentence(result)) + line("Writing", programming_sentence(result));
   return text + mapping_line(result);
 }
 
@@ -112,6 +115,7 @@ std::string layer_table(const Result& result, Layers layers) {
                {"replicas"},
                {"MACs"},
                {"busy"},
+               {"energy"},
                {"ADC range"},
                {"saturations"},
                {"SNR"},
@@ -125,8 +129,9 @@ std::string layer_table(const Result& result, Layers layers) {
                layer->arrays.empty() ? "" : grouped(std::ssize(layer->arrays)),
                percent(layer->occupancy), grouped(layer->replicas),
                result.summary.samples > 0 || layer->macs == 0 ? "" : grouped(layer->macs),
-               percent(layer->busy, 0), timed && !layer->error ? "" : adc_range_text(*layer),
-               grouped(layer->saturations), decibels(layer->error), decibels(layer->own_error)});
+               percent(layer->busy, 0), layer->energy_j ? with_prefix(*layer->energy_j, "J") : "",
+               timed && !layer->error ? "" : adc_range_text(*layer), grouped(layer->saturations),
+               decibels(layer->error), decibels(layer->own_error)});
   }
   return fmt::format("\n{}{}", table.text(), folded_line(shown.size(), result.layers.size()));
 }
@@ -181,7 +186,8 @@ std::string summary_text(const Result& result, Layers layers) {
 }
 
 std::string mapping_text(const Result& result, Layers layers) {
-  return line("Chip", result.chip.name) + mapping_line(result) + layer_table(result, layers);
+  return line("Chip", result.chip.name) + line("Area", area_sentence(result)) +
+         mapping_line(result) + layer_table(result, layers);
 }
 
 }  // namespace acim::report

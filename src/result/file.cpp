@@ -23,6 +23,17 @@ void members(Kind<Summary> /*kind*/, auto visit) {
   visit("interval_cycles", &Summary::interval_cycles);
   visit("inferences_per_s", &Summary::inferences_per_s);
   visit("tops", &Summary::tops);
+  visit("tops_per_w", &Summary::tops_per_w);
+  visit("energy_per_inference_j", &Summary::energy_per_inference_j);
+  visit("analog_energy_per_inference_j", &Summary::analog_energy_per_inference_j);
+  visit("unassigned_energy_j", &Summary::unassigned_energy_j);
+  visit("power_w", &Summary::power_w);
+  visit("peak_power_w", &Summary::peak_power_w);
+  visit("static_power_w", &Summary::static_power_w);
+  visit("temperature_k", &Summary::temperature_k);
+  visit("area_mm2", &Summary::area_mm2);
+  visit("programming_energy_j", &Summary::programming_energy_j);
+  visit("programming_time_s", &Summary::programming_time_s);
   visit("launch_cycles", &Summary::launch_cycles);
   visit("run_cycles", &Summary::run_cycles);
   visit("top1", &Summary::top1);
@@ -61,6 +72,27 @@ void members(Kind<Layer> /*kind*/, auto visit) {
   visit("own_error", &Layer::own_error);
   visit("snr_db", &Layer::snr_db);
   visit("own_snr_db", &Layer::own_snr_db);
+  visit("energy_j", &Layer::energy_j);
+  visit("analog_energy_j", &Layer::analog_energy_j);
+  visit("digital_energy_j", &Layer::digital_energy_j);
+  visit("static_energy_j", &Layer::static_energy_j);
+  visit("area_mm2", &Layer::area_mm2);
+}
+
+void members(Kind<BlockCost> /*kind*/, auto visit) {
+  visit("name", &BlockCost::name);
+  visit("area_mm2", &BlockCost::area_mm2);
+  visit("static_w", &BlockCost::static_w);
+  visit("dynamic_j", &BlockCost::dynamic_j);
+  visit("energy_j", &BlockCost::energy_j);
+}
+
+void members(Kind<PowerTrace> /*kind*/, auto visit) {
+  visit("window_cycles", &PowerTrace::window_cycles);
+  visit("total_w", &PowerTrace::total_w);
+  visit("analog_w", &PowerTrace::analog_w);
+  visit("digital_w", &PowerTrace::digital_w);
+  visit("temperature_k", &PowerTrace::temperature_k);
 }
 
 void members(Kind<Statistic> /*kind*/, auto visit) {
@@ -105,6 +137,8 @@ void members(Kind<Result> /*kind*/, auto visit) {
   visit("chip", &Result::chip);
   visit("summary", &Result::summary);
   visit("layers", &Result::layers);
+  visit("blocks", &Result::blocks);
+  visit("power", &Result::power);
   visit("experiments", &Result::experiments);
   visit("counters", &Result::counters);
   visit("definitions", &Result::definitions);

@@ -137,6 +137,7 @@ void Context::tick() {
     put_on_wheel(later_.top().second, ticked_);
   }
   try {
+    if (ticked_ >= next_observation_) next_observation_ = observer_(ticked_);
     step_due_blocks();
   } catch (...) {
     // The kernel would keep only the text of an exception that left a process.

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include "acim/artifact/weights.hpp"
 #include "acim/soc/memory/dram.hpp"
 #include "acim/soc/memory/tensor_dma.hpp"
 #include "acim/soc/noc/mesh.hpp"
+#include "acim/soc/power.hpp"
 #include "acim/soc/tile/tile.hpp"
 
 namespace acim::soc {
@@ -31,6 +33,17 @@ std::vector<int> construction_order(int nodes, std::optional<std::uint64_t> seed
   return order;
 }
 
+analog::ProgrammingCost programming_cost(const artifact::Program& program,
+                                         const std::vector<NodePlan>& plans) {
+  artifact::Conductances cells(program.tasks.size());
+  for (const NodePlan& node : plans) {
+    for (const TaskPlan& task : node.tasks) {
+      for (const RegionPlan& region : task.regions) cells[task.id].push_back(region.cells.value());
+    }
+  }
+  return artifact::programming_cost(program, cells);
+}
+
 }  // namespace
 
 Chip::Chip(const sc_core::sc_module_name& name, Context& context, const artifact::Job& job,
@@ -39,6 +52,7 @@ Chip::Chip(const sc_core::sc_module_name& name, Context& context, const artifact
       context_(context),
       job_(job),
       plans_(plan_nodes(job)),
+      meter_(std::make_unique<PowerMeter>(context, job.chip)),
       tiles_(plans_.size()) {
   const config::NocConfig& noc = job.chip.noc;
   context.stress_cycles = job.chip.stress.delay_cycles.value_or(0);
@@ -47,9 +61,10 @@ Chip::Chip(const sc_core::sc_module_name& name, Context& context, const artifact
   for (const int node : construction_order(noc.terminals(), build_order)) {
     if (plans_[node].tasks.empty()) continue;
     tiles_[node] = std::make_unique<Tile>(noc.terminal_name(node).c_str(), context, job.chip,
-                                          plans_[node], driver);
+                                          plans_[node], driver, meter_->timeline);
     tiles_[node]->attach_to(*mesh_);
   }
+  if (const std::optional<double> cap_w = job.chip.costs.power.analog_cap_w) build_governor(*cap_w);
 
   const Tile& host = *tiles_[noc.host_terminal()];
   host_interface_ = &dynamic_cast<HostInterface&>(host.control());
@@ -70,6 +85,16 @@ Chip::~Chip() {
   while (!tiles_.empty()) tiles_.pop_back();
 }
 
+void Chip::build_governor(double cap_w) {
+  Index arrays = 0;
+  for (const NodePlan& plan : plans_)
+    arrays += plan.tasks.empty() ? 0 : std::ssize(plan.array_slots);
+  governor_ = std::make_unique<PowerGovernor>("power_governor", context_, cap_w, arrays);
+  for (const std::unique_ptr<Tile>& tile : tiles_) {
+    if (tile) tile->attach_to(*governor_);
+  }
+}
+
 result::Measurement Chip::measure() const {
   check_finished();
   context_.check_drained();
@@ -77,6 +102,8 @@ result::Measurement Chip::measure() const {
   measurement.elapsed = context_.now();
   measurement.counters = context_.read_counters(context_.now());
   check_bytes_arrived(measurement.counters);
+  measurement.timeline = meter_->read(context_.now());
+  if (job_.has_values()) measurement.programming = programming_cost(job_.program, plans_);
   measurement.launch = host_interface_->launch_cycle().value();
   for (const Cycle finish : host_interface_->finish_cycles())
     measurement.finished.push_back(finish - measurement.launch);

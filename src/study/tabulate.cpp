@@ -8,6 +8,7 @@
 #include "acim/artifact/geometry.hpp"
 #include "acim/report/bottleneck.hpp"
 #include "acim/result/statistics.hpp"
+#include "study/pricing.hpp"
 
 namespace acim::study {
 namespace {
@@ -141,6 +142,7 @@ void add_mapping(result::Result& result, const Program& program) {
   result.summary.arrays = std::ssize(all_arrays);
   if (weights > 0)
     result.summary.occupancy = ratio(weights, std::ssize(all_arrays) * array_weights);
+  add_area(result, program);
 }
 
 void add_measurement(result::Result& result, const Program& program,
@@ -152,6 +154,7 @@ void add_measurement(result::Result& result, const Program& program,
     add(result.summary.saturations, layer.saturations);
   }
   if (measurement.elapsed) add_times(result, measurement, *measurement.elapsed);
+  add_energy(result, program, measurement);
 }
 
 void add_layer_errors(result::Result& result, std::span<const functional::LayerError> errors) {

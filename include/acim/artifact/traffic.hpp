@@ -17,6 +17,7 @@ struct Transfer {
   Index packets = 0;  ///< in each sample, as are the flits and the bytes
   Index flits = 0;
   Index payload_bytes = 0;
+  int task = 0;  ///< that sends it
 };
 std::vector<Transfer> transfers(const Program& program, const config::Chip& chip);
 

@@ -22,6 +22,9 @@ constexpr CounterKind kSaturations{"saturations", "conversions",
                                    "Conversions whose column sum lay beyond the ADC's range"};
 constexpr CounterKind kRetryRounds{"retry_rounds", "rounds",
                                    "Rounds repeated because a conversion saturated"};
+constexpr CounterKind kDrivenConductance{
+    "driven_conductance", "uS",
+    "Over all phases and cells, the row's share of full drive times the cell's conductance"};
 
 /// One counter's final value.
 struct Reading {

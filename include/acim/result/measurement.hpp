@@ -3,8 +3,10 @@
 #include <optional>
 #include <vector>
 
+#include "acim/analog/region.hpp"
 #include "acim/base/integers.hpp"
 #include "acim/result/counter.hpp"
+#include "acim/result/timeline.hpp"
 
 namespace acim::result {
 
@@ -17,6 +19,8 @@ struct TaskTally {
   std::optional<Cycle> simd_cycles;
   /// For the first sample: when its first step began and its last step ended, from the launch.
   std::optional<Range> first_sample;
+  /// Of all its regions. Without it, the cells are priced at the declared activity.
+  std::optional<analog::Activity> activity;
 };
 
 /// What an engine hands back, before anything is derived from it.
@@ -29,6 +33,8 @@ struct Measurement {
   Cycle launch = 0;  ///< when the first input began to move
   /// For each sample, when its last output reached the host's memory, from the launch.
   std::vector<Cycle> finished;
+  std::optional<Timeline> timeline;
+  std::optional<analog::ProgrammingCost> programming;  ///< absent without values
 };
 
 }  // namespace acim::result

@@ -19,6 +19,17 @@ struct Summary {
   std::optional<double> interval_cycles;
   std::optional<double> inferences_per_s;
   std::optional<double> tops;
+  std::optional<double> tops_per_w;
+  std::optional<double> energy_per_inference_j;
+  std::optional<double> analog_energy_per_inference_j;
+  std::optional<double> unassigned_energy_j;  ///< of an inference, in no layer
+  std::optional<double> power_w;
+  std::optional<double> peak_power_w;
+  std::optional<double> static_power_w;
+  std::optional<double> temperature_k;
+  std::optional<double> area_mm2;
+  std::optional<double> programming_energy_j;
+  std::optional<double> programming_time_s;
   std::optional<Cycle> launch_cycles;
   std::optional<Cycle> run_cycles;  ///< from the launch until the chip is quiet
   std::optional<double> top1;
@@ -57,6 +68,29 @@ struct Layer {
   std::optional<double> own_error;
   std::optional<double> snr_db;
   std::optional<double> own_snr_db;
+  std::optional<double> energy_j;  ///< in an inference: the sum of the next three
+  std::optional<double> analog_energy_j;
+  std::optional<double> digital_energy_j;
+  std::optional<double> static_energy_j;
+  std::optional<double> area_mm2;
+};
+
+/// All blocks of one kind. Energies are those of one inference.
+struct BlockCost {
+  std::string name;
+  double area_mm2 = 0;
+  double static_w = 0;
+  std::optional<double> dynamic_j;
+  std::optional<double> energy_j;  ///< dynamic and static
+};
+
+/// Means over equal windows of time, from reset.
+struct PowerTrace {
+  Cycle window_cycles = 0;
+  std::vector<double> total_w;
+  std::vector<double> analog_w;
+  std::vector<double> digital_w;
+  std::vector<double> temperature_k;  ///< at each window's end
 };
 
 /// A quantity over chip instances.
@@ -104,6 +138,8 @@ struct Result {
   config::Chip chip;
   Summary summary;
   std::vector<Layer> layers;
+  std::vector<BlockCost> blocks;
+  std::optional<PowerTrace> power;
   std::optional<Experiments> experiments;
   std::map<std::string, Index> counters;
   std::map<std::string, Definition> definitions;  ///< by generic_path

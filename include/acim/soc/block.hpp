@@ -70,6 +70,13 @@ class Context {
   /// Completes the trace's files, if there are any. After a failure the destructor does it.
   void finish_trace(Cycle end);
 
+  /// Calls `observer` before any block steps in cycle 0, and then in the first cycle with work at
+  /// or after the one that it returns. It keeps no simulation alive.
+  void observe(std::function<Cycle(Cycle now)> observer) {
+    observer_ = std::move(observer);
+    next_observation_ = 0;
+  }
+
   const std::vector<Block*>& blocks() const { return blocks_; }
 
   int stress_cycles = 0;  ///< the most random delay that a link adds; set before building blocks
@@ -105,6 +112,8 @@ class Context {
   std::vector<Slots> due_blocks_;  ///< for each 64 blocks and each slot, a bit for each block
   std::vector<Slots> due_words_;   ///< likewise, a bit for each of those words that is not zero
   std::priority_queue<Appointment, std::vector<Appointment>, std::greater<>> later_;
+  Cycle next_observation_ = kNever;
+  std::function<Cycle(Cycle)> observer_;
   std::unique_ptr<Ticker> ticker_;
   std::unique_ptr<Trace> trace_;
 };
@@ -118,6 +127,7 @@ class Block : public sc_core::sc_module {
   Context& context() const { return context_; }
   /// The name in counters and messages, such as "tile_3_1.adc": the module's path below the chip.
   const std::string& path() const { return path_; }
+  const std::vector<const Counter*>& counters() const { return counters_; }
 
   /// Has `step` called in `cycle`, which must lie ahead. Every request is remembered. A
   /// block may also name the cycle that it is stepping, which does nothing.

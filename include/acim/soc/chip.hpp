@@ -13,6 +13,8 @@ namespace acim::soc {
 
 class Dram;
 class Mesh;
+class PowerGovernor;
+class PowerMeter;
 class Tile;
 struct NodePlan;
 
@@ -38,12 +40,15 @@ class Chip : public sc_core::sc_module {
   result::Measurement measure() const;
 
  private:
+  void build_governor(double cap_w);
   void check_finished() const;
   void check_bytes_arrived(const result::Readings& counters) const;
 
   Context& context_;
   const artifact::Job& job_;
   std::vector<NodePlan> plans_;
+  std::unique_ptr<PowerMeter> meter_;
+  std::unique_ptr<PowerGovernor> governor_;  ///< null without a power cap
   std::unique_ptr<Mesh> mesh_;
   std::vector<std::unique_ptr<Tile>> tiles_;  ///< by terminal; null for a node without tasks
   std::unique_ptr<Dram> dram_;

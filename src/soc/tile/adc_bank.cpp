@@ -3,11 +3,15 @@
 namespace acim::soc {
 
 AdcBank::AdcBank(const sc_core::sc_module_name& name, Context& context, std::string path,
-                 const NodePlan& plan)
-    : Block(name, context, std::move(path)), plan_(plan), shares_(plan.tasks.size()) {
+                 const NodePlan& plan, result::Timeline& timeline)
+    : Block(name, context, std::move(path)),
+      plan_(plan),
+      timeline_(timeline),
+      shares_(plan.tasks.size()) {
   if (!plan.has_values) return;
   saturations_.emplace(*this, result::kSaturations);
   retries_.emplace(*this, result::kRetryRounds);
+  driven_.emplace(*this, result::kDrivenConductance);
 }
 
 void AdcBank::step(Cycle now) {
@@ -23,6 +27,7 @@ void AdcBank::step(Cycle now) {
     firing.sums.reset();
     *saturations_ += activity.saturations;
     *retries_ += activity.retry_rounds;
+    *driven_ += activity.driven_us;
   }
   const analog::FiringTime& time = region.time;
   const Cycle retrying = activity.retry_rounds * time.round_cycles;
@@ -38,6 +43,8 @@ void AdcBank::step(Cycle now) {
   // The firing began a cycle ago, and what is sent arrives a cycle later.
   const Cycle began = now - 1;
   const Cycle end = began + time.interval + retrying;
+  timeline_.add_analog({began, end},
+                       region.price.energy_j(1, region.cells ? &activity : nullptr).total());
   state_.enter(State::idle, now);
   state_.enter(State::busy, std::max(now, end - rounds * time.round_cycles));
   state_.enter(State::idle, end);
@@ -53,8 +60,9 @@ void AdcBank::add_tallies(std::vector<result::TaskTally>& tallies) const {
     tally.firings += share.firings;
     tally.conversions += share.conversions;
     tally.array_cycles = std::max(tally.array_cycles.value_or(0), share.cycles);
-    if (plan_.has_values)
-      tally.saturations = tally.saturations.value_or(0) + share.activity.saturations;
+    if (!plan_.has_values) continue;
+    tally.saturations = tally.saturations.value_or(0) + share.activity.saturations;
+    tally.activity = tally.activity.value_or(analog::Activity{}) += share.activity;
   }
 }
 

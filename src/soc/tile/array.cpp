@@ -4,10 +4,17 @@ namespace acim::soc {
 
 void Array::step(Cycle now) {
   fired.flush(now);
+  if (power) power->claims.flush(now);
   if (!columns.can_send(now)) return;
-  if (std::exchange(firing_, false)) fired.post({}, now);
+  if (std::exchange(firing_, false)) {
+    fired.post({}, now);
+    if (power) power->release(now);
+  }
   const Firing* next = firings.peek(now);
   if (next == nullptr) return state_.enter(State::idle, now);
+  if (power && !power->acquire(next->region->price.watts, now)) {
+    return state_.enter(State::power_stall, now);
+  }
   state_.enter(State::busy, now, plan_.tasks[next->step.task].task->name);
   fire(firings.pop(now), now);
 }

@@ -152,6 +152,7 @@ class Planner {
   void add_regions(const NodePlan& node, TaskPlan& plan) const {
     const Range driven = artifact::driven_inputs(program_, *plan.task);
     plan.vector_bytes = driven.size();
+    const result::AnalogPrices prices(job_.chip, settings_[plan.task->layer]);
     for (const artifact::Region& region : plan.task->regions) {
       const Shape& shape = program_.tensors[region.weights].shape;
       const auto slot = std::ranges::find(node.array_slots, program_.arrays[region.array].slot);
@@ -161,6 +162,7 @@ class Planner {
           {first, first + shape[0]},
           {region.first_output, region.first_output + shape[1]},
           analog::firing_time(settings_[plan.task->layer], static_cast<int>(shape[1])),
+          prices.firing(shape[0], shape[1]),
           {}};
       if (job_.has_values()) planned.cells = cells_[plan.id][plan.regions.size()];
       plan.regions.push_back(std::move(planned));

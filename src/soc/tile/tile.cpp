@@ -21,8 +21,8 @@ constexpr LinkShape kNotices{.depth = 8};
 }  // namespace
 
 Tile::Tile(const sc_core::sc_module_name& name, Context& context, const config::Chip& chip,
-           const NodePlan& plan, const DmaDriver& driver)
-    : sc_module(name), chip_(chip), plan_(plan) {
+           const NodePlan& plan, const DmaDriver& driver, result::Timeline& timeline)
+    : sc_module(name), chip_(chip), plan_(plan), timeline_(timeline) {
   if (plan.node == chip.noc.host_terminal()) {
     control_ = std::make_unique<HostInterface>("controller", context, *plan.program, chip);
   } else {
@@ -59,6 +59,10 @@ Tile::~Tile() {
 
 void Tile::attach_to(Mesh& mesh) { mesh.attach(plan_.node, dma_->to_network, dma_->from_network); }
 
+void Tile::attach_to(PowerGovernor& governor) {
+  for (const std::unique_ptr<Array>& array : arrays_) governor.attach(array->power.value());
+}
+
 bool Tile::uses(Engine engine) const {
   return std::ranges::any_of(plan_.tasks,
                              [&](const TaskPlan& task) { return task.task->engine == engine; });
@@ -85,9 +89,10 @@ void Tile::build_array(Context& context, int position) {
   const std::string path = artifact::array_path(*plan_.program, {plan_.node, slot});
   const auto name = [&](std::string_view block) { return fmt::format("{}_{}", block, slot); };
   Array& array = *arrays_.emplace_back(
-      std::make_unique<Array>(name("array").c_str(), context, path + ".array", plan_));
+      std::make_unique<Array>(name("array").c_str(), context, path + ".array", plan_,
+                              chip_.costs.power.analog_cap_w.has_value()));
   AdcBank& bank = *adc_banks_.emplace_back(
-      std::make_unique<AdcBank>(name("adc").c_str(), context, path + ".adc", plan_));
+      std::make_unique<AdcBank>(name("adc").c_str(), context, path + ".adc", plan_, timeline_));
 
   // A pipelined bank holds the codes of every firing in flight, beside those being added up.
   Index in_flight = 1;

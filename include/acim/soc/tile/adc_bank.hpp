@@ -17,7 +17,7 @@ class AdcBank final : public Block {
   LinkOut<Firing> codes{*this, "codes"};
 
   AdcBank(const sc_core::sc_module_name& name, Context& context, std::string path,
-          const NodePlan& plan);
+          const NodePlan& plan, result::Timeline& timeline);
 
   /// Adds what it did for each task, by the task's place in the program.
   void add_tallies(std::vector<result::TaskTally>& tallies) const;
@@ -35,6 +35,7 @@ class AdcBank final : public Block {
   void step(Cycle now) override;
 
   const NodePlan& plan_;
+  result::Timeline& timeline_;
   std::vector<Share> shares_;  ///< for each of the node's tasks
 
   StateTimer state_{*this,
@@ -45,6 +46,7 @@ class AdcBank final : public Block {
   Counter rounds_{*this, {"rounds", "rounds", "Times that the converters worked side by side"}};
   std::optional<Counter> saturations_;
   std::optional<Counter> retries_;
+  std::optional<Counter> driven_;
 };
 
 }  // namespace acim::soc

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <optional>
+
 #include "acim/soc/counter.hpp"
 #include "acim/soc/link.hpp"
+#include "acim/soc/power.hpp"
 #include "acim/soc/tile/firing.hpp"
 #include "acim/soc/tile/outgoing.hpp"
 
@@ -14,13 +17,16 @@ class Array final : public Block {
   LinkIn<Firing> firings{*this, "firings"};
   LinkOut<Firing> columns{*this, "columns"};
   Outgoing<Fired> fired{*this, "fired"};
+  std::optional<PowerPort> power;  ///< only under a power cap
 
   Array(const sc_core::sc_module_name& name, Context& context, std::string path,
-        const NodePlan& plan)
-      : Block(name, context, std::move(path)), plan_(plan) {}
+        const NodePlan& plan, bool capped)
+      : Block(name, context, std::move(path)), plan_(plan) {
+    if (capped) power.emplace(*this);
+  }
 
  private:
-  enum class State { idle, busy };
+  enum class State { idle, power_stall, busy };
 
   void step(Cycle now) override;
   void fire(Firing firing, Cycle now);
@@ -31,6 +37,7 @@ class Array final : public Block {
   StateTimer state_{
       *this,
       {{"idle_cycles", "No firing is under way"},
+       {"power_stall_cycles", "A firing is ready, and waits for room under the power cap"},
        {"busy_cycles", "The array is active: driven, settling or held for its ADCs"}}};
   Counter firings_{*this, result::kFirings};
   Counter row_drive_{*this,

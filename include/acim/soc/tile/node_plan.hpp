@@ -10,6 +10,7 @@
 #include "acim/artifact/geometry.hpp"
 #include "acim/artifact/job.hpp"
 #include "acim/kernel/routine.hpp"
+#include "acim/result/prices.hpp"
 
 /// The program as the loader writes it into each node's configuration registers.
 ///
@@ -97,6 +98,7 @@ struct RegionPlan {
   Range inputs;   ///< within the task's input vector
   Range outputs;
   analog::FiringTime time;
+  result::FiringPrice price;
   std::optional<analog::ProgrammedRegion> cells;  ///< absent without values
 };
 

@@ -16,6 +16,7 @@ class CompletionPort;
 class Dma;
 class DmaDriver;
 class Mesh;
+class PowerGovernor;
 class Sequencer;
 class Simd;
 class Sram;
@@ -27,10 +28,11 @@ class TensorDma;
 class Tile : public sc_core::sc_module {
  public:
   Tile(const sc_core::sc_module_name& name, Context& context, const config::Chip& chip,
-       const NodePlan& plan, const DmaDriver& driver);
+       const NodePlan& plan, const DmaDriver& driver, result::Timeline& timeline);
   ~Tile() override;
 
   void attach_to(Mesh& mesh);
+  void attach_to(PowerGovernor& governor);
 
   ControlBlock& control() const { return *control_; }
   /// Null without `dma` tasks.
@@ -47,6 +49,7 @@ class Tile : public sc_core::sc_module {
 
   const config::Chip& chip_;
   const NodePlan& plan_;
+  result::Timeline& timeline_;
   std::unique_ptr<ControlBlock> control_;
   std::unique_ptr<Sram> sram_;
   std::unique_ptr<Dma> dma_;

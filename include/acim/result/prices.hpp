@@ -1,0 +1,114 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "acim/analog/region.hpp"
+#include "acim/config/chip.hpp"
+
+/// What each counted event costs. Only correctly rounded operations are used, so that prices, and
+/// the power cap's decisions with them, are the same on every machine.
+namespace acim::result {
+
+/// The kinds of block among which energy and area are divided.
+enum class Component {
+  cells,
+  drivers,
+  adcs,
+  sequencers,
+  simd,
+  sram,
+  controllers,
+  dma,
+  routers,
+  links,
+  host_link,
+  dram,
+  always_on,
+};
+inline constexpr std::array<std::string_view, 13> kComponentNames{
+    "cells", "drivers", "adcs",  "sequencers", "simd", "sram",     "controllers",
+    "dma",   "routers", "links", "host_link",  "dram", "always_on"};
+
+constexpr bool is_analog(Component component) { return component <= Component::adcs; }
+
+/// One quantity for each component.
+struct Breakdown {
+  std::array<double, kComponentNames.size()> parts{};
+
+  double& operator[](Component component) { return parts[static_cast<std::size_t>(component)]; }
+  double operator[](Component component) const {
+    return parts[static_cast<std::size_t>(component)];
+  }
+  void add(const Breakdown& other, double times = 1);
+  double total() const;
+};
+
+/// The joules of one firing of one region.
+struct FiringPrice {
+  double cells_j = 0;  ///< at the declared activity
+  double drivers_j = 0;
+  double adcs_j = 0;
+  double joules_per_us = 0;  ///< for each uS of analog::Activity::driven_us
+  double retry_j = 0;        ///< for each conversion that is repeated
+  double watts = 0;          ///< over the firing's interval, at the declared activity
+
+  /// Of some firings: at their real activity, or at the declared one if that is null.
+  Breakdown energy_j(Index firings, const analog::Activity* activity) const;
+};
+
+/// The prices of the arrays under one layer's settings.
+class AnalogPrices {
+ public:
+  AnalogPrices(const config::Chip& chip, config::AnalogConfig settings);
+
+  /// Throws InputError if the firing alone would exceed the power cap.
+  FiringPrice firing(Index rows, Index columns) const;
+
+ private:
+  config::CostsConfig costs_;
+  config::AnalogConfig settings_;
+  double clock_hz_;
+  double joules_per_us_;
+  double weight_us_;  ///< the declared mean conductance of all the cells of a weight
+  double conversion_j_;
+};
+
+/// What a converter pays for its sampling rate: 1 when slow, and in proportion beyond the corner.
+double adc_speed_factor(const config::Chip& chip, const config::AnalogConfig& settings);
+/// How often a row's driver has `dac_level`'s cost.
+double dac_levels(const config::InputConfig& input);
+/// The area and the energy of an SRAM cell with several ports, over those with one.
+double port_factor(const config::SramConfig& sram);
+
+/// The prices of all counters outside the arrays.
+class CounterPrices {
+ public:
+  struct Price {
+    Component component;
+    double joules;
+  };
+
+  explicit CounterPrices(const config::Chip& chip);
+
+  /// Calls `visit(Price)` for each price of one count of a counter, if it has any.
+  template <class Visit>
+  void for_each(const std::string& block, std::string_view counter, Visit&& visit) const {
+    if (const std::optional<Price> price = in_block(block, counter)) visit(*price);
+    if (crosses_link(block, counter)) visit(Price{Component::links, hop_j_});
+  }
+
+ private:
+  std::optional<Price> in_block(std::string_view block, std::string_view counter) const;
+  bool crosses_link(const std::string& block, std::string_view counter) const;
+  double sram_word_j(std::string_view block) const;
+
+  const config::Chip& chip_;
+  double hop_j_;
+  std::unordered_map<std::string, int> routers_;  ///< by the name of their tile
+};
+
+}  // namespace acim::result

@@ -1,0 +1,81 @@
+#include "acim/report/costs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "acim/base/text.hpp"
+#include "acim/report/table.hpp"
+
+namespace acim::report {
+namespace {
+
+using result::BlockCost;
+using result::Result;
+
+using Shares = std::vector<std::pair<double, std::string>>;
+
+/// "adcs 61%, sram 12%": the largest few.
+std::string largest(Shares shares, double total) {
+  constexpr std::size_t kMostNamed = 5;
+  constexpr double kLeastShare = 0.005;
+  std::ranges::sort(shares, std::greater<>());
+  std::vector<std::string> named;
+  for (const auto& [amount, name] : shares) {
+    if (named.size() == kMostNamed || amount <= kLeastShare * total) break;
+    named.push_back(fmt::format("{} {}", name, percent(amount / total, 0)));
+  }
+  return join(named);
+}
+
+}  // namespace
+
+std::string energy_sentence(const Result& result) {
+  const result::Summary& summary = result.summary;
+  if (!summary.energy_per_inference_j) {
+    if (summary.analog_energy_per_inference_j.value_or(0) == 0) return "";
+    return fmt::format("{} an inference in cells, drivers and ADCs; the rest needs a timed engine",
+                       with_prefix(*summary.analog_energy_per_inference_j, "J"));
+  }
+  Shares shares;
+  double static_j = 0;
+  for (const BlockCost& block : result.blocks) {
+    shares.emplace_back(block.dynamic_j.value_or(0), block.name);
+    static_j += block.energy_j.value_or(0) - block.dynamic_j.value_or(0);
+  }
+  shares.emplace_back(static_j, "static");
+  return fmt::format("{} an inference, {:.3g} TOPS/W{}: {}",
+                     with_prefix(*summary.energy_per_inference_j, "J"),
+                     summary.tops_per_w.value_or(0),
+                     summary.interval_cycles ? "" : ", with static power over the latency",
+                     largest(shares, *summary.energy_per_inference_j));
+}
+
+std::string power_sentence(const Result& result) {
+  const result::Summary& summary = result.summary;
+  if (!summary.power_w) return "";
+  std::string text =
+      fmt::format("{} {}", with_prefix(*summary.power_w, "W"),
+                  summary.interval_cycles ? "in the steady state" : "for one sample at a time");
+  if (summary.peak_power_w) text += ", " + with_prefix(*summary.peak_power_w, "W") + " at the peak";
+  return fmt::format("{}; the die at an estimated {:.0f} K", text,
+                     summary.temperature_k.value_or(0));
+}
+
+std::string area_sentence(const Result& result) {
+  if (!result.summary.area_mm2) return "";
+  Shares shares;
+  for (const BlockCost& block : result.blocks) shares.emplace_back(block.area_mm2, block.name);
+  return fmt::format("{:.4g} mm2 for the whole chip: {}", *result.summary.area_mm2,
+                     largest(shares, *result.summary.area_mm2));
+}
+
+std::string programming_sentence(const Result& result) {
+  const result::Summary& summary = result.summary;
+  if (summary.programming_energy_j.value_or(0) == 0) return "";
+  return fmt::format("{} and {} to write the weights, once",
+                     with_prefix(*summary.programming_energy_j, "J"),
+                     with_prefix(summary.programming_time_s.value_or(0), "s"));
+}
+
+}  // namespace acim::report

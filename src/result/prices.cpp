@@ -1,0 +1,186 @@
+#include "acim/result/prices.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "acim/analog/device.hpp"
+#include "acim/analog/timing.hpp"
+#include "acim/base/error.hpp"
+#include "acim/config/routes.hpp"
+
+namespace acim::result {
+namespace {
+
+constexpr double kPico = 1e-12;
+constexpr double kMicro = 1e-6;
+
+// The sizes for which coefficients are stated.
+constexpr double kBankBytes = 8192;
+constexpr double kRouterFlits = 32;
+
+constexpr std::string_view kFlitsPrefix = "flits_";
+
+double real(Index count) { return static_cast<double>(count); }
+
+bool pulsed(const config::InputConfig& input) {
+  return input.modulation == config::InputConfig::Modulation::pulse_width;
+}
+
+/// How long cells conduct in one phase at full drive.
+double conducting_cycles(const config::InputConfig& input) {
+  if (!pulsed(input)) return input.settle_cycles;
+  return (std::ldexp(1.0, input.bits_per_phase) - 1) * input.pulse_cycles;
+}
+
+double declared_weight_us(const config::AnalogConfig& settings, double activity) {
+  const analog::Conditions cell =
+      analog::conditions_of(*analog::find_device(settings.device.model), settings.device);
+  const config::WeightsConfig& weights = settings.weights;
+  if (weights.encoding != config::WeightsConfig::Encoding::one_sided) {
+    return weights.cells_per_weight() * (cell.g_min_us + cell.g_max_us) / 2;
+  }
+  // Only the top slice follows the magnitude: the digits below it are uniform.
+  const double raised = activity + (weights.slices() - 1) / 2.0;
+  return weights.cells_per_weight() * cell.g_min_us + raised * (cell.g_max_us - cell.g_min_us);
+}
+
+double conversion_pj(const config::EnergyConfig& energy, const config::AdcConfig& adc) {
+  using enum config::AdcConfig::Model;
+  const double levels = std::ldexp(1.0, adc.bits);
+  const double steps = adc.model == ramp || adc.model == oscillator ? levels : adc.bits;
+  return energy.adc_sample_pj + energy.adc_step_pj * steps + energy.adc_level_pj * levels +
+         energy.adc_noise_pj * levels * levels;
+}
+
+double bank_byte_pj(const config::EnergyConfig& energy, double bank_bytes) {
+  return energy.sram_byte_pj * std::sqrt(bank_bytes / kBankBytes);
+}
+
+}  // namespace
+
+void Breakdown::add(const Breakdown& other, double times) {
+  for (std::size_t part = 0; part < parts.size(); ++part) parts[part] += other.parts[part] * times;
+}
+
+double Breakdown::total() const { return std::accumulate(parts.begin(), parts.end(), 0.0); }
+
+Breakdown FiringPrice::energy_j(Index firings, const analog::Activity* activity) const {
+  Breakdown energy;
+  energy[Component::cells] = real(firings) * cells_j;
+  energy[Component::drivers] = real(firings) * drivers_j;
+  energy[Component::adcs] = real(firings) * adcs_j;
+  if (activity == nullptr) return energy;
+  energy[Component::cells] = real(activity->driven_us) * joules_per_us;
+  energy[Component::adcs] += real(activity->retry_conversions) * retry_j;
+  return energy;
+}
+
+double adc_speed_factor(const config::Chip& chip, const config::AnalogConfig& settings) {
+  const analog::FiringTime time = analog::firing_time(settings, settings.array.columns);
+  const double rate_hz = chip.clock_hz * time.rounds / real(time.interval);
+  const double over_corner = rate_hz / chip.costs.energy.adc_corner_hz;
+  return std::sqrt(1 + over_corner * over_corner);
+}
+
+double dac_levels(const config::InputConfig& input) {
+  return pulsed(input) ? input.bits_per_phase : std::ldexp(1.0, input.bits_per_phase) - 1;
+}
+
+double port_factor(const config::SramConfig& sram) { return (1 + sram.ports) / 2.0; }
+
+AnalogPrices::AnalogPrices(const config::Chip& chip, config::AnalogConfig settings)
+    : costs_(chip.costs), settings_(std::move(settings)), clock_hz_(chip.clock_hz) {
+  const double volts = analog::read_voltage_v(settings_.device);
+  joules_per_us_ = kMicro * volts * volts * conducting_cycles(settings_.input) / clock_hz_;
+  weight_us_ = declared_weight_us(settings_, costs_.energy.weight_activity);
+  conversion_j_ = kPico * costs_.technology.analog_scale() * adc_speed_factor(chip, settings_) *
+                  conversion_pj(costs_.energy, settings_.adc);
+}
+
+FiringPrice AnalogPrices::firing(Index rows, Index columns) const {
+  const config::EnergyConfig& energy = costs_.energy;
+  const config::WeightsConfig& weights = settings_.weights;
+  const config::ArrayConfig& array = settings_.array;
+  const double scale = costs_.technology.analog_scale();
+  const analog::FiringTime time = analog::firing_time(settings_, static_cast<int>(columns));
+  const Index sensed = columns + weights.reference_columns();
+
+  FiringPrice price;
+  price.joules_per_us = joules_per_us_;
+  price.cells_j = joules_per_us_ * energy.input_activity * settings_.input.phases_per_pass() *
+                  real(rows * sensed) * weight_us_;
+
+  // A line runs the array's whole length, however little of it the region uses.
+  const double line_pj = energy.line_cell_pj * weights.cells_per_weight();
+  const double row_pj = energy.driver_pj + energy.dac_level_pj * dac_levels(settings_.input) +
+                        line_pj * (array.columns + array.spare_columns);
+  price.drivers_j = kPico * scale *
+                    (real(rows * time.phases) * row_pj +
+                     real(sensed * settings_.input.phases()) * line_pj * array.rows);
+
+  const double bias_j = kMicro * scale * energy.adc_bias_uw / clock_hz_;
+  const Index converters = std::min<Index>(settings_.adc.count, sensed * weights.sums_per_weight());
+  price.adcs_j = real(time.conversions) * conversion_j_ + real(converters * time.interval) * bias_j;
+  price.retry_j = conversion_j_ + real(time.round_cycles) * bias_j;
+
+  price.watts = price.energy_j(1, nullptr).total() * clock_hz_ / real(time.interval);
+  const std::optional<double> cap = costs_.power.analog_cap_w;
+  require(!cap || price.watts <= *cap,
+          "power.analog_cap_w is {:.4g}, but one firing of {} x {} weights draws {:.4g} W; raise "
+          "the cap above that",
+          cap.value_or(0), rows, columns, price.watts);
+  return price;
+}
+
+CounterPrices::CounterPrices(const config::Chip& chip)
+    : chip_(chip),
+      hop_j_(kPico * chip.costs.technology.digital_scale() * chip.costs.energy.noc_byte_hop_pj *
+             chip.noc.flit_bytes) {
+  for (int tile = 0; tile < chip.tiles(); ++tile) routers_[chip.noc.terminal_name(tile)] = tile;
+}
+
+std::optional<CounterPrices::Price> CounterPrices::in_block(std::string_view block,
+                                                            std::string_view counter) const {
+  using enum Component;
+  const config::EnergyConfig& energy = chip_.costs.energy;
+  const double unit = kPico * chip_.costs.technology.digital_scale();
+  if (counter == "words_read" || counter == "words_written") return {{sram, sram_word_j(block)}};
+  if (counter == "operations") return {{simd, unit * energy.simd_operation_pj}};
+  if (counter == "instructions") {
+    const double fetch_pj = 4 * bank_byte_pj(energy, real(chip_.controller.memory_bytes));
+    return {{controllers, unit * (energy.instruction_pj + fetch_pj)}};
+  }
+  if (counter.starts_with(kFlitsPrefix) && block.ends_with("router")) {
+    const double depth = std::sqrt(chip_.noc.vcs * chip_.noc.buffer_flits / kRouterFlits);
+    return {{routers, unit * energy.router_byte_pj * depth * chip_.noc.flit_bytes}};
+  }
+  if (counter == "to_host_bytes" || counter == "to_chip_bytes") {
+    return {{host_link, kPico * energy.host_byte_pj}};
+  }
+  if (counter == "moved_bytes") return {{dram, kPico * energy.dram_byte_pj}};
+  return std::nullopt;
+}
+
+bool CounterPrices::crosses_link(const std::string& block, std::string_view counter) const {
+  if (!counter.starts_with(kFlitsPrefix) || !block.ends_with("router")) return false;
+  const int router = routers_.at(block.substr(0, block.find('.')));
+  for (int number = 0; number < config::kPorts; ++number) {
+    const auto port = static_cast<config::Port>(number);
+    if (counter.ends_with(port_name(port))) return joins_routers(chip_.noc, {router, port});
+  }
+  return false;
+}
+
+double CounterPrices::sram_word_j(std::string_view block) const {
+  const config::SramConfig& sram = chip_.sram;
+  const config::EnergyConfig& energy = chip_.costs.energy;
+  Index bytes = sram.bytes;
+  if (block.starts_with("host")) bytes = chip_.memory.host.buffer_bytes;
+  if (block.starts_with("dram")) bytes = chip_.memory.dram.buffer_bytes;
+  const double byte_pj = bank_byte_pj(energy, real(bytes) / sram.banks) * port_factor(sram) +
+                         energy.sram_crossbar_pj * std::sqrt(sram.banks);
+  return kPico * chip_.costs.technology.digital_scale() * byte_pj * sram.word_bytes;
+}
+
+}  // namespace acim::result
