@@ -16,6 +16,8 @@ using result::Result;
 
 /// Below this share of the steady state, a faster block would gain little.
 constexpr double kSaturated = 0.6;
+/// Above this share of an array's busy time, its waits under the power cap set the pace.
+constexpr double kCapped = 0.2;
 
 enum class Unit { array, converters, simd, sram, controller, link, other };
 
@@ -153,7 +155,12 @@ void name_bottleneck(Result& result) {
     sentence += fmt::format(" and {} of the steady state", percent(std::min(steady_share, 1.0), 0));
   }
   if (layer != nullptr) sentence += fmt::format("; its heaviest layer is '{}'", layer->name);
-  if (steady_share < kSaturated) {
+  const auto capped =
+      static_cast<double>(counter(result, load.site() + ".array.power_stall_cycles"));
+  if (capped > kCapped * load.cycles) {
+    sentence += fmt::format(". It waits for power for {} of the run, so raise power.analog_cap_w",
+                            percent(share * capped / load.cycles, 0));
+  } else if (steady_share < kSaturated) {
     sentence +=
         ". No block is saturated: layers wait for each other's data and buffer room, so raise "
         "sram.bytes, or shorten the delays of the network and the host";

@@ -57,7 +57,9 @@ std::string power_sentence(const Result& result) {
   std::string text =
       fmt::format("{} {}", with_prefix(*summary.power_w, "W"),
                   summary.interval_cycles ? "in the steady state" : "for one sample at a time");
-  if (summary.peak_power_w) text += ", " + with_prefix(*summary.peak_power_w, "W") + " at the peak";
+  if (summary.peak_power_w) {
+    text += fmt::format(", {} at this run's peak", with_prefix(*summary.peak_power_w, "W"));
+  }
   return fmt::format("{}; the die at an estimated {:.0f} K", text,
                      summary.temperature_k.value_or(0));
 }
