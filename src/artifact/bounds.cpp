@@ -125,6 +125,10 @@ class Ledger {
       if (!joins_routers(chip_.noc, link)) continue;
       add(Resource::link, link.router * config::kPorts + static_cast<int>(link.port),
           transfer.flits);
+      if (const std::optional<int> crossing = chip_link_under(chip_.noc, link)) {
+        add(Resource::chip_link, *crossing,
+            static_cast<double>(transfer.flits) * chip_.noc.crossing_flit_cycles(chip_.clock_hz));
+      }
     }
     if (transfer.credits) return;
     add(Resource::dma_reads, transfer.source,
@@ -143,6 +147,7 @@ class Ledger {
  private:
   std::string name(Resource resource, int place) const {
     if (resource == Resource::array) return array_path(program_, program_.arrays[place]);
+    if (resource == Resource::chip_link) return config::chip_link_name(place);
     if (resource != Resource::link) return chip_.noc.terminal_name(place);
     return fmt::format("{}.{}", chip_.noc.terminal_name(place / config::kPorts),
                        port_name(static_cast<config::Port>(place % config::kPorts)));
@@ -156,10 +161,10 @@ class Ledger {
 }  // namespace
 
 std::string_view name_of(Resource resource) {
-  constexpr std::array<std::string_view, 13> kNames{
+  constexpr std::array<std::string_view, 14> kNames{
       "array",      "simd",      "sequencer_reads", "simd_reads", "simd_writes",  "dma_reads",
       "dma_writes", "injection", "ejection",        "link",       "host_link_in", "host_link_out",
-      "dram"};
+      "dram",       "chip_link"};
   return kNames.at(static_cast<std::size_t>(resource));
 }
 
@@ -180,7 +185,7 @@ StepCost step_cost(const Program& program, const config::Chip& chip, const Task&
     return cost;
   }
 
-  cost.simd = simd_cycles(program, task, chip.simd);
+  cost.simd = simd_cycles(program, task, chip);
   for (const auto* list : {&operation.inputs, &operation.operands}) {
     for (const kernel::Operand& operand : *list) {
       const bool driven = task.engine == Engine::ace && list == &operation.inputs;
@@ -241,13 +246,16 @@ std::vector<Cycle> step_latencies(const Program& program, const config::Chip& ch
     for (const Firing& firing : costs[position].firings) {
       on_arrays = std::max(on_arrays, array_turn[firing.array] + firing.time.interval);
     }
-    int hops = 0;
-    for (const BufferRef buffer : wiring.fed_by(position)) {
-      hops = std::max(hops, hops_between(chip.noc, task.node, program.tasks[buffer.task].node));
-    }
     const Index bytes = results_per_step(task) * size_of(program.tensors[task.output].type);
-    const Cycle travel =
-        2 * ((hops + 2) * chip.noc.hop_cycles() + message_flits(chip.noc, bytes, true));
+    const Index flits = message_flits(chip.noc, bytes, true);
+    Cycle farthest = 0;
+    for (const BufferRef buffer : wiring.fed_by(position)) {
+      const int reader = program.tasks[buffer.task].node;
+      farthest = std::max(farthest,
+                          hops_between(chip.noc, task.node, reader) * chip.noc.hop_cycles() +
+                              chip_link_cycles(chip.noc, chip.clock_hz, task.node, reader, flits));
+    }
+    const Cycle travel = 2 * (farthest + 2 * chip.noc.hop_cycles() + flits);
     latencies.push_back(costs[position].step.digital_latency + on_arrays + simd_turn[task.node] +
                         travel + kHandshakeCycles);
   }

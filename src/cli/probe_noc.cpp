@@ -49,14 +49,14 @@ Action probe_noc(Options& options) {
   const Index& seed = seed_option(options);
   return [chip_options, &pattern, &rate, &flits, &cycles, &warmup, &seed] {
     const config::Chip chip = chip_options.load();
-    return report(
-        soc::probe_noc(chip.noc, {.pattern = static_cast<soc::TrafficPattern>(pattern),
-                                  .rate = rate,
-                                  .packet_flits = flits,
-                                  .warmup_cycles = warmup,
-                                  .cycles = cycles,
-                                  .seed = static_cast<std::uint64_t>(seed),
-                                  .stress_cycles = chip.stress.delay_cycles.value_or(0)}));
+    return report(soc::probe_noc(chip.noc, {.pattern = static_cast<soc::TrafficPattern>(pattern),
+                                            .rate = rate,
+                                            .packet_flits = flits,
+                                            .warmup_cycles = warmup,
+                                            .cycles = cycles,
+                                            .seed = static_cast<std::uint64_t>(seed),
+                                            .stress_cycles = chip.stress.delay_cycles.value_or(0),
+                                            .clock_hz = chip.clock_hz}));
   };
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <exception>
 #include <map>
 #include <set>
 #include <utility>
@@ -53,10 +54,14 @@ void check_weights_fit(const Dataflow& dataflow) {
   const config::ArrayConfig& array = chip.analog.array;
   const Index each_tile = Index{array.rows} * array.columns * array.count;
   const Index room = each_tile * chip.tiles();
-  require(weights <= room,
+  if (weights <= room) return;
+  const Index tiles = ceil_div(weights, each_tile);
+  throw Shortfall(
+      fmt::format(
           "the model has {} weights and the arrays hold {}, {} too few: it needs at least {} tiles "
           "in place of {}. Raise noc.width, noc.height or array.count",
-          weights, room, weights - room, ceil_div(weights, each_tile), chip.tiles());
+          weights, room, weights - room, tiles, chip.tiles()),
+      tiles);
 }
 
 double interval_of(const Program& program) {
@@ -153,7 +158,7 @@ Program map_dataflow(Dataflow dataflow, Memory memory) {
 /// Maps with few spills and with many, and keeps the faster.
 Program map_with_spills(const Dataflow& dataflow, Memory memory) {
   std::optional<Program> best;
-  std::string shortfall;
+  std::exception_ptr shortfall;
   std::size_t stages_tried = 0;
   for (const double share : kSpillShares) {
     Dataflow spilled = dataflow;
@@ -164,17 +169,15 @@ Program map_with_spills(const Dataflow& dataflow, Memory memory) {
       Program program = map_dataflow(std::move(spilled), memory);
       if (!best || interval_of(program) * kWorthSpilling < interval_of(*best))
         best = std::move(program);
-    } catch (const Shortfall& error) {
-      if (shortfall.empty()) shortfall = error.what();
+    } catch (const Shortfall&) {
+      if (!shortfall) shortfall = std::current_exception();
     }
   }
-  if (!best) throw Shortfall(shortfall);
+  if (!best) std::rethrow_exception(shortfall);
   return std::move(*best);
 }
 
-}  // namespace
-
-Program compile(const QuantisedGraph& network, const config::Chip& chip) {
+Program map_network(const QuantisedGraph& network, const config::Chip& chip) {
   const Dataflow dataflow = make_dataflow(network, chip);
   require(!dataflow.stages.empty(), "the model has no operator for the chip to run");
   check_weights_fit(dataflow);
@@ -186,6 +189,39 @@ Program compile(const QuantisedGraph& network, const config::Chip& chip) {
     }
   }
   return map_with_spills(dataflow, Memory::offloaded);
+}
+
+/// A number of chips on which the network was found to map, starting from those that hold `tiles`.
+std::optional<Index> enough_chips(const QuantisedGraph& network, config::Chip chip, Index tiles) {
+  constexpr int kMostTrials = 4;
+  constexpr Index kMostChips = 64;  // beyond this, a trial would hold up the refusal
+  int& chips = chip.noc.system.chips;
+  const Index each_chip = chip.tiles() / chips;
+  for (int trial = 0; trial < kMostTrials && tiles > 0; ++trial) {
+    const Index wanted = std::max<Index>(chips + 1, ceil_div(tiles, each_chip));
+    if (wanted > kMostChips) break;
+    chips = static_cast<int>(wanted);
+    try {
+      map_network(network, chip);
+      return chips;
+    } catch (const Shortfall& shortfall) {
+      tiles = shortfall.tiles();
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Program compile(const QuantisedGraph& network, const config::Chip& chip) {
+  try {
+    return map_network(network, chip);
+  } catch (const Shortfall& shortfall) {
+    const std::optional<Index> chips = enough_chips(network, chip, shortfall.tiles());
+    if (!chips) throw;
+    fail<InputError>("{}. It fits {} of these chips: set system.chips={}", shortfall.what(), *chips,
+                     *chips);
+  }
 }
 
 }  // namespace acim::compiler

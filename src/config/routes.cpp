@@ -9,13 +9,16 @@
 namespace acim::config {
 namespace {
 
-/// Calls `leave(link)` for each link of one route, the one to the destination last.
+/// Calls `leave(link)` for each link of one route, the one to the destination last. A route goes
+/// straight to the destination's chip first, so that a multicast crosses each chip link once.
 template <class Leave>
 void walk(const NocConfig& noc, int source, int destination, Routing routing, Leave leave) {
   const Attachment target = attachment_of(noc, destination);
   Node here = attachment_of(noc, source).node;
   while (here.x != target.node.x || here.y != target.node.y) {
-    const Port port = next_port(here, target, routing);
+    const bool on_its_chip =
+        noc.system.chips == 1 || chip_at(noc, here) == chip_at(noc, target.node);
+    const Port port = next_port(here, target, on_its_chip ? routing : Routing::yx);
     leave(Link{router_at(noc, here), port});
     here = neighbour(here, port);
   }
@@ -64,6 +67,7 @@ std::string chip_link_name(int chip_link) {
 }
 
 int crossings_between(const NocConfig& noc, int source, int destination) {
+  if (noc.system.chips == 1) return 0;
   return std::abs(chip_at(noc, attachment_of(noc, source).node) -
                   chip_at(noc, attachment_of(noc, destination).node));
 }

@@ -29,10 +29,12 @@ struct Resource {
   std::string_view cure;
 };
 
-constexpr std::array<Resource, 11> kResources{{
+constexpr std::array<Resource, 14> kResources{{
     {"*.array.busy_cycles", Unit::array, "The array of", ""},
     {"*.adc.busy_cycles", Unit::converters, "The ADC bank of", ""},
     {"*.simd.busy_cycles", Unit::simd, "The SIMD unit of", "raise simd.lanes"},
+    {"host.simd.busy_cycles", Unit::simd, "The processor of the",
+     "raise host.operations_per_s or host.link_bytes_per_s, or lower host.link_latency_s"},
     {"*.sram.words_read", Unit::sram, "The SRAM of", "raise sram.banks or sram.word_bytes"},
     {"*.controller.busy_cycles", Unit::controller, "The controller of",
      "raise controller.queue_commands, or lower the controller's cycle costs"},
@@ -41,6 +43,10 @@ constexpr std::array<Resource, 11> kResources{{
     {"*.router.flits_*", Unit::link, "A network link of", "raise noc.flit_bytes"},
     {"*.to_chip_occupancy", Unit::link, "The link from the", "raise host.link_bytes_per_s"},
     {"*.to_host_occupancy", Unit::link, "The link to the", "raise host.link_bytes_per_s"},
+    {"chip.south_link.occupancy", Unit::link, "The link to the next chip from",
+     "raise system.link_bytes_per_s"},
+    {"chip.north_link.occupancy", Unit::link, "The link to the previous chip from",
+     "raise system.link_bytes_per_s"},
     {"dram_channels.occupancy", Unit::link, "The data bus of", "raise dram.bytes_per_s"},
 }};
 

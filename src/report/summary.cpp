@@ -38,6 +38,12 @@ std::string mapping_line(const Result& result) {
                   grouped(result.chip.tiles()), grouped(summary.arrays),
                   grouped(Index{result.chip.tiles()} * result.chip.analog.array.count));
   if (summary.occupancy) text += fmt::format(", which are {} full", percent(summary.occupancy));
+  if (const int chips = result.chip.noc.system.chips; chips > 1) {
+    text += fmt::format(", on {} chips", chips);
+  }
+  const auto on_host = std::ranges::count_if(
+      result.layers, [](const Layer& layer) { return layer.kind.ends_with(" on host"); });
+  if (on_host > 0) text += fmt::format("; {} on the host's processor", counted(on_host, "layer"));
   return line("Mapping", fmt::format("{}; {} a sample", text, counted(summary.macs, "MAC")));
 }
 

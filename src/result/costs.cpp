@@ -7,19 +7,24 @@ namespace {
 
 constexpr std::size_t kComponents = kComponentNames.size();
 
+/// Several chips are taken to share the power evenly.
+double kelvin_per_watt(const config::Chip& chip) {
+  return chip.costs.thermal.resistance_k_per_w / chip.noc.system.chips;
+}
+
 PowerTrace trace_power(const config::Chip& chip, const Timeline& timeline, double static_w) {
   const config::ThermalConfig& thermal = chip.costs.thermal;
   PowerTrace trace;
   trace.window_cycles = timeline.window_cycles();
   const double window_s = static_cast<double>(trace.window_cycles) / chip.clock_hz;
   const double share = window_s / (thermal.resistance_k_per_w * thermal.capacity_j_per_k);
-  double rise_k = thermal.resistance_k_per_w * static_w;
+  double rise_k = kelvin_per_watt(chip) * static_w;
   for (const Timeline::Window& window : timeline.windows()) {
     trace.analog_w.push_back(1e-15 * window.analog_fj / window_s);
     trace.digital_w.push_back(1e-15 * window.digital_fj / window_s);
     trace.total_w.push_back(trace.analog_w.back() + trace.digital_w.back() + static_w);
     // A backward Euler step, which is stable for any window.
-    rise_k = (rise_k + share * thermal.resistance_k_per_w * trace.total_w.back()) / (1 + share);
+    rise_k = (rise_k + share * kelvin_per_watt(chip) * trace.total_w.back()) / (1 + share);
     trace.temperature_k.push_back(thermal.ambient_k + rise_k);
   }
   return trace;
@@ -57,7 +62,7 @@ void add_totals(Result& result, double period_s) {
   summary.unassigned_energy_j = energy_j - in_layers_j;
   summary.tops_per_w = 2e-12 * static_cast<double>(summary.macs) / energy_j;
   summary.power_w = energy_j / period_s;
-  summary.temperature_k = thermal.ambient_k + thermal.resistance_k_per_w * *summary.power_w;
+  summary.temperature_k = thermal.ambient_k + kelvin_per_watt(result.chip) * *summary.power_w;
 }
 
 }  // namespace

@@ -82,6 +82,12 @@ class Surveyor {
     add(dram, area_.dram_channel_mm2 * memory.dram.channels, leakage_.analog_w_per_mm2);
   }
 
+  /// Each pair of neighbours has two links, and an interface at either end.
+  void add_chip_links() {
+    const double gigabytes_per_s = chip_.noc.chip_links() * chip_.noc.system.link_bytes_per_s / 1e9;
+    add(chip_links, area_.chip_link_mm2 * gigabytes_per_s, leakage_.analog_w_per_mm2);
+  }
+
  private:
   double converters_um2(const config::AnalogConfig& settings) const {
     using Model = config::AdcConfig::Model;
@@ -159,8 +165,11 @@ Floorplan plan_floor(const config::Chip& chip, std::span<const config::AnalogCon
   tile.add_routers();
   Surveyor edge(chip);
   edge.add_edge();
+  Surveyor joints(chip);
+  joints.add_chip_links();
 
-  Floorplan floorplan{tile.silicon(), edge.silicon()};
+  Floorplan floorplan{tile.silicon(), joints.silicon()};
+  floorplan.chip.add(edge.silicon(), chip.noc.system.chips);
   floorplan.tile.add(array, chip.analog.array.count);
   floorplan.chip.add(floorplan.tile, chip.tiles());
   return floorplan;

@@ -70,6 +70,9 @@ result::Breakdown work_in_node(const Program& program, const Task& task, double 
   if (task.engine == artifact::Engine::dma) {
     work[task.node == chip.noc.host_terminal() ? host_link : dram] =
         steps * (step.memory_reads + step.memory_writes);
+  } else if (const Index bytes = artifact::host_call_bytes(program, task, chip); bytes > 0) {
+    work[host_link] = steps * real(bytes) * chip.clock_hz / chip.memory.host.link_bytes_per_s;
+    work[host_processor] = steps * real(artifact::simd_operations(program, task));
   } else {
     work[simd] = steps * real(artifact::simd_operations(program, task)) + conversions;
   }
@@ -82,7 +85,10 @@ result::Breakdown work_in_network(const config::Chip& chip, const artifact::Tran
       config::route_links(chip.noc, transfer.source, transfer.destinations, transfer.routing);
   const Index hops = std::ranges::count_if(
       route, [&](config::Link link) { return config::joins_routers(chip.noc, link); });
+  const Index crossings = std::ranges::count_if(
+      route, [&](config::Link link) { return chip_link_under(chip.noc, link).has_value(); });
   result::Breakdown work;
+  work[chip_links] = real(transfer.flits * crossings);
   work[routers] = real(transfer.flits * std::ssize(route));
   work[links] = real(transfer.flits * hops);
   work[sram] =

@@ -223,6 +223,9 @@ TEST(Mapping, BadPinsAreRefused) {
   EXPECT_THAT(refusal(small_resnet(), {"layers.conv1.mapping.tiles=tile_19_0"}),
               HasSubstr("tile_18_3"));
   EXPECT_THAT(refusal(small_resnet(), {"layers.pool5.mapping.rows=4"}), HasSubstr("mapping.rows"));
+  EXPECT_THAT(refusal(small_resnet(),
+                      {"layers.conv1.mapping.on_host=true", "layers.conv1.mapping.replicas=2"}),
+              HasSubstr("mapping.on_host"));
 }
 
 TEST(Mapping, RefusalsNameTheResourceAndTheShortfall) {
@@ -260,6 +263,21 @@ TEST(Placement, PutsAChainOnNeighbouringTiles) {
                                  program.tasks[task].node);
   }
   EXPECT_LE(hops, 16) << "a loop through twelve tiles takes 12";
+}
+
+TEST(Placement, CutsAChainOnceBetweenTwoChips) {
+  Network net;
+  int image = net.input({8, 8, 32});
+  for (int layer = 0; layer < 14; ++layer) image = net.dense(image, 32);
+  const Program program =
+      compile_soundly(net.finish({image}),
+                      {"mapper.replicate=false", "noc.width=3", "noc.height=3", "system.chips=2"});
+  int crossings = 0;
+  for (std::size_t task = 1; task < program.tasks.size(); ++task) {
+    crossings += config::crossings_between(program.chip.noc, program.tasks[task - 1].node,
+                                           program.tasks[task].node);
+  }
+  EXPECT_EQ(crossings, 2) << "there, and back to the host";
 }
 
 TEST(Placement, ChangesNoArraysNumber) {

@@ -139,6 +139,36 @@ TEST(LargeProduct, MapsToTwelveBlocksAndIsExact) {
               integer_reference(compiled));
 }
 
+OnnxBuilder two_products() {
+  OnnxBuilder model;
+  const std::string hidden = model.node("MatMul", {model.input({4, 32}), model.random({32, 32})});
+  model.output(model.node("MatMul", {model.node("Relu", {hidden}), model.random({32, 32})}));
+  return model;
+}
+
+const std::vector<std::string> kTinyChip{"noc.width=1", "noc.height=1", "array.rows=32",
+                                         "array.columns=32", "adc.count=32"};
+
+TEST(SeveralChips, RunWhatOneRefusesWithTheEnginesAgreeing) {
+  EXPECT_THAT([] { compile(two_products(), kTinyChip); },
+              testing::ThrowsMessage<InputError>(testing::HasSubstr("set system.chips=2")));
+  std::vector<std::string> settings = kTinyChip;
+  settings.emplace_back("system.chips=2");
+  const Compiled compiled = compile(two_products(), settings);
+  expect_engines_agree(compiled, 1);
+  EXPECT_GT(simulate(compiled.program).counters.at("chip_0.south_link.crossed_bytes"), 4 * 32);
+}
+
+TEST(HostLayer, IsExactAndFreesItsArray) {
+  std::vector<std::string> settings = kTinyChip;
+  settings.emplace_back("system.chips=2");
+  const std::string first = compile(two_products(), settings).program.layers[1].name;
+  settings.back() = "layers." + first + ".mapping.on_host=true";
+  const Compiled compiled = compile(two_products(), settings);
+  EXPECT_EQ(compiled.program.layers[1].kind, "digital matmul on host");
+  expect_engines_agree(compiled, 1);
+}
+
 TEST(SkipConnection, AnIdentityConvolutionPlusItsInputDoublesIt) {
   OnnxBuilder model;
   Tensor identity(DType::f32, {4, 4, 1, 1});

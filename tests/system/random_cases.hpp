@@ -135,6 +135,8 @@ inline std::vector<std::string> random_chip_settings(std::uint64_t seed) {
   set("sram.arbitration", dice.pick({"round_robin", "priority", "oldest"}));
   set("controller.queue_commands", dice.between(1, 4));
   set("dram.attached", dice.one_in(3));
+  set("system.chips", dice.pick({1, 1, 2, 3}));
+  set("system.link_bytes_per_s", dice.pick({3e9, 16e9, 100e9}));
   return settings;
 }
 

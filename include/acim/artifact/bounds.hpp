@@ -25,6 +25,7 @@ enum class Resource {
   host_link_in,  ///< towards the chip
   host_link_out,
   dram,
+  chip_link,
 };
 std::string_view name_of(Resource resource);
 

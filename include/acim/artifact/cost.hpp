@@ -11,7 +11,14 @@ Cycle combine_cycles(const config::SimdConfig& simd, Index conversions);
 
 /// Lane operations in one step: the kernel, unless an array does it, and the expression.
 Index simd_operations(const Program& program, const Task& task);
-/// How long they hold the lanes.
-Cycle simd_cycles(const Program& program, const Task& task, const config::SimdConfig& simd);
+/// How long they hold the lanes. On the host node a step is a call to the host's processor: its
+/// operands cross the host link, it is computed, and its results come back before the next begins.
+Cycle simd_cycles(const Program& program, const Task& task, const config::Chip& chip);
+/// The bytes of such a call on the host link, both ways; none for any other task.
+Index host_call_bytes(const Program& program, const Task& task, const config::Chip& chip);
+
+/// The most that the chip links between two terminals add to a message's time in an empty network.
+Cycle chip_link_cycles(const config::NocConfig& noc, double clock_hz, int source, int destination,
+                       Index flits);
 
 }  // namespace acim::artifact

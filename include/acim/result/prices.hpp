@@ -25,13 +25,16 @@ enum class Component {
   dma,
   routers,
   links,
+  chip_links,
   host_link,
+  host_processor,
   dram,
   always_on,
 };
-inline constexpr std::array<std::string_view, 13> kComponentNames{
-    "cells", "drivers", "adcs",  "sequencers", "simd", "sram",     "controllers",
-    "dma",   "routers", "links", "host_link",  "dram", "always_on"};
+inline constexpr std::array<std::string_view, 15> kComponentNames{
+    "cells",          "drivers", "adcs",     "sequencers", "simd",       "sram",
+    "controllers",    "dma",     "routers",  "links",      "chip_links", "host_link",
+    "host_processor", "dram",    "always_on"};
 
 constexpr bool is_analog(Component component) { return component <= Component::adcs; }
 

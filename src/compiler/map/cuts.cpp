@@ -66,6 +66,7 @@ class Cutter {
     artifact::Task& task = share.task;
     task.layer = stage_.layer;
     task.engine = stage_.engine;
+    if (stage_.pins.on_host) task.node = chip_.noc.host_terminal();
     task.operation = stage_.operation;
     task.step_loops = stage_.position_loops;
     task.output = stage_.output;

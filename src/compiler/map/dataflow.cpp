@@ -140,7 +140,8 @@ Stage make_stage(Program& program, const kernel::Node& node) {
   require(element_count(all_loops(whole)) > 0, "node '{}' has no elements to compute", node.name);
   Stage stage{node.name, 0, Engine::simd, whole, 0, node.output};
   simplify(stage.operation);
-  if (shape_for_arrays(program, stage)) {
+  stage.pins = program.chip.for_layer(node.name).mapping;
+  if (!stage.pins.on_host && shape_for_arrays(program, stage)) {
     stage.engine = Engine::ace;
   } else {
     shape_for_simd(program, stage);
@@ -152,11 +153,17 @@ Stage make_stage(Program& program, const kernel::Node& node) {
       program, node.name,
       stage.engine == Engine::ace ? "matmul" : kKinds.at(static_cast<std::size_t>(whole.kernel)),
       whole.kernel == kernel::Kernel::matmul ? element_count(all_loops(whole)) : 0);
-  stage.pins = program.chip.for_layer(node.name).mapping;
   require(!stage.pins.rows || stage.engine == Engine::ace,
           "layer '{}' has no weights in an array, so mapping.rows does not apply to it", node.name);
   stage.nodes = within(fmt::format("layers.{}.mapping.tiles", node.name),
                        [&] { return parse_tiles(program.chip.noc, stage.pins.tiles); });
+  if (stage.pins.on_host) {
+    require(stage.nodes.empty() && stage.pins.replicas.value_or(1) == 1,
+            "layer '{}' has mapping.on_host, so mapping.tiles and mapping.replicas do not apply to "
+            "it; remove one of the settings",
+            node.name);
+    stage.move_to_host(program.chip.noc);
+  }
   return stage;
 }
 
@@ -246,6 +253,11 @@ std::vector<Stage> make_detour(Dataflow& dataflow, int tensor, const Stage& read
 
 Index Stage::positions() const { return element_count(operation.loops) / width(); }
 Index Stage::width() const { return elements_from(operation.loops, position_loops); }
+
+void Stage::move_to_host(const config::NocConfig& noc) {
+  nodes = {noc.host_terminal()};
+  pins.on_host = true;
+}
 
 Index Stage::weights() const { return width() * element_count(operation.reduction); }
 

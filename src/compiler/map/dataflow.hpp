@@ -32,6 +32,9 @@ struct Stage {
   std::vector<Read> reads = {};
   config::LayerMapping pins = {};
 
+  /// Of a `simd` stage.
+  void move_to_host(const config::NocConfig& noc);
+
   Index positions() const;
   /// Results at each position.
   Index width() const;

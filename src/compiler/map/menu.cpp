@@ -1,5 +1,7 @@
 #include "compiler/map/menu.hpp"
 
+#include <utility>
+
 #include "acim/artifact/geometry.hpp"
 
 namespace acim::compiler {
@@ -53,7 +55,7 @@ Planner::Planner(Dataflow& dataflow, Memory memory) : dataflow_(dataflow), memor
   for (const Stage& stage : dataflow.stages) {
     const auto position = static_cast<int>(menus_.size());
     Menu menu{stage, position, list_options(dataflow, stage), position};
-    if (replicate && stage.engine != Engine::dma) {
+    if (replicate && stage.engine != Engine::dma && !stage.pins.on_host) {
       menu.replicas.end =
           std::min<Index>(stage.positions(), mapper.max_replicas.value_or(INT32_MAX)) + 1;
     }
@@ -129,7 +131,9 @@ void Planner::check_memory() {
     };
     if (menu.stage.engine == Engine::simd && menu.allowed.empty() &&
         (!fits() || (memory_ == Memory::offloaded && std::ranges::all_of(menu.options, bulky)))) {
-      menu.allowed = {chip().noc.host_terminal()};
+      menu.stage.move_to_host(chip().noc);
+      menu.tile_options = std::exchange(menu.options, list_options(dataflow_, menu.stage));
+      menu.allowed = menu.stage.nodes;
       menu.replicas = {1, 2};
     }
     if (fits()) continue;

@@ -51,6 +51,8 @@ struct Planner::Menu {
   Index members = 1;  ///< of a leader: the stages that follow it, and itself
   Range replicas{1, 2};
   std::vector<int> allowed = {};
+  /// Its options before it moved to the host. Earlier plans still point into them.
+  std::vector<Option> tile_options = {};
   bool lean = false;
   std::vector<Correction> corrections = {};
   std::map<const Option*, std::unique_ptr<Detail>> details = {};

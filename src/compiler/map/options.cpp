@@ -16,6 +16,8 @@ using artifact::Program;
 /// Small pixels go several to a SIMD step, up to these sizes, to repay the cost of starting it.
 constexpr Index kSimdStepBytes = 256;
 constexpr Index kSimdStepTerms = 4096;
+/// A step on the host must repay a round trip over the host link.
+constexpr Index kHostStepBytes = 4096;
 /// But a stage keeps this many steps, so that its readers can start before it ends.
 constexpr Index kLeastSimdSteps = 8;
 /// More rows in one task could overflow its 32-bit totals.
@@ -151,8 +153,10 @@ std::vector<Cut> simd_cuts(const Dataflow& dataflow, const Stage& stage, const C
   if (stage.engine == Engine::dma) return {cut(1, width)};
   const Index bytes = width * size_of(dataflow.program.tensors[stage.output].type);
   const Index terms = width * element_count(stage.operation.reduction);
-  const Index most_pixels = std::min(
-      {kSimdStepBytes / bytes, kSimdStepTerms / terms, stage.positions() / kLeastSimdSteps});
+  const Index worth_starting =
+      stage.pins.on_host ? std::min(kHostStepBytes, dataflow.program.chip.sram.bytes / 16) / bytes
+                         : std::min(kSimdStepBytes / bytes, kSimdStepTerms / terms);
+  const Index most_pixels = std::min(worth_starting, stage.positions() / kLeastSimdSteps);
   const Index extent = last_position_extent(stage);
   const Index pixels = stage.pins.pixels.value_or(
       like != nullptr ? like->pixels : largest_divisor(extent, most_pixels));

@@ -34,11 +34,20 @@ std::vector<Transfer> merged_transfers(const artifact::Program& program) {
   return merged;
 }
 
+/// What crossing to the next chip is worth in hops: more than any route within a chip, and more
+/// still if the link is slow.
+Index hops_for_crossing(const config::Chip& chip) {
+  const config::NocConfig& noc = chip.noc;
+  return noc.width + noc.height + noc.crossing_cycles(chip.clock_hz) / noc.hop_cycles() +
+         std::llround(noc.width * noc.crossing_flit_cycles(chip.clock_hz));
+}
+
 /// Finds a tile for each group: the tasks that the packing put on one node, whose number it bears.
 class Placer {
  public:
   Placer(const artifact::Program& program, const Plan& plan)
       : noc_(program.chip.noc),
+        crossing_flit_cycles_(noc_.crossing_flit_cycles(program.chip.clock_hz)),
         transfers_(merged_transfers(program)),
         tile_of_(noc_.terminals()),
         fixed_(noc_.terminals()),
@@ -47,7 +56,11 @@ class Placer {
         state_(static_cast<std::uint64_t>(program.chip.mapper.placement_seed)) {
     std::iota(tile_of_.begin(), tile_of_.end(), 0);
     group_on_ = tile_of_;
-    for (const int terminal : tile_of_) spots_.push_back(attachment_of(noc_, terminal).node);
+    const Index gap = hops_for_crossing(program.chip);
+    for (const int terminal : tile_of_) {
+      const config::Node spot = spots_.emplace_back(attachment_of(noc_, terminal).node);
+      depths_.push_back(spot.y + gap * chip_at(noc_, spot));
+    }
     for (std::size_t piece = 0; piece < plan.pieces.size(); ++piece) {
       if (!plan.pieces[piece].allowed.empty()) fixed_[plan.packing.nodes[piece]] = true;
     }
@@ -94,8 +107,8 @@ class Placer {
     return static_cast<Index>(scramble(++state_ * 0x9e3779b97f4a7c15) % count);
   }
 
-  int hops(int from, int to) const {
-    return std::abs(spots_[from].x - spots_[to].x) + std::abs(spots_[from].y - spots_[to].y);
+  Index hops(int from, int to) const {
+    return std::abs(spots_[from].x - spots_[to].x) + std::abs(depths_[from] - depths_[to]);
   }
 
   void apply(Move move) {
@@ -126,7 +139,7 @@ class Placer {
       return std::clamp<Index>(position + random(2 * kReach + 1) - kReach, 0, extent - 1);
     };
     const Index x = beside(anchor.x, noc_.width);
-    const Index y = beside(anchor.y, noc_.height);
+    const Index y = beside(anchor.y, noc_.rows());
     const int other = group_on_[x + y * noc_.width];
     return {group, fixed_[other] ? group : other};
   }
@@ -134,7 +147,7 @@ class Placer {
   double flit_hops(int group) const {
     double sum = 0;
     for (const auto& [other, weight] : neighbours_[group]) {
-      sum += weight * hops(tile_of_[group], tile_of_[other]);
+      sum += weight * static_cast<double>(hops(tile_of_[group], tile_of_[other]));
     }
     return sum;
   }
@@ -165,28 +178,32 @@ class Placer {
     for (const config::Link link :
          route_links(noc_, tile_of_[transfer.source], tiles, transfer.routing)) {
       if (!joins_routers(noc_, link)) continue;
-      link_flits_[link.router * config::kPorts + static_cast<int>(link.port)] +=
+      link_cycles_[link.router * config::kPorts + static_cast<int>(link.port)] +=
           times * transfer.flits;
+      if (const std::optional<int> crossing = chip_link_under(noc_, link)) {
+        link_cycles_[config::kPorts * noc_.tiles() + *crossing] +=
+            times * std::llround(static_cast<double>(transfer.flits) * crossing_flit_cycles_);
+      }
     }
-    visited_ += std::ssize(tiles) * (noc_.width + noc_.height) / 3;  // a route's mean length
+    visited_ += std::ssize(tiles) * (noc_.width + noc_.rows()) / 3;  // a route's mean length
   }
 
   /// Grows so steeply with each link's load that the busiest decide it.
   double strain() {
     double sum = 0;
-    for (const Index flits : link_flits_) {
-      const double square = static_cast<double>(flits) * static_cast<double>(flits);
+    for (const Index cycles : link_cycles_) {
+      const double square = static_cast<double>(cycles) * static_cast<double>(cycles);
       sum += square * square * square;
     }
-    visited_ += std::ssize(link_flits_) / 8;
+    visited_ += std::ssize(link_cycles_) / 8;
     return sum;
   }
 
   void relieve_links(double interval) {
-    link_flits_.assign(config::kPorts * static_cast<std::size_t>(noc_.host_terminal()), 0);
+    link_cycles_.assign(config::kPorts * noc_.tiles() + noc_.chip_links(), 0);
     for (int position = 0; position < std::ssize(transfers_); ++position) route(position, 1);
     const auto congested = [&] {
-      return static_cast<double>(std::ranges::max(link_flits_)) > kBusyLink * interval;
+      return static_cast<double>(std::ranges::max(link_cycles_)) > kBusyLink * interval;
     };
     double least = strain();
     std::vector<int> touched;
@@ -196,7 +213,7 @@ class Placer {
       touched.clear();
       std::ranges::set_union(transfers_of_[move.group], transfers_of_[move.other],
                              std::back_inserter(touched));
-      std::vector<Index> before = link_flits_;
+      std::vector<Index> before = link_cycles_;
       for (const int position : touched) route(position, -1);
       apply(move);
       for (const int position : touched) route(position, 1);
@@ -204,14 +221,16 @@ class Placer {
         least = now;
       } else {
         apply(move);
-        link_flits_ = std::move(before);
+        link_cycles_ = std::move(before);
       }
     }
   }
 
   const config::NocConfig& noc_;
+  double crossing_flit_cycles_;
   std::vector<Transfer> transfers_;
   std::vector<config::Node> spots_;  ///< of each terminal
+  std::vector<Index> depths_;        ///< their rows, with a gap between chips
   std::vector<int> tile_of_;
   std::vector<int> group_on_;
   std::vector<bool> fixed_;
@@ -219,7 +238,7 @@ class Placer {
   std::vector<std::vector<std::pair<int, double>>> neighbours_;
   std::vector<std::vector<int>> transfers_of_;
   std::uint64_t state_;
-  std::vector<Index> link_flits_;
+  std::vector<Index> link_cycles_;  ///< the chip links come last
   Index visited_ = 0;
 };
 

@@ -12,7 +12,15 @@ namespace acim::compiler {
 
 /// The model does not fit the chip in the way that was tried.
 class Shortfall : public InputError {
-  using InputError::InputError;
+ public:
+  explicit Shortfall(const std::string& message, Index tiles = 0)
+      : InputError(message), tiles_(tiles) {}
+
+  /// How many tiles it seems to need; 0 if more of them would not help.
+  Index tiles() const { return tiles_; }
+
+ private:
+  Index tiles_;
 };
 
 /// The parameter that sets the size of a node's SRAM.

@@ -120,11 +120,13 @@ class Search {
     }
     const Footprint& total = plan->total;
     const bool cells = total.cells >= total.bytes;
-    fail<Shortfall>(
-        "the model needs {} tiles and the chip has {}, {} too few: its weights alone fill {:.1f} "
-        "tiles' arrays, and its buffers {:.1f} tiles' SRAM. Raise noc.width, noc.height or {}",
-        tiles, chip_.tiles(), tiles - chip_.tiles(), total.cells, total.bytes,
-        cells ? "array.count" : "sram.bytes, or set dram.attached");
+    throw Shortfall(
+        fmt::format(
+            "the model needs {} tiles and there are {}, {} too few: its weights alone fill {:.1f} "
+            "tiles' arrays, and its buffers {:.1f} tiles' SRAM. Raise noc.width, noc.height or {}",
+            tiles, chip_.tiles(), tiles - chip_.tiles(), total.cells, total.bytes,
+            cells ? "array.count" : "sram.bytes, or set dram.attached"),
+        tiles);
   }
 
   Planner& planner_;

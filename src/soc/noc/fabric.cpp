@@ -21,7 +21,7 @@ Fabric::Fabric(const config::NocConfig& config, TrafficMix mix)
   other_routing_vcs_ = data_vcs_;
 
   // Along a single row or column the two routings are the same.
-  if (!mix.both_routings || config.width == 1 || config.height == 1) return;
+  if (!mix.both_routings || config.width == 1 || config.rows() == 1) return;
   require(for_data >= 2,
           "XY and YX routes can deadlock on one virtual channel, and noc.vcs = {} leaves only one "
           "for data; set noc.vcs to {} or more, or give every stream the same routing",
@@ -76,7 +76,8 @@ Transit& Fabric::launch(Packet packet, int source, Cycle now) {
   transit.vcs = vcs_for(packet);
   transit.routing = routing_of(packet);
   transit.injected = now;
-  if (packet.destinations.size() == 1) {
+  if (packet.destinations.size() == 1 &&
+      config::crossings_between(config_, source, packet.destinations.front()) == 0) {
     transit.target = config::attachment_of(config_, packet.destinations.front());
     transit.tree.clear();
     transit.undelivered = 1;

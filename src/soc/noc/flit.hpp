@@ -18,8 +18,8 @@ using VcSet = std::uint32_t;
 struct Transit {
   VcSet vcs = 0;  ///< those that it may use, on every link
   config::Routing routing = config::Routing::xy;
-  config::Attachment target;            ///< of a unicast
-  std::vector<config::PortSet> tree{};  ///< of a multicast, by router; else empty
+  config::Attachment target;            ///< of a unicast within one chip
+  std::vector<config::PortSet> tree{};  ///< of any other packet, by router; else empty
   int source = 0;
   int undelivered = 0;
   Cycle injected = 0;

@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "soc/noc/chip_link.hpp"
 #include "soc/noc/fabric.hpp"
 #include "soc/noc/interface.hpp"
 #include "soc/noc/router.hpp"
@@ -24,9 +25,24 @@ LinkShape flit_link(const NocConfig& config, Cycle sender_cycles) {
 /// One physical network's routers, by number.
 using Network = std::vector<std::unique_ptr<Router>>;
 
-Network build_network(Context& context, const NocConfig& config, const std::string& kind) {
+/// Shared by all networks.
+using ChipLinks = std::vector<std::unique_ptr<ChipLink>>;
+
+ChipLinks build_chip_links(Context& context, const NocConfig& config) {
+  ChipLinks links;
+  for (int number = 0; number < config.chip_links(); ++number) {
+    const std::string path =
+        fmt::format("chip_{}.{}_link", (number + 1) / 2, number % 2 == 0 ? "south" : "north");
+    links.push_back(
+        std::make_unique<ChipLink>(config::chip_link_name(number).c_str(), context, path, config));
+  }
+  return links;
+}
+
+Network build_network(Context& context, const NocConfig& config, const ChipLinks& chip_links,
+                      const std::string& kind) {
   Network routers;
-  for (int number = 0; number < config.width * config.height; ++number) {
+  for (int number = 0; number < config.tiles(); ++number) {
     const std::string tile = config.terminal_name(number);
     routers.push_back(std::make_unique<Router>(fmt::format("{}_{}", tile, kind).c_str(), context,
                                                fmt::format("{}.{}", tile, kind), config, number));
@@ -39,7 +55,9 @@ Network build_network(Context& context, const NocConfig& config, const std::stri
     for (const auto& [out, in] : kFacing) {
       if (!config::joins_routers(config, {number, out})) continue;
       const int next = router_at(config, neighbour(node_of(config, number), out));
-      routers[number]->connect(out, routers[next]->input(in),
+      LinkIn<Flit>& far_end = routers[next]->input(in);
+      const std::optional<int> crossing = config::chip_link_under(config, {number, out});
+      routers[number]->connect(out, crossing ? chip_links[*crossing]->add_lane(far_end) : far_end,
                                flit_link(config, config.switch_cycles));
     }
   }
@@ -51,16 +69,19 @@ Network build_network(Context& context, const NocConfig& config, const std::stri
 struct Mesh::Parts {
   Context& context;
   Fabric fabric;
+  ChipLinks chip_links;
   std::vector<Network> networks;
   std::vector<std::unique_ptr<Interface>> interfaces;
 };
 
 Mesh::Mesh(const sc_core::sc_module_name& name, Context& context, const NocConfig& config,
            TrafficMix mix)
-    : sc_module(name), parts_(new Parts{context, Fabric(config, mix), {}, {}}) {
-  parts_->networks.push_back(build_network(context, config, "router"));
+    : sc_module(name),
+      parts_(new Parts{context, Fabric(config, mix), build_chip_links(context, config), {}, {}}) {
+  parts_->networks.push_back(build_network(context, config, parts_->chip_links, "router"));
   if (config.networks == 2) {
-    parts_->networks.push_back(build_network(context, config, "control_router"));
+    parts_->networks.push_back(
+        build_network(context, config, parts_->chip_links, "control_router"));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <vector>
 
+#include "acim/artifact/cost.hpp"
 #include "acim/config/routes.hpp"
 #include "acim/soc/noc/mesh.hpp"
 
@@ -59,13 +60,19 @@ struct Traffic {
         experiment(chosen),
         measured{1 + chosen.warmup_cycles, 1 + chosen.warmup_cycles + chosen.cycles},
         gaps(chosen.rate / static_cast<double>(chosen.packet_flits), 4 * measured.end),
-        nodes(static_cast<std::size_t>(config.width) * config.height) {
+        nodes(config.tiles()) {
     noc.header_bytes = 0;  // a packet's length is given in flits, its header included
     std::iota(nodes.begin(), nodes.end(), 0);
   }
 
   bool is_measured(Cycle created) const {
     return created >= measured.first && created < measured.end;
+  }
+
+  Cycle zero_load_cycles(int source, int destination) const {
+    const Index flits = experiment.packet_flits;
+    return noc.zero_load_cycles(config::hops_between(noc, source, destination), flits) +
+           artifact::chip_link_cycles(noc, experiment.clock_hz, source, destination, flits);
   }
 
   NocConfig noc;
@@ -131,13 +138,13 @@ class Terminal final : public Block {
     ++traffic_.arrived;
     traffic_.latency_sum += latency;
     traffic_.worst_latency = std::max(traffic_.worst_latency, latency);
-    traffic_.zero_load_sum += traffic_.noc.zero_load_cycles(hops, traffic_.experiment.packet_flits);
+    traffic_.zero_load_sum += traffic_.zero_load_cycles(packet.source, node_);
     traffic_.hop_sum += hops;
   }
 
   int destination() {
     const NocConfig& noc = traffic_.noc;
-    const int nodes = noc.width * noc.height;
+    const int nodes = noc.tiles();
     const TrafficPattern pattern = traffic_.experiment.pattern;
     if (pattern == TrafficPattern::bitcomp) return nodes - 1 - node_;
     if (pattern == TrafficPattern::transpose) {
@@ -145,7 +152,7 @@ class Terminal final : public Block {
       return config::router_at(noc, {here.y, here.x});
     }
     if (pattern == TrafficPattern::hotspot && random() % kHotspotOneIn == 0) {
-      return config::router_at(noc, {(noc.width - 1) / 2, (noc.height - 1) / 2});
+      return config::router_at(noc, {(noc.width - 1) / 2, (noc.rows() - 1) / 2});
     }
     return static_cast<int>(random() % nodes);
   }
@@ -179,9 +186,9 @@ void check(const NocConfig& noc, const TrafficExperiment& experiment) {
           experiment.rate);
   require(experiment.packet_flits >= 1 && experiment.cycles >= 1 && experiment.warmup_cycles >= 0,
           "a packet needs at least one flit, and the measurement at least one cycle");
-  require(experiment.pattern != TrafficPattern::transpose || noc.width == noc.height,
+  require(experiment.pattern != TrafficPattern::transpose || noc.width == noc.rows(),
           "transpose traffic needs a square mesh, not {}x{}; set noc.width and noc.height alike",
-          noc.width, noc.height);
+          noc.width, noc.rows());
 }
 
 double unstable_latency(double zero_load_cycles) {
@@ -192,9 +199,7 @@ double unstable_latency(double zero_load_cycles) {
 /// can starve some nodes almost for ever, so after a while only measured packets are sent.
 void drain(Context& context, Traffic& traffic,
            const std::vector<std::unique_ptr<Terminal>>& terminals) {
-  const NocConfig& noc = traffic.noc;
-  const Cycle longest =
-      noc.zero_load_cycles(noc.width + noc.height, traffic.experiment.packet_flits);
+  const Cycle longest = traffic.zero_load_cycles(0, traffic.nodes.back());
   const Cycle give_up =
       2 * traffic.measured.end + static_cast<Cycle>(unstable_latency(static_cast<double>(longest)));
   const auto pending = [&] {
@@ -238,7 +243,7 @@ TrafficFindings summarise(const Traffic& traffic, FlitCounts in_window) {
 TrafficFindings probe_noc(const NocConfig& config, const TrafficExperiment& experiment) {
   check(config, experiment);
   Traffic traffic(config, experiment);
-  Context context;
+  Context context(experiment.clock_hz);
   context.stress_cycles = experiment.stress_cycles;
   context.seed = experiment.seed;
   Mesh mesh("mesh", context, traffic.noc, {.control = false});

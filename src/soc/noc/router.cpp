@@ -86,11 +86,10 @@ Router::Router(const sc_core::sc_module_name& name, Context& context, std::strin
       inputs_(for_every_port<Input>(*this)),
       outputs_(for_every_port<Output>(*this)) {}
 
-void Router::connect(Port port, LinkIn<Flit>& receiver, LinkShape shape, int flit_cycles) {
+void Router::connect(Port port, LinkIn<Flit>& receiver, LinkShape shape) {
   Output& output = outputs_[static_cast<int>(port)];
   output.link.connect(receiver, shape);
   output.free_vcs = (VcSet{1} << shape.channels) - 1;
-  output.flit_cycles = flit_cycles;
 }
 
 [[gnu::flatten]] void Router::step(Cycle now) {
@@ -194,8 +193,7 @@ void Router::bid(Round& round, int input, int vc, int output) {
       state.ahead[output] == 0 ? buffers.arrival(vc) : buffers.arrival(vc, state.ahead[output]);
   if (arrived > round.now) return;
   Output& port = outputs_[output];
-  if (port.free_at > round.now || !port.link.can_send(round.now, state.output_vc[output])) {
-    if (port.free_at > round.now) wake_at(port.free_at);
+  if (!port.link.can_send(round.now, state.output_vc[output])) {
     round.note(Activity::link_stall);
     return;
   }
@@ -248,7 +246,6 @@ void Router::traverse(Round& round, int input, int vc, int output) {
   Output& port = outputs_[output];
   const Flit flit = inputs_[input].link.at(vc, state.ahead[output]);
   port.link.send(flit, round.now, state.output_vc[output]);
-  port.free_at = round.now + port.flit_cycles;
   ++port.flits;
 
   const unsigned others = state.assigned & ~(1U << output);

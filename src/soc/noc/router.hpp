@@ -22,8 +22,7 @@ class Router final : public Block {
          const config::NocConfig& config, int number);
 
   LinkIn<Flit>& input(config::Port port) { return inputs_[static_cast<int>(port)].link; }
-  /// Makes `port` feed `receiver`, with at most one flit every `flit_cycles`.
-  void connect(config::Port port, LinkIn<Flit>& receiver, LinkShape shape, int flit_cycles = 1);
+  void connect(config::Port port, LinkIn<Flit>& receiver, LinkShape shape);
 
  private:
   static constexpr int kPorts = config::kPorts;
@@ -58,8 +57,6 @@ class Router final : public Block {
 
     VcSet free_vcs = 0;
     int next_input = 0;
-    int flit_cycles = 1;
-    Cycle free_at = 0;
     Counter flits;
     Counter blocked;
     LinkOut<Flit> link;
@@ -103,16 +100,16 @@ class Router final : public Block {
       *this,
       {{"idle_cycles", "No flit was in the router"},
        {"vc_stall_cycles", "No flit moved: those present found no free virtual channel"},
-       {"link_stall_cycles", "No flit moved: one had its virtual channel, but no credit or link"},
+       {"link_stall_cycles", "No flit moved: one had its virtual channel, but no credit"},
        {"setup_cycles", "No flit moved: a head flit was in routing or virtual-channel allocation"},
        {"busy_cycles", "At least one flit won the switch"}}};
   Counter switch_conflicts_{
       *this, {"switch_conflicts", "bids", "Bids for the switch that lost to another flit's"}};
   Counter vc_waits_{
       *this, {"vc_waits", "flit-cycles", "Time that head flits waited for a virtual channel"}};
-  Counter link_waits_{*this,
-                      {"link_waits", "flit-cycles",
-                       "Time that the next flit of a packet waited for a credit or a slow link"}};
+  Counter link_waits_{
+      *this,
+      {"link_waits", "flit-cycles", "Time that the next flit of a packet waited for a credit"}};
   std::array<Input, kPorts> inputs_;
   std::array<Output, kPorts> outputs_;
 };

@@ -120,7 +120,8 @@ class Planner {
     add_sources(node, plan);
     if (task.engine == Engine::dma) return;
     plan.simd_operations = artifact::simd_operations(program_, task);
-    plan.simd_cycles = artifact::simd_cycles(program_, task, job_.chip.simd);
+    plan.simd_cycles = artifact::simd_cycles(program_, task, job_.chip);
+    plan.host_call_bytes = artifact::host_call_bytes(program_, task, job_.chip);
     const bool looks_up = task.operation.kernel == kernel::Kernel::gather;
     if (looks_up && !job_.has_values()) {
       require(program_.tensors[task.operation.inputs[1].tensor].constant != nullptr,

@@ -25,6 +25,12 @@ Simd::Simd(const sc_core::sc_module_name& name, Context& context, const config::
   for (const int slot : plan.array_slots) {
     codes.emplace_back(*this, ("codes_" + std::to_string(slot)).c_str());
   }
+  if (std::ranges::any_of(plan.tasks, &TaskPlan::host_call_bytes)) {
+    call_bytes_.emplace(
+        *this, result::CounterKind{
+                   "call_bytes", "bytes",
+                   "Operands and results of the host's processor, as framed on the host link"});
+  }
 }
 
 void Simd::step(Cycle now) {
@@ -117,6 +123,7 @@ void Simd::compute(Cycle now) {
     }
   }
   operations_ += task.simd_operations;
+  if (call_bytes_) *call_bytes_ += task.host_call_bytes;
   occupy_lanes(job->step.task, task.simd_cycles, now);
   wake_at(lanes_free_);
   sram.requests.send_at(write_step(plan_, job->step, results_), now,

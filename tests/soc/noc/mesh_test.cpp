@@ -5,12 +5,12 @@
 #include <random>
 #include <tuple>
 
+#include "acim/artifact/cost.hpp"
 #include "acim/base/files.hpp"
 #include "acim/base/text.hpp"
 #include "acim/base/trace.hpp"
 #include "acim/config/routes.hpp"
 #include "soc/noc/bench.hpp"
-#include "soc/noc/router.hpp"
 #include "support/files.hpp"
 #include "support/kernel_test.hpp"
 
@@ -173,29 +173,47 @@ TEST_F(MeshTest, ATraceDrawsAnArrowToEachChosenDestination) {
   EXPECT_THAT(ends, testing::ElementsAre(HasSubstr(R"("ts":0.001,)"), HasSubstr(arrival)));
 }
 
-/// Sends one packet into a router, and notes when its flits come out.
-struct FlitLoop final : Block {
-  FlitLoop(const sc_core::sc_module_name& name, Context& context) : Block(name, context) {}
-
-  void step(Cycle now) override {
-    for (int flit = 0; now == 0 && flit < 3; ++flit) out.send({&transit, flit == 2}, now);
-    for (; in.peek(now) != nullptr; in.pop(now)) arrivals.push_back(now);
+TEST_F(MeshTest, AChipLinkAddsItsFlightAndTheTimeOfTheBytes) {
+  for (const Cycle flit_cycles : {1, 2, 8}) {
+    for (const Index flits : {1, 5, 33}) {
+      test::fresh_kernel();
+      NocConfig noc{.width = 2, .height = 2, .vc_allocation_cycles = 0};
+      noc.system = {3, 32e9 / static_cast<double>(flit_cycles), 70e-9};
+      MeshBench bench(noc);
+      bench.send(0, {11}, flits);
+      bench.run();
+      const Cycle added = 2 * (70 + flit_cycles) + (flits - 1) * (flit_cycles - 1);
+      EXPECT_EQ(first_latency(bench, 11), noc.zero_load_cycles(6, flits) + added);
+      EXPECT_EQ(artifact::chip_link_cycles(noc, 1e9, 0, 11, flits), added);
+    }
   }
+}
 
-  LinkOut<Flit> out{*this, "out"};
-  LinkIn<Flit> in{*this, "in"};
-  Transit transit{.vcs = 1, .target = {.node = {1, 0}}};
-  std::vector<Cycle> arrivals;
-};
+TEST_F(MeshTest, AChipLinksBandwidthIsTheTotalHoweverManyColumnsUseIt) {
+  for (const auto& [columns, bytes_per_cycle] : {std::pair{1, 20}, {4, 20}, {4, 80}}) {
+    test::fresh_kernel();
+    NocConfig noc{.width = 4, .height = 1};
+    noc.system = {2, bytes_per_cycle * 1e9, 300e-9};
+    MeshBench bench(noc);
+    for (int packet = 0; packet < 400; ++packet) {
+      bench.send(packet % columns, {4 + packet % columns}, 8).lane = 0;
+    }
+    bench.run();
+    const Index bytes = 400 * 8 * 32;
+    EXPECT_EQ(bench.counter("chip_0.south_link.crossed_bytes"), bytes);
+    EXPECT_EQ(bench.counter("chip_0.south_link.occupancy"), bytes / bytes_per_cycle);
+    EXPECT_EQ(bench.counter("chip_1.north_link.crossed_bytes"), 0);
+    EXPECT_NEAR(bench[4].arrivals.back().cycle, 300 + bytes / bytes_per_cycle, 30);
+  }
+}
 
-TEST_F(MeshTest, ALinkHasItsOwnLatencyAndRate) {
-  Context context;
-  Router router("router", context, "router", {.vcs = 1}, 0);
-  FlitLoop loop("loop", context);
-  loop.out.connect(router.input(config::Port::local), {.depth = 3});
-  router.connect(config::Port::east, loop.in, {.depth = 3, .latency = 100}, /*flit_cycles=*/4);
-  context.run();
-  EXPECT_THAT(loop.arrivals, testing::ElementsAre(102, 106, 110));
+TEST_F(MeshTest, AMulticastCrossesEachChipLinkOnce) {
+  MeshBench bench({.width = 3, .height = 2, .system = {.chips = 3}});
+  bench.send(1, {0, 5, 6, 8, 11, 12, 16, 17}, 4);
+  bench.run();
+  EXPECT_EQ(bench.counter("chip_0.south_link.crossed_bytes"), 4 * 32);
+  EXPECT_EQ(bench.counter("chip_1.south_link.crossed_bytes"), 4 * 32);
+  EXPECT_EQ(bench[17].arrivals.size(), 1);
 }
 
 TEST(NocConfigTest, ABufferMustHoldMoreThanAHeader) {
@@ -219,6 +237,7 @@ class RandomTraffic {
             .routing_cycles = between(0, 1),
             .vc_allocation_cycles = between(0, 2),
             .link_cycles = between(0, 2)};
+    if (seed % 3 == 0) noc_.system = {between(2, 3), between(10, 90) * 1e9, between(0, 20) * 1e-9};
     const bool both_routings = noc_.vcs + noc_.networks >= 4 && between(0, 1) == 1;
     bench_ = std::make_unique<MeshBench>(noc_, TrafficMix{.both_routings = both_routings},
                                          between(0, 1) * 9, backwards);

@@ -22,6 +22,7 @@ struct TrafficExperiment {
   Cycle cycles = 9000;  ///< the packets made in these are measured
   std::uint64_t seed = 0;
   int stress_cycles = 0;
+  double clock_hz = 1e9;  ///< matters only to links between chips
 };
 
 enum class LoadStatus {

@@ -120,6 +120,7 @@ struct TaskPlan {
   Index sample_bytes = 0;  ///< of the whole output tensor
   Index simd_operations = 0;
   Cycle simd_cycles = 0;
+  Index host_call_bytes = 0;
   std::vector<SourcePlan> sources;  ///< the inputs, then the operands
   std::vector<int> rings;           ///< one for each of the task's buffers
   std::vector<int> rooms;

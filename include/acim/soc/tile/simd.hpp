@@ -74,6 +74,7 @@ class Simd final : public Block {
       *this, {"combine_time", "cycles", "Of the busy cycles, those that shift and add ADC codes"}};
   Counter high_water_{
       *this, {"queue_high_water", "steps", "The most steps waiting for operands or for the lanes"}};
+  std::optional<Counter> call_bytes_;  ///< only where the unit stands for the host's processor
 };
 
 }  // namespace acim::soc
