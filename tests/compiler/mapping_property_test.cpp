@@ -143,7 +143,8 @@ TEST(Mapping, ImageNetGraphsFitTheDefaultChipButForVgg) {
   }
   EXPECT_LE(rate("resnet50"), 1000) << "the ADCs allow no more";
   EXPECT_THAT([&] { rate("vgg19"); },
-              testing::ThrowsMessage<InputError>(testing::HasSubstr("137 tiles")));
+              testing::ThrowsMessage<InputError>(testing::AllOf(
+                  testing::HasSubstr("137 tiles"), testing::HasSubstr("system.chips=2"))));
 }
 
 }  // namespace

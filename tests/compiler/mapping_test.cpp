@@ -251,6 +251,13 @@ TEST(Mapping, ObjectivesPullTheirOwnWays) {
             flits(compile_soundly(small_resnet())));
 }
 
+TEST(Mapping, AToleranceTradesSpeedForTiles) {
+  const Program fastest = compile_soundly(small_resnet(), {"mapper.tolerance=0"});
+  const Program smaller = compile_soundly(small_resnet(), {"mapper.tolerance=3"});
+  EXPECT_LT(smaller.arrays.size(), fastest.arrays.size());
+  EXPECT_LE(interval(smaller), 4 * interval(fastest));
+}
+
 TEST(Placement, PutsAChainOnNeighbouringTiles) {
   Network net;
   int image = net.input({8, 8, 32});

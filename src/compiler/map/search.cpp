@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
+#include <set>
 
 namespace acim::compiler {
 namespace {
@@ -35,6 +37,10 @@ double traffic(const Plan& plan) {
   return cycles;
 }
 
+std::size_t nodes_used(const Packing& packing) {
+  return std::set(packing.nodes.begin(), packing.nodes.end()).size();
+}
+
 class Search {
  public:
   Search(Planner& planner, double least_interval)
@@ -57,6 +63,7 @@ class Search {
       }
     }
     if (!best_) refuse();
+    if (!for_latency_) shed_tiles();
     return std::move(*best_);
   }
 
@@ -71,12 +78,19 @@ class Search {
            kGainForTraffic * std::max(0.0, more_traffic);
   }
 
-  /// Gives the interval that was reached, and keeps the plan if it is clearly the best so far.
-  std::optional<double> attempt(double interval, const Grain& grain) {
+  std::optional<Plan> packed_plan(double interval, const Grain& grain) {
     std::optional<Plan> plan = planner_.plan(interval * kHair, grain);
     auto packing = plan ? pack_somehow(*plan, chip_, interval * kHair * kHair) : std::nullopt;
     if (!packing) return std::nullopt;
     plan->packing = std::move(*packing);
+    return plan;
+  }
+
+  /// Gives the interval that was reached, and keeps the plan if it is clearly the best so far.
+  std::optional<double> attempt(double interval, const Grain& grain) {
+    std::optional<Plan> plan = packed_plan(interval, grain);
+    if (!plan) return std::nullopt;
+    shortest_ = std::min(shortest_, plan->packing.interval);
     const double reached = std::min(interval, plan->packing.interval);
     if (!best_ || score(*plan) * needed_gain(*plan, grain) < score(*best_) * kHair * kHair) {
       best_ = std::move(plan);
@@ -103,6 +117,14 @@ class Search {
         failed = middle;
       }
     }
+  }
+
+  /// Spends what is left of the tolerance, if that frees a tile.
+  void shed_tiles() {
+    const double allowed = shortest_ * worthwhile_;
+    if (allowed <= best_->packing.interval) return;
+    std::optional<Plan> plan = packed_plan(allowed, *best_grain_);
+    if (plan && nodes_used(plan->packing) < nodes_used(best_->packing)) best_ = std::move(plan);
   }
 
   [[noreturn]] void refuse() {
@@ -135,6 +157,7 @@ class Search {
   double worthwhile_;  ///< a smaller gain is not worth more tasks
   double floor_;
   double ceiling_;
+  double shortest_ = std::numeric_limits<double>::infinity();  ///< of all plans that fitted
   std::optional<Plan> best_;
   const Grain* best_grain_ = nullptr;
 };

@@ -30,10 +30,14 @@ ChipLink::ChipLink(const sc_core::sc_module_name& name, Context& context, std::s
     : Block(name, context, std::move(path)),
       flit_bytes_(config.flit_bytes),
       flit_cycles_(config.crossing_flit_cycles(context.clock_hz())),
-      far_shape_(crossing_shape(config, context.clock_hz())) {}
+      far_shape_(crossing_shape(config, context.clock_hz())) {
+  for (int lane = 0; lane < config.width * config.networks; ++lane) {
+    lanes_.emplace_back(*this, fmt::format("lane_{}", lane));
+  }
+}
 
-LinkIn<Flit>& ChipLink::add_lane(LinkIn<Flit>& receiver) {
-  Lane& lane = lanes_.emplace_back(*this, fmt::format("lane_{}", lanes_.size()));
+LinkIn<Flit>& ChipLink::connect_lane(LinkIn<Flit>& receiver) {
+  Lane& lane = lanes_.at(connected_++);
   lane.out.connect(receiver, far_shape_);
   return lane.in;
 }

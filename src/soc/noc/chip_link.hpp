@@ -17,8 +17,8 @@ class ChipLink final : public Block {
   ChipLink(const sc_core::sc_module_name& name, Context& context, std::string path,
            const config::NocConfig& config);
 
-  /// Adds a lane that ends in a router of the far chip, and returns the lane's near end.
-  LinkIn<Flit>& add_lane(LinkIn<Flit>& receiver);
+  /// Ends the next lane in a router of the far chip, and returns its near end.
+  LinkIn<Flit>& connect_lane(LinkIn<Flit>& receiver);
 
  private:
   struct Lane {
@@ -37,6 +37,7 @@ class ChipLink final : public Block {
   const double flit_cycles_;
   const LinkShape far_shape_;
   std::deque<Lane> lanes_;
+  std::size_t connected_ = 0;
   std::size_t next_lane_ = 0;
   double free_at_ = 0;  ///< the wire keeps fractions of a cycle, so that its rate is exact
   Index flits_ = 0;

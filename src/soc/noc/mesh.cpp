@@ -57,7 +57,8 @@ Network build_network(Context& context, const NocConfig& config, const ChipLinks
       const int next = router_at(config, neighbour(node_of(config, number), out));
       LinkIn<Flit>& far_end = routers[next]->input(in);
       const std::optional<int> crossing = config::chip_link_under(config, {number, out});
-      routers[number]->connect(out, crossing ? chip_links[*crossing]->add_lane(far_end) : far_end,
+      routers[number]->connect(out,
+                               crossing ? chip_links[*crossing]->connect_lane(far_end) : far_end,
                                flit_link(config, config.switch_cycles));
     }
   }
