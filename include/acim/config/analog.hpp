@@ -57,7 +57,7 @@ struct InputConfig {
   int bits_per_phase = 1;
   int phases_per_conversion = 1;
   Modulation modulation = Modulation::amplitude;
-  Sign sign = Sign::offset;
+  Sign sign = Sign::bipolar;
   int settle_cycles = 8;
   int pulse_cycles = 1;
   int integrate_cycles = 0;
