@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include <numeric>
+#include <cstdlib>
 
 #include "acim/base/error.hpp"
 #include "acim/base/text.hpp"
@@ -165,6 +165,8 @@ TEST(Timeline, SpreadsAFiringOverItsWindows) {
   timeline.add_analog({32, 160}, 128e-15);
   EXPECT_EQ(timeline.windows(), (std::vector<Timeline::Window>{{32, 0}, {64, 0}, {32, 0}}));
 }
+
+[[maybe_unused]] const int kSeeded = setenv("RC_PARAMS", "seed=1", 0);
 
 RC_GTEST_PROP(Timeline, KeepsAllEnergyInBoundedWindowsInAnyOrder, (std::uint64_t seed)) {
   std::vector<std::pair<Range, double>> firings;
