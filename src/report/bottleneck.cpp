@@ -15,7 +15,7 @@ using result::Layer;
 using result::Result;
 
 /// Below this share of the steady state, a faster block would gain little.
-constexpr double kSaturated = 0.6;
+constexpr double kSaturated = 0.8;
 /// Above this share of an array's busy time, its waits under the power cap set the pace.
 constexpr double kCapped = 0.2;
 
@@ -29,7 +29,7 @@ struct Resource {
   std::string_view cure;
 };
 
-constexpr std::array<Resource, 14> kResources{{
+constexpr auto kResources = std::to_array<Resource>({
     {"*.array.busy_cycles", Unit::array, "The array of", ""},
     {"*.adc.busy_cycles", Unit::converters, "The ADC bank of", ""},
     {"*.simd.busy_cycles", Unit::simd, "The SIMD unit of", "raise simd.lanes"},
@@ -40,7 +40,15 @@ constexpr std::array<Resource, 14> kResources{{
      "raise controller.queue_commands, or lower the controller's cycle costs"},
     {"*.dma.busy_cycles", Unit::other, "The DMA of", "raise sram.word_bytes or noc.packet_bytes"},
     {"*.tensor_dma.busy_cycles", Unit::other, "The tensor DMA of", "raise dma.burst_bytes"},
-    {"*.router.flits_*", Unit::link, "A network link of", "raise noc.flit_bytes"},
+    {"*.router.flits_east", Unit::link, "The network link going east from", "raise noc.flit_bytes"},
+    {"*.router.flits_west", Unit::link, "The network link going west from", "raise noc.flit_bytes"},
+    {"*.router.flits_north", Unit::link, "The network link going north from",
+     "raise noc.flit_bytes"},
+    {"*.router.flits_south", Unit::link, "The network link going south from",
+     "raise noc.flit_bytes"},
+    {"*.router.flits_local", Unit::link, "The port from the network into", "raise noc.flit_bytes"},
+    {"*.interface.flits_sent", Unit::link, "The port into the network from",
+     "raise noc.flit_bytes, or send fewer and fuller packets"},
     {"*.to_chip_occupancy", Unit::link, "The link from the", "raise host.link_bytes_per_s"},
     {"*.to_host_occupancy", Unit::link, "The link to the", "raise host.link_bytes_per_s"},
     {"chip.south_link.occupancy", Unit::link, "The link to the next chip from",
@@ -48,7 +56,7 @@ constexpr std::array<Resource, 14> kResources{{
     {"chip.north_link.occupancy", Unit::link, "The link to the previous chip from",
      "raise system.link_bytes_per_s"},
     {"dram_channels.occupancy", Unit::link, "The data bus of", "raise dram.bytes_per_s"},
-}};
+});
 
 struct Load {
   const Resource* resource = nullptr;
@@ -101,6 +109,7 @@ bool is_analog(Unit unit) { return unit == Unit::array || unit == Unit::converte
 /// Of the layers at the load's place, the one with the most work there.
 const Layer* main_layer(const Result& result, const Load& load) {
   const Unit unit = load.resource->unit;
+  if (unit == Unit::link) return nullptr;  // a link carries other tiles' layers too
   const Layer* heaviest = nullptr;
   std::optional<Cycle> most = 0;
   for (const Layer& layer : result.layers) {
@@ -136,6 +145,23 @@ std::string analog_cure(const Result& result, const Load& load, const Layer* lay
                      rounds > firings * conversions ? "raise adc.count, or " : fewer_phases);
 }
 
+/// What the engine at a load that is not saturated waits for most.
+std::string_view stall_cure(const Result& result, const Load& load) {
+  const std::string engine =
+      load.node() + (is_analog(load.resource->unit) ? ".sequencer" : ".simd");
+  const Index starved = counter(result, engine + ".input_starved_cycles");
+  const Index blocked = counter(result, engine + ".output_blocked_cycles");
+  const Index idle =
+      counter(result, engine + ".idle_cycles") - result.summary.launch_cycles.value_or(0);
+  if (is_analog(load.resource->unit) && idle > std::max(starved, blocked)) {
+    return "it waits for commands, so have the firmware queue more steps ahead";
+  }
+  if (blocked > starved)
+    return "it waits for room for its results, so raise sram.bytes, or remove barriers";
+  return "it waits for its inputs, so raise sram.bytes, or shorten the delays of the network and "
+         "the host";
+}
+
 }  // namespace
 
 double least_interval(const Result& result) {
@@ -167,9 +193,7 @@ void name_bottleneck(Result& result) {
     sentence += fmt::format(". It waits for power for {} of the run, so raise power.analog_cap_w",
                             percent(share * capped / load.cycles, 0));
   } else if (steady_share < kSaturated) {
-    sentence +=
-        ". No block is saturated: layers wait for each other's data and buffer room, so raise "
-        "sram.bytes, or shorten the delays of the network and the host";
+    sentence += fmt::format(". No block is saturated: {}", stall_cure(result, load));
   } else {
     sentence +=
         fmt::format(". To go faster: {}", is_analog(unit) ? analog_cure(result, load, layer)
