@@ -104,18 +104,26 @@ HWY_INLINE void multiply_tile(const std::array<Term<Sum>, kTerms>& terms,
   }
 }
 
+/// The last `lines`, at most kLines, in one tile: fewer sums take as long, each waiting for itself.
+template <int kLines>
+HWY_INLINE void multiply_rest(Index lines, const auto&... arguments) {
+  if constexpr (kLines > 0) {
+    if (lines == kLines) return multiply_tile<kLines>(arguments...);
+    multiply_rest<kLines - 1>(lines, arguments...);
+  }
+}
+
 template <class Level, class Sum, std::size_t kTerms>
 HWY_INLINE void multiply_panels(const std::array<Term<Sum>, kTerms>& terms, const Level* levels,
                                 Index pitch, Index lines) {
-  constexpr bool kFitsEightLines = kTerms == 1 || kLanes == kPanel;  // AVX-512 has 32 registers
+  constexpr int kLines = kTerms == 1 || kLanes == kPanel ? 8 : 4;  // AVX-512 has 32 registers
   for (const PackedMatrix::Panel& panel : terms[0].matrix->panels) {
     for (Index lane = 0; lane < kPanel; lane += kLanes) {
       Index line = 0;
-      for (; kFitsEightLines && line + 8 <= lines; line += 8)
-        multiply_tile<8>(terms, panel, lane, line, levels, pitch);
-      for (; line + 4 <= lines; line += 4)
-        multiply_tile<4>(terms, panel, lane, line, levels, pitch);
-      for (; line < lines; ++line) multiply_tile<1>(terms, panel, lane, line, levels, pitch);
+      for (; line + kLines <= lines; line += kLines) {
+        multiply_tile<kLines>(terms, panel, lane, line, levels, pitch);
+      }
+      multiply_rest<kLines - 1>(lines - line, terms, panel, lane, line, levels, pitch);
     }
   }
 }

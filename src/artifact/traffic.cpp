@@ -38,19 +38,16 @@ void add_results(const Program& program, const config::NocConfig& noc, int posit
   }
 }
 
-/// Room comes free after a step of the reader, or when a token arrives that it has no use for.
-Index count_credits(const Program& program, const Task& reader, int tensor, Index arrivals) {
-  const Demand held = demand(program, reader, tensor);
-  Index unread = held.skipped;
-  Index releases = 0;
-  Index before = held.skipped;
-  for (std::size_t step = 0; step < held.needed.size(); ++step) {
-    unread += std::max<Index>(0, held.done_with[step] - std::max(before, held.needed[step]));
-    releases += held.done_with[step] > before ? 1 : 0;
-    before = held.done_with[step];
+/// A credit goes back after each step that gives up tokens.
+Index count_credits(const Program& program, const Task& reader, int tensor) {
+  Demand held = demand(program, reader, tensor);
+  held.done_with.back() += held.skipped;
+  Index credits = 0;
+  for (Index before = held.skipped; const Index done : held.done_with) {
+    credits += done > before ? 1 : 0;
+    before = done;
   }
-  const Index tokens = tokens_per_sample(program, tensor);
-  return releases + unread * std::min(arrivals, tokens) / tokens;
+  return credits;
 }
 
 }  // namespace
@@ -74,27 +71,20 @@ Index step_bytes_within(const Program& program, const Task& task, Range window) 
 
 std::vector<Transfer> transfers(const Program& program, const config::Chip& chip) {
   const Wiring wiring(program);
-  struct Supply {
-    std::vector<int> nodes;
-    Index steps = 0;
-  };
-  std::map<std::pair<int, int>, Supply> supplies;  // by task and buffer
+  std::map<std::pair<int, int>, std::vector<int>> suppliers;  // by task and buffer
   std::vector<Transfer> all;
   for (int position = 0; position < std::ssize(program.tasks); ++position) {
     const Task& task = program.tasks[position];
     add_results(program, chip.noc, position, wiring.fed_by(position), all);
     for (const BufferRef buffer : wiring.fed_by(position)) {
-      Supply& supply = supplies[{buffer.task, buffer.buffer}];
-      supply.steps += step_count(task);
-      if (program.tasks[buffer.task].node != task.node) add_once(supply.nodes, task.node);
+      if (program.tasks[buffer.task].node != task.node)
+        add_once(suppliers[{buffer.task, buffer.buffer}], task.node);
     }
   }
-  for (auto& [buffer, supply] : supplies) {
-    if (supply.nodes.empty()) continue;
+  for (auto& [buffer, nodes] : suppliers) {
     const Task& reader = program.tasks[buffer.first];
-    const Index credits =
-        count_credits(program, reader, reader.buffers[buffer.second].tensor, supply.steps);
-    all.push_back({reader.node, std::move(supply.nodes), chip.noc.routing, true, credits,
+    const Index credits = count_credits(program, reader, reader.buffers[buffer.second].tensor);
+    all.push_back({reader.node, std::move(nodes), chip.noc.routing, true, credits,
                    credits * chip.noc.flits_for(0), 0, buffer.first});
   }
   return all;

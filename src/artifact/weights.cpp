@@ -24,6 +24,18 @@ struct Contents {
   }
 };
 
+/// Calls `visit(array, region)` once for each place that holds weights.
+void for_each_distinct(const Program& program, const Conductances& conductances, auto&& visit) {
+  std::set<std::tuple<int, int, int>> seen;
+  for (std::size_t task = 0; task < program.tasks.size(); ++task) {
+    for (std::size_t index = 0; index < conductances[task].size(); ++index) {
+      const Region& region = program.tasks[task].regions[index];
+      if (seen.emplace(region.array, region.row, region.column).second)
+        visit(region.array, conductances[task][index]);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<config::AnalogConfig> layer_settings(const Program& program, const config::Chip& chip) {
@@ -80,16 +92,18 @@ Conductances program_weights(const Program& program, const config::Chip& chip,
   return conductances;
 }
 
+analog::Health health(const Program& program, const Conductances& conductances) {
+  analog::Health total;
+  for_each_distinct(program, conductances,
+                    [&](int, const analog::ProgrammedRegion& region) { total += region.health(); });
+  return total;
+}
+
 analog::ProgrammingCost programming_cost(const Program& program, const Conductances& conductances) {
   std::vector<analog::ProgrammingCost> arrays(program.arrays.size());
-  std::set<std::tuple<int, int, int>> written;
-  for (std::size_t task = 0; task < program.tasks.size(); ++task) {
-    for (std::size_t index = 0; index < conductances[task].size(); ++index) {
-      const Region& region = program.tasks[task].regions[index];
-      if (!written.emplace(region.array, region.row, region.column).second) continue;
-      arrays[region.array] += conductances[task][index].programming_cost();
-    }
-  }
+  for_each_distinct(program, conductances, [&](int array, const analog::ProgrammedRegion& region) {
+    arrays[array] += region.programming_cost();
+  });
   analog::ProgrammingCost total;
   double longest_s = 0;
   for (const analog::ProgrammingCost& array : arrays) {

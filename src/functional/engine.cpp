@@ -162,6 +162,7 @@ result::Measurement run(const artifact::Job& job) {
       });
   result::Measurement measurement = measure(job, workers);
   measurement.programming = artifact::programming_cost(job.program, dataflow.cells());
+  measurement.health = artifact::health(job.program, dataflow.cells());
   return measurement;
 }
 

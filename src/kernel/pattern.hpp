@@ -2,6 +2,7 @@
 
 #include <array>
 #include <functional>
+#include <map>
 
 #include "acim/kernel/walk.hpp"
 #include "kernel/lazy.hpp"
@@ -57,7 +58,7 @@ class Pattern {
   /// Where the tensor itself holds what `gather` would write densely; null if it does not.
   const std::byte* in_place(Steps steps, View source) const {
     if (!is_dense_ || (steps.stride != 1 && steps.count != 1)) return nullptr;
-    const Index first = origin_[0] + joined_[0].address + steps.first * size_;
+    const Index first = origin_[0] + interior_.joined[0].address + steps.first * size_;
     return source.data + (first - source.first) * size_of(type_);
   }
   /// Writes the fill to all of one step's positions.
@@ -78,12 +79,33 @@ class Pattern {
     Range moves;  ///< what a step's positions add to the guard's index
   };
 
+  /// What the guards leave of a step, with addresses from its base.
+  struct Clipped {
+    std::vector<Piece> joined;
+    Lazy<std::vector<Range>> runs;
+    bool has_holes = false;
+  };
+  /// How far a step reaches over the lower and the upper end of each guard. Few steps differ in it.
+  using Overhang = std::array<std::pair<Index, Index>, kMostGuards>;
+  struct FirstGuards {
+    std::size_t count = 0;
+    bool operator()(const Overhang& a, const Overhang& b) const {
+      return std::lexicographical_compare(a.begin(), a.begin() + count, b.begin(),
+                                          b.begin() + count);
+    }
+  };
+  using Borders = std::map<Overhang, Clipped, FirstGuards>;
+
   static std::vector<Loop> joined_loops(const Operand& operand, const Shape& loops, Range which);
   void list_pieces(const Operand& operand, std::vector<Loop> inner, Range part);
   void summarise(const std::vector<Piece>& pieces, const Shape& indices);
 
   void locate(Index step, Point& base) const;
   bool is_interior(const Point& base) const;
+  Overhang overhang(const Point& base) const;
+  const Clipped& clipped(const Point& base) const;
+  Borders list_borders() const;
+  void join(const std::vector<Piece>& pieces, Clipped& clipped) const;
   Range span(const Piece& piece) const;
   void add_runs(const Piece& piece, RangeJoiner& joiner) const;
   template <class T>
@@ -125,11 +147,10 @@ class Pattern {
   std::vector<Bounds> guards_;  ///< only those that change from step to step
   std::vector<Piece> pieces_;   ///< by their lowest address
   Shape indices_;               ///< for each piece, each guard's index at its first position
-  std::vector<Piece> joined_;   ///< the pieces of an interior step
   Range reach_;
-  bool has_holes_ = false;         ///< even an interior step has some fill
-  bool is_dense_ = false;          ///< the steps read one stretch of the tensor, in order
-  Lazy<std::vector<Range>> runs_;  ///< of an interior step
+  bool is_dense_ = false;  ///< the steps read one stretch of the tensor, in order
+  Clipped interior_;
+  Lazy<Borders> borders_;
 };
 
 }  // namespace acim::kernel

@@ -79,8 +79,8 @@ Pattern::Pattern(const Operand& operand, DType type, const Shape& loops, int ste
   }
   steps_ = joined_loops(sorted, loops, {0, step_loops});
   list_pieces(sorted, joined_loops(sorted, loops, {step_loops, rank}), part.value_or(whole));
-  is_dense_ = guards_.empty() && !has_holes_ && joined_.size() == 1 && stride() == 1 &&
-              steps_.size() == 1 && steps_[0].strides[0] == size_;
+  is_dense_ = guards_.empty() && !interior_.has_holes && interior_.joined.size() == 1 &&
+              stride() == 1 && steps_.size() == 1 && steps_[0].strides[0] == size_;
 }
 
 /// Innermost first, and never empty. A loop that only continues the one inside it joins that one.
@@ -136,20 +136,25 @@ void Pattern::list_pieces(const Operand& operand, std::vector<Loop> inner, Range
   summarise(pieces, indices);
 }
 
-void Pattern::summarise(const std::vector<Piece>& pieces, const Shape& indices) {
+/// `pieces` are in the order of their positions.
+void Pattern::join(const std::vector<Piece>& pieces, Clipped& clipped) const {
   Index held = 0;
   for (const Piece& piece : pieces) {
     held += piece.count;
-    reach_ = hull(reach_, span(piece));
-    Piece* last = joined_.empty() ? nullptr : &joined_.back();
+    Piece* last = clipped.joined.empty() ? nullptr : &clipped.joined.back();
     if (last != nullptr && last->position + last->count == piece.position &&
         last->address + last->count * stride() == piece.address) {
       last->count += piece.count;
     } else {
-      joined_.push_back(piece);
+      clipped.joined.push_back(piece);
     }
   }
-  has_holes_ = held < size_;
+  clipped.has_holes = held < size_;
+}
+
+void Pattern::summarise(const std::vector<Piece>& pieces, const Shape& indices) {
+  join(pieces, interior_);
+  for (const Piece& piece : pieces) reach_ = hull(reach_, span(piece));
 
   std::vector<std::size_t> order(pieces.size());
   std::iota(order.begin(), order.end(), 0);
@@ -186,6 +191,41 @@ inline bool Pattern::is_interior(const Point& base) const {
   return true;
 }
 
+inline Pattern::Overhang Pattern::overhang(const Point& base) const {
+  Overhang over;
+  for (std::size_t g = 0; g < guards_.size(); ++g) {
+    const Range moves = guards_[g].moves;
+    over[g] = {std::clamp<Index>(-base[g + 1] - moves.first, 0, moves.size()),
+               std::clamp<Index>(base[g + 1] + moves.end - guards_[g].extent, 0, moves.size())};
+  }
+  return over;
+}
+
+Pattern::Borders Pattern::list_borders() const {
+  Borders borders(FirstGuards{guards_.size()});
+  Index steps = 1;
+  for (const Loop& loop : steps_) steps *= loop.extent;
+  for (Index step = 0; step < steps; ++step) {
+    Point base;
+    locate(step, base);
+    if (is_interior(base)) continue;
+    const auto [entry, is_new] = borders.try_emplace(overhang(base));
+    if (!is_new) continue;
+    std::vector<Piece> pieces;
+    visit_pieces(base, [&](const Piece& piece) {
+      pieces.push_back({piece.position, piece.address - base[0], piece.count});
+    });
+    std::ranges::sort(pieces, {}, &Piece::position);
+    join(pieces, entry->second);
+  }
+  return borders;
+}
+
+inline const Pattern::Clipped& Pattern::clipped(const Point& base) const {
+  if (is_interior(base)) return interior_;
+  return borders_.get([&] { return list_borders(); }).at(overhang(base));
+}
+
 Range Pattern::span(const Piece& piece) const {
   const Index last = piece.address + (piece.count - 1) * stride();
   return {std::min(piece.address, last), std::max(piece.address, last) + 1};
@@ -219,15 +259,11 @@ Range Pattern::reach(Index step) const {
 void Pattern::runs(Index step, std::vector<Range>& found) const {
   Point base;
   locate(step, base);
-  if (!is_interior(base)) {
-    RangeJoiner joiner(found);
-    visit_pieces(base, [&](const Piece& piece) { add_runs(piece, joiner); });
-    return joiner.finish();
-  }
-  const auto& runs = runs_.get([&] {
+  const Clipped& left = clipped(base);
+  const auto& runs = left.runs.get([&] {
     std::vector<Range> listed;
     RangeJoiner joiner(listed);
-    for (const Piece& piece : pieces_) add_runs(piece, joiner);
+    for (const Piece& piece : left.joined) add_runs(piece, joiner);
     joiner.finish();
     return listed;
   });
@@ -257,13 +293,9 @@ void Pattern::gather_as(Steps steps, View source, T* out, Index pitch) const {
   for (Index i = 0; i < steps.count; ++i, out += pitch) {
     Point base;
     locate(steps.first + i * steps.stride, base);
-    const bool interior = is_interior(base);
-    if (has_holes_ || !interior) std::fill_n(out, size_, static_cast<T>(fill_));
-    if (interior) {
-      for (const Piece& piece : joined_) copy(piece, base[0]);
-    } else {
-      visit_pieces(base, [&](const Piece& piece) { copy(piece, 0); });
-    }
+    const Clipped& left = clipped(base);
+    if (left.has_holes) std::fill_n(out, size_, static_cast<T>(fill_));
+    for (const Piece& piece : left.joined) copy(piece, base[0]);
   }
 }
 

@@ -20,6 +20,21 @@ using enum Table::Align;
 constexpr std::size_t kMostRows = 24;
 constexpr std::size_t kMostNameColumns = 32;
 
+/// Empty for a chip with nothing wrong.
+std::string health_sentence(const result::Summary& summary) {
+  std::string sentence;
+  const auto add = [&](std::optional<Index> count, std::string_view what) {
+    if (count > 0)
+      sentence += fmt::format("{}{} {}", sentence.empty() ? "" : ", ", grouped(count), what);
+  };
+  add(summary.stuck_cells, "stuck cells");
+  add(summary.dead_rows, "dead rows");
+  add(summary.dead_columns, "dead columns");
+  add(summary.remapped_columns, "columns moved to spares");
+  add(summary.unverified_cells, "cells beyond write.tolerance");
+  return sentence;
+}
+
 std::string line(std::string_view label, const std::string& text) {
   return text.empty() ? "" : wrap(fmt::format("{:<12}", label), text);
 }
@@ -76,7 +91,8 @@ std::string headline(const Result& result) {
     text += line("Accuracy", percent(summary.top1) + " top-1" + (summary.top1_float ? beside : ""));
   }
   text += line("Energy", energy_sentence(result)) + line("Power", power_sentence(result)) +
-          line("Area", area_sentence(result)) + line("Writing", programming_sentence(result));
+          line("Area", area_sentence(result)) + line("Writing", programming_sentence(result)) +
+          line("Health", health_sentence(result.summary));
   return text + mapping_line(result);
 }
 
@@ -123,6 +139,7 @@ std::string layer_table(const Result& result, Layers layers) {
                {"busy"},
                {"energy"},
                {"ADC range"},
+               {"used"},
                {"saturations"},
                {"SNR"},
                {"own SNR"}});
@@ -136,8 +153,9 @@ std::string layer_table(const Result& result, Layers layers) {
                percent(layer->occupancy), grouped(layer->replicas),
                result.summary.samples > 0 || layer->macs == 0 ? "" : grouped(layer->macs),
                percent(layer->busy, 0), layer->energy_j ? with_prefix(*layer->energy_j, "J") : "",
-               timed && !layer->error ? "" : adc_range_text(*layer), grouped(layer->saturations),
-               decibels(layer->error), decibels(layer->own_error)});
+               timed && !layer->error ? "" : adc_range_text(*layer),
+               timed && !layer->error ? "" : percent(layer->adc_range_used, 0),
+               grouped(layer->saturations), decibels(layer->error), decibels(layer->own_error)});
   }
   return fmt::format("\n{}{}", table.text(), folded_line(shown.size(), result.layers.size()));
 }

@@ -34,6 +34,12 @@ void members(Kind<Summary> /*kind*/, auto visit) {
   visit("area_mm2", &Summary::area_mm2);
   visit("programming_energy_j", &Summary::programming_energy_j);
   visit("programming_time_s", &Summary::programming_time_s);
+  visit("programming_pulses", &Summary::programming_pulses);
+  visit("unverified_cells", &Summary::unverified_cells);
+  visit("stuck_cells", &Summary::stuck_cells);
+  visit("dead_rows", &Summary::dead_rows);
+  visit("dead_columns", &Summary::dead_columns);
+  visit("remapped_columns", &Summary::remapped_columns);
   visit("launch_cycles", &Summary::launch_cycles);
   visit("run_cycles", &Summary::run_cycles);
   visit("top1", &Summary::top1);
@@ -60,6 +66,7 @@ void members(Kind<Layer> /*kind*/, auto visit) {
   visit("occupancy", &Layer::occupancy);
   visit("adc_range_least", &Layer::adc_range_least);
   visit("adc_range_most", &Layer::adc_range_most);
+  visit("adc_range_used", &Layer::adc_range_used);
   visit("firings", &Layer::firings);
   visit("conversions", &Layer::conversions);
   visit("saturations", &Layer::saturations);

@@ -33,15 +33,15 @@ std::vector<int> construction_order(int nodes, std::optional<std::uint64_t> seed
   return order;
 }
 
-analog::ProgrammingCost programming_cost(const artifact::Program& program,
-                                         const std::vector<NodePlan>& plans) {
+artifact::Conductances conductances(const artifact::Program& program,
+                                    const std::vector<NodePlan>& plans) {
   artifact::Conductances cells(program.tasks.size());
   for (const NodePlan& node : plans) {
     for (const TaskPlan& task : node.tasks) {
       for (const RegionPlan& region : task.regions) cells[task.id].push_back(region.cells.value());
     }
   }
-  return artifact::programming_cost(program, cells);
+  return cells;
 }
 
 }  // namespace
@@ -103,7 +103,11 @@ result::Measurement Chip::measure() const {
   measurement.counters = context_.read_counters(context_.now());
   check_bytes_arrived(measurement.counters);
   measurement.timeline = meter_->read(context_.now());
-  if (job_.has_values()) measurement.programming = programming_cost(job_.program, plans_);
+  if (job_.has_values()) {
+    const artifact::Conductances cells = conductances(job_.program, plans_);
+    measurement.programming = artifact::programming_cost(job_.program, cells);
+    measurement.health = artifact::health(job_.program, cells);
+  }
   measurement.launch = host_interface_->launch_cycle().value();
   for (const Cycle finish : host_interface_->finish_cycles())
     measurement.finished.push_back(finish - measurement.launch);

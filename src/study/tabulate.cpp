@@ -57,6 +57,14 @@ void add_task(result::Layer& layer, const Program& program, const artifact::Task
 }
 
 /// A layer's cycles are those on the busiest of its arrays and of its SIMD units.
+void add_health(result::Summary& summary, const analog::Health& health) {
+  summary.unverified_cells = health.unverified_cells;
+  summary.stuck_cells = health.stuck_off_cells + health.stuck_on_cells;
+  summary.dead_rows = health.dead_rows;
+  summary.dead_columns = health.dead_columns;
+  summary.remapped_columns = health.remapped_columns;
+}
+
 void add_tallies(result::Result& result, const Program& program,
                  const std::vector<result::TaskTally>& tallies) {
   std::map<std::pair<int, int>, Cycle> on_array;
@@ -69,6 +77,8 @@ void add_tallies(result::Result& result, const Program& program,
       add<Index>(layer.firings, tally.firings);
       add<Index>(layer.conversions, tally.conversions);
       add(layer.saturations, tally.saturations);
+      if (tally.activity && !result.ideal)
+        raise<double>(layer.adc_range_used, tally.activity->range_used);
     }
     for (const int array : tally.array_cycles ? arrays_of(task) : std::set<int>()) {
       raise<Cycle>(layer.array_cycles, on_array[{task.layer, array}] += *tally.array_cycles);
@@ -153,6 +163,8 @@ void add_measurement(result::Result& result, const Program& program,
     add(result.summary.conversions, layer.conversions);
     add(result.summary.saturations, layer.saturations);
   }
+  if (measurement.programming) result.summary.programming_pulses = measurement.programming->pulses;
+  if (measurement.health) add_health(result.summary, *measurement.health);
   if (measurement.elapsed) add_times(result, measurement, *measurement.elapsed);
   add_energy(result, program, measurement);
 }

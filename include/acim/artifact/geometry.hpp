@@ -36,7 +36,7 @@ struct Demand {
   /// For each step, how many of the sample's tokens must have arrived before it starts.
   std::vector<Index> needed;
   /// For each step, how many no later step reads; after the last step, all of them. Tokens can be
-  /// given up before they arrive, and their room is free once they have.
+  /// given up before they arrive: their room is free at once, and they are dropped on arrival.
   std::vector<Index> done_with;
   /// How many of a sample's first tokens no step reads. They are given up before its first step.
   Index skipped = 0;

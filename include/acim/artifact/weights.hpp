@@ -22,6 +22,8 @@ using Conductances = std::vector<std::vector<analog::ProgrammedRegion>>;
 Conductances program_weights(const Program& program, const config::Chip& chip,
                              const analog::Instance& instance);
 
+/// Over all regions, with cells that tasks share counted once.
+analog::Health health(const Program& program, const Conductances& conductances);
 /// Of writing all weights: the arrays side by side, and cells that tasks share once.
 analog::ProgrammingCost programming_cost(const Program& program, const Conductances& conductances);
 

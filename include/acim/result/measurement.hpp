@@ -35,6 +35,7 @@ struct Measurement {
   std::vector<Cycle> finished;
   std::optional<Timeline> timeline;
   std::optional<analog::ProgrammingCost> programming;  ///< absent without values
+  std::optional<analog::Health> health;                ///< likewise
 };
 
 }  // namespace acim::result

@@ -30,6 +30,12 @@ struct Summary {
   std::optional<double> area_mm2;
   std::optional<double> programming_energy_j;
   std::optional<double> programming_time_s;
+  std::optional<Index> programming_pulses;
+  std::optional<Index> unverified_cells;
+  std::optional<Index> stuck_cells;
+  std::optional<Index> dead_rows;
+  std::optional<Index> dead_columns;
+  std::optional<Index> remapped_columns;
   std::optional<Cycle> launch_cycles;
   std::optional<Cycle> run_cycles;  ///< from the launch until the chip is quiet
   std::optional<double> top1;
@@ -56,6 +62,7 @@ struct Layer {
   std::optional<double> occupancy;
   std::optional<double> adc_range_least;
   std::optional<double> adc_range_most;
+  std::optional<double> adc_range_used;
   std::optional<Index> firings;
   std::optional<Index> conversions;
   std::optional<Index> saturations;

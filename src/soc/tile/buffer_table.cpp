@@ -7,12 +7,29 @@ namespace acim::soc {
 using artifact::Wait;
 
 void BufferTable::Tally::add(Range positions, Index token_bytes) {
-  const Index first = positions.first / token_bytes;
+  const Index first = std::max(whole, positions.first / token_bytes);
   std::size_t next = first % bytes.size();
   for (Index start = first * token_bytes; start < positions.end; start += token_bytes) {
     bytes[next] += overlap(positions, {start, start + token_bytes}).size();
     if (++next == bytes.size()) next = 0;
   }
+  pass_whole_tokens(token_bytes);
+}
+
+Index BufferTable::Tally::give_up(Index token, Index token_bytes) {
+  if (token <= whole) return 0;
+  Index dropped = 0;
+  for (Index left = std::min(token - whole, std::ssize(bytes)); left > 0; --left) {
+    dropped += std::exchange(bytes[slot], 0);
+    if (++slot == bytes.size()) slot = 0;
+  }
+  whole = token;
+  slot = token % bytes.size();
+  pass_whole_tokens(token_bytes);
+  return dropped;
+}
+
+void BufferTable::Tally::pass_whole_tokens(Index token_bytes) {
   for (; bytes[slot] == token_bytes; ++whole) {
     bytes[slot] = 0;
     if (++slot == bytes.size()) slot = 0;
@@ -39,14 +56,13 @@ void BufferTable::reset(Index sample) {
   for (std::size_t position = 0; position < rings_.size(); ++position) {
     const RingPlan& planned = plan_.rings[position];
     Ring& ring = rings_[position];
-    ring.released = sample * planned.tokens_per_sample;
-    ring.done_with = ring.released + planned.demand.skipped;
+    ring.released = sample * planned.tokens_per_sample + planned.demand.skipped;
     ring.landed = {std::vector<Index>(planned.tokens), ring.released,
                    static_cast<std::size_t>(ring.released % planned.tokens)};
     if (planned.flagged) ring.announced = ring.landed;
   }
   for (std::size_t room = 0; room < rooms_.size(); ++room) {
-    rooms_[room] = sample * plan_.rooms[room].tokens_per_sample + plan_.rooms[room].tokens;
+    rooms_[room] = plan_.rooms[room].at_start_of(sample);
   }
   bytes_held_ = 0;
   cancelled_ = false;
@@ -127,10 +143,7 @@ void BufferTable::apply(const Effect& effect) {
             effect.range.end - 1, describe(effect.subject), rings_[effect.subject].landed.whole);
       }
       return;
-    case Effect::Kind::release:
-      rings_[effect.subject].done_with = effect.range.end;
-      free_room(effect.subject);
-      break;
+    case Effect::Kind::release: release(effect.subject, effect.range.end); break;
     case Effect::Kind::land: land(effect.subject, effect.range); break;
     case Effect::Kind::announce: announce(effect.subject, effect.range); break;
     case Effect::Kind::credit: rooms_[effect.subject] += effect.range.size(); break;
@@ -143,8 +156,7 @@ void BufferTable::land(int position, Range positions) {
   const RingPlan& planned = plan_.rings[position];
   Ring& ring = rings_[position];
   const Index token_bytes = planned.window.kept.size();
-  if (positions.end > (ring.released + planned.tokens) * token_bytes ||
-      positions.first < ring.landed.whole * token_bytes) {
+  if (positions.end > (ring.released + planned.tokens) * token_bytes) {
     const Index token = (positions.end - 1) / token_bytes;
     fail<ChipFailure>(
         "overwrite of a slot still in use: token {} landed in {}, whose {} slots still held the "
@@ -152,11 +164,15 @@ void BufferTable::land(int position, Range positions) {
         token, describe(position), planned.tokens, ring.released);
   }
   ring.landed.add(positions, token_bytes);
-  if (!planned.in_dram) bytes_held_ += positions.size();
+  if (!planned.in_dram) bytes_held_ += wanted(position, positions).size();
   if (planned.is_outbox) {
     dispatches.push_back({Dispatch::Kind::results, position, positions.first / token_bytes});
   }
-  free_room(position);
+}
+
+Range BufferTable::wanted(int ring, Range positions) const {
+  const Index first = rings_[ring].released * plan_.rings[ring].window.kept.size();
+  return {std::clamp(first, positions.first, positions.end), positions.end};
 }
 
 void BufferTable::announce(int position, Range positions) {
@@ -168,17 +184,19 @@ void BufferTable::announce(int position, Range positions) {
         "a ready flag overtook its data: token {} of {} was announced before it landed",
         ring.landed.whole, describe(position));
   }
-  free_room(position);
 }
 
-void BufferTable::free_room(int position) {
+void BufferTable::release(int position, Index tokens) {
   const RingPlan& planned = plan_.rings[position];
   Ring& ring = rings_[position];
-  const Index whole = planned.flagged ? ring.announced.whole : ring.landed.whole;
-  const Index freed = std::min(ring.done_with, whole) - ring.released;
-  if (freed <= 0) return;
-  ring.released += freed;
-  if (!planned.in_dram) bytes_held_ -= freed * planned.window.kept.size();
+  const Index token_bytes = planned.window.kept.size();
+  const Index freed = tokens - ring.released;
+  if (freed == 0) return;
+  const Index whole_bytes = (std::min(tokens, ring.landed.whole) - ring.released) * token_bytes;
+  const Index other_bytes = ring.landed.give_up(tokens, token_bytes);
+  if (planned.flagged) ring.announced.give_up(tokens, token_bytes);
+  if (!planned.in_dram) bytes_held_ -= whole_bytes + other_bytes;
+  ring.released = tokens;
   if (ring.room) rooms_[*ring.room] += freed;
   if (!planned.remote_writers.empty())
     dispatches.push_back({Dispatch::Kind::credit, position, freed});
@@ -198,8 +216,9 @@ std::vector<Wait> BufferTable::waits() const {
 void BufferTable::check_drained() const {
   for (int position = 0; position < std::ssize(rings_); ++position) {
     const Ring& ring = rings_[position];
+    const RingPlan& planned = plan_.rings[position];
     if (ring.released != ring.landed.whole ||
-        ring.released % plan_.rings[position].tokens_per_sample != 0) {
+        (ring.released - planned.demand.skipped) % planned.tokens_per_sample != 0) {
       fail<ChipFailure>("{} is not empty at the end: {} tokens arrived and {} were released",
                         describe(position), ring.landed.whole, ring.released);
     }
@@ -209,7 +228,7 @@ void BufferTable::check_drained() const {
     const Index samples = tasks_[position].retired / planned.steps;
     for (const int index : planned.rooms) {
       const RoomPlan& room = plan_.rooms[index];
-      const Index missing = samples * room.tokens_per_sample + room.tokens - rooms_[index];
+      const Index missing = room.at_start_of(samples) - rooms_[index];
       if (missing != 0) {
         fail<ChipFailure>("credit leak: {} ends {} credits short for the buffer of {}",
                           describe_task(*plan_.program, planned.id), missing,

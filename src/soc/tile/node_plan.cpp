@@ -178,8 +178,12 @@ class Planner {
       const int reader = program_.tasks[buffer.task].node;
       const auto [entry, added] = node.room_by_id.try_emplace(ring.id, last_of(node.rooms) + 1);
       if (added) {
-        node.rooms.push_back(
-            {ring.id, buffer, {}, ring.window, ring.tokens, ring.tokens_per_sample});
+        node.rooms.push_back({ring.id,
+                              buffer,
+                              {},
+                              ring.window,
+                              ring.tokens + ring.demand.skipped,
+                              ring.tokens_per_sample});
       }
       plan.rooms.push_back(entry->second);
       if (reader == node.node) {

@@ -86,14 +86,13 @@ void Simd::start_reads(Cycle now) {
     std::unique_ptr<Job> job;
     if (!combined_.empty()) {
       job = combined_.pop();
-    } else if (jobs() >= kMostJobs - 1) {
-      return;  // the last registers are kept for the arrays, whose time costs most
-    } else if (const std::optional<Step> step = gate.start(now, [](const Step&) { return true; })) {
+    } else {
+      // The last registers are kept for the arrays, whose time costs most.
+      const auto step = gate.start(now, [&](const Step&) { return jobs() < kMostJobs - 1; });
+      if (!step) return;
       job = std::make_unique<Job>();
       job->step = *step;
       if (step->index == 0) shares_[step->task].first_sample.first = now;
-    } else {
-      return;
     }
     // The arrays have had an `ace` task's input, and a gather's table must await its indices.
     const TaskPlan& task = plan_.tasks[job->step.task];

@@ -89,20 +89,8 @@ void Sram::finish(Port& port, Cycle now) {
   Access& access = port.access.value();
   for (const Effect& effect : access.effects) table_.apply(effect);
   high_water_.raise_to(table_.bytes_held());
-  if (plan_.has_values && port.channel == kRead) {
-    Index total = 0;
-    for (const Range run : access.addresses) total += run.size();
-    access.data.reserve(total);
-    for (const Range run : access.addresses) {
-      access.data.insert(access.data.end(), bytes_.begin() + run.first, bytes_.begin() + run.end);
-    }
-  } else if (plan_.has_values) {
-    const std::byte* next = access.data.data();
-    for (const Range run : access.addresses) {
-      std::memcpy(&bytes_[run.first], next, run.size());
-      next += run.size();
-    }
-  }
+  if (plan_.has_values && port.channel == kRead) load(access);
+  if (plan_.has_values && port.channel == kWrite) store(access);
   const Cycle lost = banks_.take_lost_cycles(port.requester);
   conflicts_ += lost;
   *conflicts_by_requester_[port.requester] += lost;
@@ -110,6 +98,28 @@ void Sram::finish(Port& port, Cycle now) {
   port.socket->replies.send_at(std::move(access), now, now + config_.latency_cycles - 1,
                                port.channel);
   port.access.reset();
+}
+
+void Sram::load(Access& access) const {
+  Index total = 0;
+  for (const Range run : access.addresses) total += run.size();
+  access.data.reserve(total);
+  for (const Range run : access.addresses) {
+    access.data.insert(access.data.end(), bytes_.begin() + run.first, bytes_.begin() + run.end);
+  }
+}
+
+void Sram::store(const Access& access) {
+  const std::byte* next = access.data.data();
+  for (const Effect& effect : access.effects) {
+    if (effect.kind != Effect::Kind::land || plan_.rings[effect.subject].in_dram) continue;
+    const Range wanted = table_.wanted(effect.subject, effect.range);
+    next += wanted.first - effect.range.first;
+    plan_.rings[effect.subject].for_each_address(wanted, [&](Range run) {
+      std::memcpy(&bytes_[run.first], next, run.size());
+      next += run.size();
+    });
+  }
 }
 
 void Sram::serve_table(Cycle now) {

@@ -52,12 +52,7 @@ void add_releases(const NodePlan& plan, Range sources, Access& access) {
 }  // namespace
 
 void add_addresses(const RingPlan& ring, Range positions, std::vector<Range>& addresses) {
-  const Index size = ring.bytes();
-  for (Index offset = positions.first % size, left = positions.size(); left > 0; offset = 0) {
-    const Index length = std::min(left, size - offset);
-    addresses.push_back({ring.address + offset, ring.address + offset + length});
-    left -= length;
-  }
+  ring.for_each_address(positions, [&](Range run) { addresses.push_back(run); });
 }
 
 Access read_step(const NodePlan& plan, const Step& step, Range sources) {

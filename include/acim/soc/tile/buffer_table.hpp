@@ -24,6 +24,9 @@ class BufferTable {
 
   void claim(const Step& step);
   void apply(const Effect& effect);
+  /// The part of a write that a ring still wants. Tokens can be released before they arrive, as by
+  /// a replica that has no use for them; their slots may then hold later ones.
+  Range wanted(int ring, Range positions) const;
   /// Answers the claims that the changes since the last call allow.
   void answer_claims();
 
@@ -43,13 +46,16 @@ class BufferTable {
     Index whole = 0;
     std::size_t slot = 0;  ///< of token `whole`
 
+    /// Positions before `whole` count for nothing.
     void add(Range positions, Index token_bytes);
+    /// Stops waiting for the tokens before `token`, and returns the bytes that they had.
+    Index give_up(Index token, Index token_bytes);
+    void pass_whole_tokens(Index token_bytes);
   };
 
   struct Ring {
     Tally landed;
     Tally announced;
-    Index done_with = 0;
     Index released = 0;
     std::optional<int> room;  ///< if a task of this node writes into it
   };
@@ -74,7 +80,7 @@ class BufferTable {
   void add_room_conditions(const Step& step, Task& task);
   void land(int position, Range positions);
   void announce(int position, Range positions);
-  void free_room(int position);
+  void release(int position, Index tokens);
   std::string describe(int position) const;
 
   const NodePlan& plan_;

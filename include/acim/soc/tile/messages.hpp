@@ -52,7 +52,7 @@ struct Access {
   };
 
   std::vector<Range> addresses;
-  Bytes data;  ///< of all the addresses, packed; empty without values
+  Bytes data;  ///< of all the addresses, packed; a write's are those of its `land` effects
   std::vector<Effect> effects;
 
   // The requester's own notes.

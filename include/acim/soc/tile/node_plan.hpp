@@ -62,6 +62,17 @@ struct RingPlan {
   std::vector<int> remote_writers;  ///< the other nodes that its credits go to
 
   Index bytes() const { return tokens * window.kept.size(); }
+
+  /// Calls `visit` with the addresses at which these positions are kept.
+  template <class Visit>
+  void for_each_address(Range positions, Visit&& visit) const {
+    const Index size = bytes();
+    for (Index offset = positions.first % size, left = positions.size(); left > 0; offset = 0) {
+      const Index length = std::min(left, size - offset);
+      visit(Range{address + offset, address + offset + length});
+      left -= length;
+    }
+  }
 };
 
 /// This node's count of the room in a buffer that one of its tasks writes into.
@@ -70,8 +81,10 @@ struct RoomPlan {
   artifact::BufferRef buffer;
   std::optional<int> ring;  ///< if the buffer is in this node
   Window window;
-  Index tokens = 0;
+  Index first_room = 0;  ///< the buffer's tokens, and those before them that its reader skips
   Index tokens_per_sample = 0;
+
+  Index at_start_of(Index sample) const { return sample * tokens_per_sample + first_room; }
 };
 
 /// One task's results on their way to the buffers that share a window.

@@ -60,6 +60,8 @@ class Sram final : public Block {
 
   void serve_port(Port& port, Cycle now);
   void finish(Port& port, Cycle now);
+  void load(Access& access) const;
+  void store(const Access& access);
   void serve_table(Cycle now);
 
   const config::SramConfig config_;
