@@ -15,3 +15,7 @@ add_test(NAME examples.platform_compiles_a_network
 add_test(NAME examples.platform_runs_a_network COMMAND platform network.json ${demo}/calib.npy)
 set_tests_properties(examples.platform_compiles_a_network PROPERTIES FIXTURES_SETUP network)
 set_tests_properties(examples.platform_runs_a_network PROPERTIES FIXTURES_REQUIRED network)
+
+add_subdirectory(${examples}/regression regression)
+add_test(NAME examples.regression_catches_one_cycle
+         COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/regression_test.py $<TARGET_FILE:acimsim>)
