@@ -9,6 +9,8 @@ find_package(TBB REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(SystemC REQUIRED IMPORTED_TARGET systemc)
 pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)
+find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED
+          DOC "Chart.js 3, from libjs-chart.js, which every HTML report carries")
 
 # Only ONNX's protobuf classes: its checker and shape inference are older than users' files.
 find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)

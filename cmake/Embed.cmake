@@ -1,7 +1,8 @@
 # acim_embed(TARGET FUNCTION PATTERN) builds the files that match PATTERN into TARGET and defines
 # `std::span<const acim::EmbeddedFile> acim::FUNCTION()`, sorted by name.
 function(acim_embed target function pattern)
-  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${pattern})
+  cmake_path(ABSOLUTE_PATH pattern BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+  file(GLOB files CONFIGURE_DEPENDS ${pattern})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
   set(entries "")
   foreach(file IN LISTS files)
@@ -15,11 +16,13 @@ function(acim_embed target function pattern)
   file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
 #include "acim/base/embedded.hpp"
 
-std::span<const acim::EmbeddedFile> acim::@function@() {
+namespace acim {
+std::span<const EmbeddedFile> @function@() {
   static constexpr EmbeddedFile kFiles[] = {
 @entries@  };
   return kFiles;
 }
+}  // namespace acim
 ]])
   target_sources(${target} PRIVATE ${source})
 endfunction()

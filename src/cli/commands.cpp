@@ -11,6 +11,7 @@ namespace acim::cli {
 Action run(Options& options);
 Action compile(Options& options);
 Action diff(Options& options);
+Action html_report(Options& options);
 Action chips(Options& options);
 Action probe_core(Options& options);
 Action probe_mvm(Options& options);
@@ -27,6 +28,7 @@ const std::initializer_list<Command> kCommands{
     {"run", "Simulate a model or an artifact on a chip", run},
     {"compile", "Map a model onto a chip, and write the artifact", compile},
     {"diff", "Compare two results, and exit with 1 if they differ", diff},
+    {"report", "Draw a run or a sweep as one HTML file", html_report},
     {"chips", "List the preset chips, or show every parameter of one", chips},
     {"probe", "Experiments on a single block, each printing one JSON object", nullptr},
     {"probe core", "Run a bare-metal ELF file until it writes `tohost`", probe_core},

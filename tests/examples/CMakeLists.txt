@@ -19,3 +19,7 @@ set_tests_properties(examples.platform_runs_a_network PROPERTIES FIXTURES_REQUIR
 add_subdirectory(${examples}/regression regression)
 add_test(NAME examples.regression_catches_one_cycle
          COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/regression_test.py $<TARGET_FILE:acimsim>)
+
+add_test(NAME examples.report_in_a_browser
+         COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/report_test.py $<TARGET_FILE:acimsim>)
+set_tests_properties(examples.report_in_a_browser PROPERTIES SKIP_RETURN_CODE 77)

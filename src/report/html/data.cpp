@@ -1,0 +1,105 @@
+#include "report/html/data.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "acim/analog/timing.hpp"
+#include "acim/base/error.hpp"
+#include "acim/base/files.hpp"
+#include "acim/base/json.hpp"
+#include "acim/result/file.hpp"
+
+namespace acim::report {
+namespace {
+
+using CsvRow = std::vector<std::string>;
+
+/// A narrower firing can be the faster one, where a full one leaves its last ADC round part empty.
+double most_macs_per_cycle(const config::AnalogConfig& settings) {
+  double most = 0;
+  for (int columns = 1; columns <= settings.array.columns; ++columns) {
+    const auto interval = static_cast<double>(analog::firing_time(settings, columns).interval);
+    most = std::max(most, static_cast<double>(settings.array.rows) * columns / interval);
+  }
+  return most * settings.array.count;
+}
+
+Json tile_roofs(const result::Result& result) {
+  const config::Chip& chip = result.chip;
+  double macs = most_macs_per_cycle(chip.analog);
+  for (const result::Layer& layer : result.layers) {
+    if (chip.layers.empty() || layer.arrays.empty()) continue;
+    macs = std::max(macs, most_macs_per_cycle(chip.analog_for(layer.name)));
+  }
+  return {{"macs_per_cycle", macs}, {"bytes_per_cycle", chip.noc.flit_bytes}};
+}
+
+/// RFC 4180, with either line ending.
+std::vector<CsvRow> parse_csv(std::string_view text) {
+  std::vector<CsvRow> rows;
+  CsvRow row(1);
+  const auto end_row = [&] {
+    if (row != CsvRow(1)) rows.push_back(row);
+    row = CsvRow(1);
+  };
+  bool quoted = false;
+  char previous = 0;
+  for (const char letter : text) {
+    if (letter == '"') {
+      quoted = !quoted;
+      if (quoted && previous == '"') row.back() += '"';
+    } else if (quoted || std::string_view(",\r\n").find(letter) == std::string_view::npos) {
+      row.back() += letter;
+    } else if (letter == ',') {
+      row.emplace_back();
+    } else {
+      end_row();
+    }
+    previous = letter;
+  }
+  require(!quoted, "row {} opens a quotation that never ends", rows.size() + 1);
+  end_row();
+  return rows;
+}
+
+std::vector<CsvRow> read_points(const std::filesystem::path& file) {
+  const std::string text = read_file(file);
+  return within(file.string(), [&] {
+    std::vector<CsvRow> rows = parse_csv(text);
+    require(!rows.empty() && std::ranges::count(rows.front(), "status") == 1,
+            "its first row must name the columns, `status` among them, as `acimsim sweep` does");
+    for (std::size_t i = 1; i < rows.size(); ++i) {
+      require(rows[i].size() == rows.front().size(),
+              "row {} has {} cells, but there are {} columns", i + 1, rows[i].size(),
+              rows.front().size());
+    }
+    return rows;
+  });
+}
+
+std::string compact(const Json& data) {
+  return data.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string run_page_data(const std::filesystem::path& result_file) {
+  const result::Result result = result::read_result(result_file);
+  return fmt::format(R"({{"roofs": {}, "result": {}}})", compact(tile_roofs(result)),
+                     result::format_result(result));
+}
+
+std::string sweep_page_data(const std::filesystem::path& sweep_file,
+                            const std::filesystem::path& points_file) {
+  const JsonReader sweep = JsonReader::open(sweep_file);
+  Json data{{"varied", Json::array()}, {"objectives", Json::array()}};
+  for (const JsonReader& key : sweep["varied"].items()) data["varied"].push_back(key.text());
+  for (const JsonReader& objective : sweep["objectives"].items()) {
+    const bool maximise = objective["goal"].choice<int>({"min", "max"}) == 1;
+    data["objectives"].push_back({{"name", objective["name"].text()}, {"maximise", maximise}});
+  }
+  data["table"] = read_points(points_file);
+  return compact(data);
+}
+
+}  // namespace acim::report

@@ -1,0 +1,139 @@
+// The report of one run. A section whose data the engine lacks is left out.
+
+const joules = withUnit("J");
+const squareMillimetres = (area) => `${plain(area)} mm²`;
+const namesOf = (records) => records.map((record) => record.name);
+const having = (records, key) => (records ?? []).filter((record) => known(record[key]));
+const bars = (label, records, key, backgroundColor) =>
+  ({label, data: records.map((record) => record[key] ?? null), backgroundColor});
+
+function runHeading({summary, chip, engine, seed, ideal}) {
+  const say = (key, format, words = "") =>
+    (known(summary[key]) ? `${format(summary[key])} ${words}`.trim() : "");
+  const figures = [
+    ["Latency", say("latency_s", withUnit("s")), say("latency_cycles", plain, "cycles")],
+    ["Inferences a second", say("inferences_per_s", plain), say("tops", plain, "TOPS")],
+    ["Top-1 accuracy", say("top1", (top1) => `${plain(100 * top1)}%`),
+     say("top1_float", (top1) => `${plain(100 * top1)}%`, "in float")],
+    ["Energy an inference", say("energy_per_inference_j", joules),
+     say("tops_per_w", plain, "TOPS/W")],
+    ["Power", say("power_w", withUnit("W")), say("peak_power_w", withUnit("W"), "at the peak")],
+    ["Area", say("area_mm2", squareMillimetres), "the whole chip"],
+    ["Arrays in use", say("arrays", plain), say("occupancy", percent, "full")],
+  ];
+  heading(`acimsim run on ${chip.name}`,
+          `${counted(summary.samples, "sample")} of ${counted(summary.macs, "MAC")}, ` +
+          `${engine} engine, ${ideal ? "ideal devices" : `seed ${seed}`}`,
+          figures.filter(([, value]) => value));
+}
+
+function wordsSection(id, title, paragraphs) {
+  if (paragraphs.length === 0) return;
+  section(id, title, "", "wide").append(...paragraphs.map((words) => html("p", {}, words)));
+}
+
+function timelineSection(result) {
+  const layers = having(result.layers, "start_cycle");
+  if (layers.length === 0) return;
+  const colours = placedLayers(result);
+  const spans = {
+    label: "cycles", minBarLength: 2,
+    data: layers.map((layer) => [layer.start_cycle, layer.end_cycle]),
+    backgroundColor: layers.map((layer) => colours.get(layer) ?? GREY),
+  };
+  barChart(section("timeline", "Pipeline",
+                   "Each layer's work on the first sample, from its first step to its last."),
+           namesOf(layers), [spans], {title: "Cycles from the launch", format: plain, stacked: false});
+}
+
+function powerSection({power, chip}) {
+  if (!power) return;
+  const windowSeconds = power.window_cycles / chip.clock_hz;
+  const series = ["total", "analog", "digital"].map((part, index) => line(part,
+    power[`${part}_w`].map((y, at) => ({x: (at + 0.5) * windowSeconds, y})), colour(index),
+    {borderWidth: 1.5}));
+  scatterChart(section("power", "Power", `Means over ${counted(power.window_cycles, "cycle")}.`), 300,
+               series, {x: axis("Time from reset", withUnit("s")),
+                        y: axis("", withUnit("W"), {beginAtZero: true})});
+}
+
+function blockSections(result) {
+  const ranked = (key) =>
+    having(result.blocks, key).filter((block) => block[key] > 0).sort((a, b) => b[key] - a[key]);
+  const energies = ranked("energy_j")
+    .map((block) => ({...block, static_j: block.energy_j - block.dynamic_j}));
+  if (energies.length > 0) {
+    barChart(section("energy", "Energy by block", "Of one inference."), namesOf(energies),
+             [bars("dynamic", energies, "dynamic_j", colour(0)),
+              bars("static", energies, "static_j", GREY)], {format: joules});
+  }
+  const areas = ranked("area_mm2");
+  if (areas.length > 0) {
+    barChart(section("area", "Area by block", "Of the whole chip, unused tiles too."),
+             namesOf(areas), [bars("area", areas, "area_mm2", colour(0))],
+             {format: squareMillimetres});
+  }
+}
+
+function layerEnergySection({layers: all, summary}) {
+  const layers = having(all, "analog_energy_j");
+  if (layers.length === 0) return;
+  const parts = [["analog", colour(1)], ["digital", colour(2)], ["static", GREY]]
+    .filter(([part]) => having(layers, `${part}_energy_j`).length > 0);
+  const rest = known(summary.unassigned_energy_j)
+    ? `A further ${joules(summary.unassigned_energy_j)} belongs to no layer.`
+    : "This engine knows only the analog part.";
+  barChart(section("layer-energy", "Energy by layer", `Of one inference. ${rest}`), namesOf(layers),
+           parts.map(([part, shade]) => bars(part, layers, `${part}_energy_j`, shade)),
+           {format: joules});
+}
+
+function errorSections({layers: all, experiments}) {
+  const layers = having(all, "error");
+  if (layers.length > 0) {
+    barChart(section("error", "Error by layer", "RMS difference from the ideal chip's results."),
+             namesOf(layers), [bars("with earlier layers'", layers, "error", colour(3)),
+                               bars("its own", layers, "own_error", colour(1))],
+             {format: percent, stacked: false});
+  }
+  const titles = {effects: "Each effect alone", layers: "Each layer alone",
+                  over: `Error against ${experiments?.over_key}`};
+  for (const [key, title] of Object.entries(titles)) {
+    const outcomes = (experiments?.[key] ?? [])
+      .map(({name, output_error: error}) => ({name, mean: error.mean}));
+    if (outcomes.length === 0) continue;
+    barChart(section(`error-${key}`, title, "Output error, over the ideal outputs' deviation."),
+             namesOf(outcomes), [bars("output error", outcomes, "mean", colour(3))],
+             {format: percent});
+  }
+}
+
+function tableSections({layers, chip}) {
+  const column = (title, key, format) => ({title, value: (row) => row[key], format});
+  sortableTable(section("layers", "Layers", "", "wide"), [
+    column("Layer", "name"), column("Kind", "kind"), column("MACs", "macs"),
+    {title: "Arrays", value: (layer) => layer.arrays.length || null},
+    column("Full", "occupancy", percent), column("Replicas", "replicas"),
+    column("Busy", "busy", percent), column("Energy", "energy_j", joules),
+    {title: "Area", value: (layer) => layer.area_mm2 || null, format: squareMillimetres},
+    column("Saturations", "saturations"), column("SNR, dB", "snr_db"),
+  ], layers);
+  const details = html("details", {}, html("summary", {}, "Every parameter"));
+  section("chip", "Chip", "", "wide").append(details);
+  sortableTable(details, [column("Parameter", 0), column("Value", 1)],
+                Object.entries(chip).map(([key, value]) => [key, String(value ?? "none")]));
+}
+
+const {result} = data;
+runHeading(result);
+wordsSection("bottleneck", "Bottleneck", [result.summary.bottleneck].filter(known));
+meshSection(result);
+enginesSection(result);
+timelineSection(result);
+rooflineSection(result, data.roofs);
+powerSection(result);
+blockSections(result);
+layerEnergySection(result);
+errorSections(result);
+wordsSection("notes", "Notes", result.notes);
+tableSections(result);
