@@ -117,6 +117,12 @@ void check_regions(const Program& program, const Task& task) {
     within(fmt::format("regions[{}]", region),
            [&] { check_region(program, task, task.regions[region]); });
   }
+  std::set<std::pair<Index, Index>> blocks;
+  for (const Region& region : task.regions) {
+    require(blocks.emplace(region.first_input, region.first_output).second,
+            "regions: two start at input {} and result {}, which would be added twice",
+            region.first_input, region.first_output);
+  }
   require(driven_inputs(program, task).size() <= kMostRowsPerTask,
           "regions: more than {} inputs could overflow the accumulator; split them among tasks",
           kMostRowsPerTask);

@@ -261,11 +261,11 @@ class Reader {
     read(json, "step_stride", task.step_stride);
     within(json.where(), [&] { element_count(task.operation.loops); });
     read_output(json["output"], task);
-    read_layer(json, task);
     for (const JsonReader& buffer : items_at(json, "buffers"))
       task.buffers.push_back(read_buffer(buffer));
     for (const JsonReader& region : items_at(json, "regions"))
       task.regions.push_back(read_region(region));
+    read_layer(json, task);
     if (const auto outbox = json.find("outbox")) {
       outbox->allow_keys({"steps", "address"});
       task.outbox = {(*outbox)["steps"].integer(1, kMostIndex),
@@ -300,14 +300,19 @@ class Reader {
       return;
     }
     task.layer = static_cast<int>(program_.layers.size());
-    Index macs = 0;
-    if (task.operation.kernel == kernel::Kernel::matmul && task.step_stride > 0) {
-      Shape work = task.operation.reduction;
-      work.insert(work.end(), {step_count(task), results_per_step(task)});
-      macs = within(json.where(), [&] { return element_count(work); });
-    }
+    const Index macs = within(json.where(), [&] { return count_macs(task); });
     const std::string_view kind = kKernels[static_cast<std::size_t>(task.operation.kernel)];
     program_.layers.push_back({layers_.define(json["name"]), std::string(kind), macs});
+  }
+
+  Index count_macs(const Task& task) const {
+    if (task.operation.kernel != kernel::Kernel::matmul || task.step_stride < 1) return 0;
+    Index cells = 0;
+    for (const Region& region : task.regions)
+      cells += element_count(program_.tensors[region.weights].shape);
+    if (task.regions.empty())
+      cells = element_count({element_count(task.operation.reduction), results_per_step(task)});
+    return element_count({cells, std::max<Index>(0, step_count(task))});
   }
 
   Buffer read_buffer(const JsonReader& json) const {

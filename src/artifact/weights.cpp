@@ -9,14 +9,15 @@
 namespace acim::artifact {
 namespace {
 
-/// What one array holds. Tasks that name the same cells share one layout.
+/// What one array holds. Tasks that name the same cells, with the same settings, share one layout.
 struct Contents {
   std::vector<analog::RegionLayout> layouts;
   std::vector<analog::ProgrammedRegion> programmed;
 
   std::size_t add(const analog::RegionLayout& layout) {
     const auto same = std::ranges::find_if(layouts, [&](const analog::RegionLayout& other) {
-      return other.first_row == layout.first_row && other.first_column == layout.first_column;
+      return other.first_row == layout.first_row && other.first_column == layout.first_column &&
+             *other.config == *layout.config;
     });
     if (same != layouts.end()) return same - layouts.begin();
     layouts.push_back(layout);

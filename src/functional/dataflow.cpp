@@ -27,7 +27,10 @@ void check_acyclic(const artifact::Program& program, const artifact::Wiring& wir
       waits.push_back({buffer.task, buffer, false});
     }
   }
-  fail<ChipFailure>("{}", artifact::describe_deadlock(program, waits));
+  fail<InputError>(
+      "the functional engine runs each task over a whole sample, so tasks cannot feed each other; "
+      "use --engine cycle. Here that would be a {}",
+      artifact::describe_deadlock(program, waits));
 }
 
 }  // namespace

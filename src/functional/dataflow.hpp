@@ -32,7 +32,7 @@ class Dataflow {
   using Observer = std::function<void(int task, int region, Index firings,
                                       const std::uint8_t* inputs, Index pitch)>;
 
-  /// Throws ChipFailure if the tasks wait for each other in a cycle.
+  /// Throws InputError if tasks feed each other in a cycle.
   Dataflow(const artifact::Program& program, const config::Chip& chip,
            const analog::Instance& instance, Observer observer = {});
 

@@ -36,6 +36,7 @@ constexpr auto kResources = std::to_array<Resource>({
     {"host.simd.busy_cycles", Unit::simd, "The processor of the",
      "raise host.operations_per_s or host.link_bytes_per_s, or lower host.link_latency_s"},
     {"*.sram.words_read", Unit::sram, "The SRAM of", "raise sram.banks or sram.word_bytes"},
+    {"*.sram.busiest_port_time", Unit::other, "An SRAM port of", "raise sram.word_bytes"},
     {"*.controller.busy_cycles", Unit::controller, "The controller of",
      "raise controller.queue_commands, or lower the controller's cycle costs"},
     {"*.dma.busy_cycles", Unit::other, "The DMA of", "raise sram.word_bytes or noc.packet_bytes"},
@@ -154,8 +155,14 @@ std::string_view stall_cure(const Result& result, const Load& load) {
   const Index idle =
       counter(result, engine + ".idle_cycles") - result.summary.launch_cycles.value_or(0);
   if (is_analog(load.resource->unit) && idle > std::max(starved, blocked)) {
-    return "it waits for commands, so have the firmware queue more steps ahead";
+    return "it waits for commands, so have the firmware queue more steps ahead, or raise "
+           "host.ring_samples";
   }
+  const Index half_the_run = result.summary.run_cycles.value_or(0) / 2;
+  if (counter(result, "host.tensor_dma.translation_stall_cycles") > half_the_run)
+    return "the host's DMA waits for address translation, so pin the pages or enlarge them";
+  if (counter(result, "host.tensor_dma.tag_stall_cycles") > half_the_run)
+    return "the host's DMA waits for tags, so raise dma.tags";
   if (blocked > starved)
     return "it waits for room for its results, so raise sram.bytes, or remove barriers";
   return "it waits for its inputs, so raise sram.bytes, or shorten the delays of the network and "
@@ -164,11 +171,13 @@ std::string_view stall_cure(const Result& result, const Load& load) {
 
 }  // namespace
 
-double least_interval(const Result& result) {
-  const Load load = busiest(result, [](Unit unit) {
+result::Pace pace_of(const Result& result) {
+  const Load strict = busiest(result, [](Unit unit) {
     return unit == Unit::converters || unit == Unit::simd || unit == Unit::link;
   });
-  return load.cycles / static_cast<double>(result.summary.samples);
+  const Load any = busiest(result, [](Unit /*unit*/) { return true; });
+  const auto samples = static_cast<double>(result.summary.samples);
+  return {strict.cycles / samples, any.cycles / samples, result.chip.memory.host.ring_samples};
 }
 
 void name_bottleneck(Result& result) {

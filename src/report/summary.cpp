@@ -67,7 +67,7 @@ std::string throughput_text(const result::Summary& summary) {
     return summary.samples < result::kLeastSamplesForInterval
                ? fmt::format("unknown: it takes at least {} samples",
                              result::kLeastSamplesForInterval)
-               : "unknown: the pipeline never filled; raise --samples";
+               : "unknown: too few samples ran to reach a steady state; raise --samples";
   }
   const double rate = summary.inferences_per_s.value_or(0);
   return fmt::format("{} inferences/s, one every {} cycles; {:.3g} TOPS",

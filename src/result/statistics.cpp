@@ -1,5 +1,6 @@
 #include "acim/result/statistics.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
@@ -9,6 +10,7 @@ namespace {
 
 /// Samples that overlap shift each other's finishing times a little, even in a steady state.
 constexpr double kJitter = 0.02;
+constexpr double kAgreement = 0.05;
 
 /// The 97.5 % point of Student's t: a table, then the Cornish-Fisher series, both to four digits.
 double student_t(Index freedom) {
@@ -18,16 +20,46 @@ double student_t(Index freedom) {
   return 1.959964 + step * (2.372271 + step * (2.822499 + step * 2.555850));
 }
 
+/// By least squares, so that samples which finish in bursts do not bias it.
+double slope(std::span<const Cycle> times) {
+  const auto count = static_cast<double>(times.size());
+  double sum = 0;
+  for (double position = (1 - count) / 2; const Cycle time : times) {
+    sum += position++ * static_cast<double>(time - times.front());
+  }
+  return 12 * sum / (count * (count * count - 1));
+}
+
+bool agree(double a, double b, double share) { return std::abs(a - b) <= share * std::max(a, b); }
+
+bool has_settled(std::span<const Cycle> times, double gap) {
+  constexpr std::size_t kLeastEven = 4;
+  constexpr std::size_t kLeastHalved = 12;
+  if (times.size() >= kLeastHalved) {
+    const std::size_t half = times.size() / 2;
+    return agree(slope(times.first(half)), slope(times.last(half)), kAgreement);
+  }
+  const auto uneven = [&](Cycle before, Cycle after) {
+    return !agree(static_cast<double>(after - before), gap, kAgreement);
+  };
+  return times.size() >= kLeastEven && std::ranges::adjacent_find(times, uneven) == times.end();
+}
+
 }  // namespace
 
-std::optional<double> steady_interval(std::span<const Cycle> finished, double busiest_cycles) {
+std::optional<double> steady_interval(std::span<const Cycle> finished, const Pace& pace) {
   if (std::ssize(finished) < kLeastSamplesForInterval) return std::nullopt;
   const std::size_t margin = finished.size() / 4;
   const auto middle = finished.subspan(margin, finished.size() - 2 * margin);
-  const double gap =
-      static_cast<double>(middle.back() - middle.front()) / static_cast<double>(middle.size() - 1);
-  if (gap <= 0 || gap < busiest_cycles * (1 - kJitter)) return std::nullopt;
-  return std::max(gap, busiest_cycles);
+  const double gap = slope(middle);
+  if (gap <= 0 || gap < pace.least * (1 - kJitter)) return std::nullopt;
+  // A short run can keep more samples in flight than the host's ring would let a long one.
+  const bool ring_untried = std::ssize(finished) < 4 * pace.most_in_flight;
+  if (ring_untried &&
+      gap * static_cast<double>(pace.most_in_flight) < static_cast<double>(finished.front()))
+    return std::nullopt;
+  if (!agree(gap, pace.busiest, kAgreement) && !has_settled(middle, gap)) return std::nullopt;
+  return std::max(gap, pace.least);
 }
 
 Statistic summarise(std::vector<double> trials) {

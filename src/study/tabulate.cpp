@@ -106,8 +106,7 @@ void add_times(result::Result& result, const result::Measurement& measurement, C
   if (measurement.finished.empty()) return;
   summary.latency_cycles = measurement.finished.front();
   summary.latency_s = static_cast<double>(measurement.finished.front()) / clock_hz;
-  summary.interval_cycles =
-      result::steady_interval(measurement.finished, report::least_interval(result));
+  summary.interval_cycles = result::steady_interval(measurement.finished, report::pace_of(result));
   if (summary.interval_cycles) {
     const double rate = clock_hz / *summary.interval_cycles;
     summary.inferences_per_s = rate;
@@ -159,6 +158,11 @@ void add_measurement(result::Result& result, const Program& program,
                      const result::Measurement& measurement) {
   result.add_counters(measurement.counters);
   add_tallies(result, program, measurement.tasks);
+  if (const auto found = result.counters.find("host.controller.recoveries");
+      found != result.counters.end() && found->second > 0) {
+    result.notes.emplace_back(
+        "the chip timed out and was reset; times and counters include the repeated work");
+  }
   for (const result::Layer& layer : result.layers) {
     add(result.summary.conversions, layer.conversions);
     add(result.summary.saturations, layer.saturations);

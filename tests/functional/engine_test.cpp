@@ -85,7 +85,7 @@ TEST(Functional, ErrorStartsInTheLayerThatClipsAndCalibrationCuresIt) {
   EXPECT_GT(run(recorded.job).tasks[3].saturations, 0);
 }
 
-TEST(Functional, TasksThatWaitForEachOtherAreADeadlock) {
+TEST(Functional, RefusesTasksThatFeedEachOther) {
   test::Pipeline pipeline({}, 2, 4);
   const int ping =
       pipeline.map("ping", 0, {pipeline.input(), pipeline.input()}, {"add($0, $1)"}, DType::u8);
@@ -95,7 +95,7 @@ TEST(Functional, TasksThatWaitForEachOtherAreADeadlock) {
       pipeline.program.tasks[1].buffers[1].tensor = pong;
   RecordedJob recorded(pipeline.checked(), pipeline.program.chip, 1, {});
   EXPECT_THAT([&] { run(recorded.job); },
-              testing::ThrowsMessage<ChipFailure>(testing::HasSubstr(
+              testing::ThrowsMessage<InputError>(testing::HasSubstr(
                   "task 'pong' on tile_1_0 waits for 'ping' from task 'ping' on tile_0_0")));
 }
 

@@ -20,12 +20,23 @@ using testing::Not;
 
 TEST(Interval, LeavesOutFillAndDrain) {
   const std::vector<Cycle> finished{900, 1090, 1200, 1300, 1400, 1500, 1540, 1560};
-  EXPECT_EQ(result::steady_interval(finished, 95), 100);
+  EXPECT_EQ(result::steady_interval(finished, {.least = 60}), 100);
+}
+
+TEST(Interval, OfSamplesThatFinishInPairsNeedsManyOfThem) {
+  std::vector<Cycle> finished;
+  for (Cycle pair = 1; pair <= 32; ++pair)
+    finished.insert(finished.end(), {pair * 200, pair * 200 + 20});
+  EXPECT_FALSE(result::steady_interval(std::span(finished).first(8), {.least = 20}));
+  EXPECT_NEAR(result::steady_interval(finished, {.least = 20}).value_or(0), 100, 1);
 }
 
 TEST(Interval, IsAbsentWhenItCannotBeKnown) {
-  EXPECT_FALSE(result::steady_interval(std::vector<Cycle>{900, 1000, 1100}, 0));
-  EXPECT_FALSE(result::steady_interval(std::vector<Cycle>{900, 910, 920, 930}, 100));
+  EXPECT_FALSE(result::steady_interval(std::vector<Cycle>{900, 1000, 1100}, {}));
+  EXPECT_FALSE(result::steady_interval(std::vector<Cycle>{900, 910, 920, 930}, {100, 100}));
+  const std::vector<Cycle> saturated{900, 1000, 1100, 1200};
+  EXPECT_EQ(result::steady_interval(saturated, {100, 100}), 100);
+  EXPECT_FALSE(result::steady_interval(saturated, {100, 100, 4})) << "a ring of 4 allows 225";
 }
 
 TEST(Statistics, UseStudentsDistribution) {

@@ -79,7 +79,8 @@ TEST(Resnet20, KeepsItsAccuracyOnTheDefaultChip) {
   float* to = images.values<float>().data();
   for (Index position = 0, size = images.size(); position < size; ++position) {
     const Index colour = position / 1024 % 3;
-    const float pixel = from[position / 3072 * 3072 + position % 1024 * 3 + colour];
+    const Index source = position / 3072 * 3072 + position % 1024 * 3 + colour;
+    const float pixel = from[source];
     to[position] = (pixel / 255 - kMean[colour]) / kDeviation[colour];
   }
   const ScratchFolder scratch;

@@ -1,12 +1,11 @@
 #pragma once
 
-#include "acim/result/result.hpp"
+#include "acim/result/statistics.hpp"
 
 /// Both need a timed result with its counters, layers, samples and run time.
 namespace acim::report {
 
-/// The cycles of work that one sample gives the busiest converter bank, SIMD unit or link.
-double least_interval(const result::Result& result);
+result::Pace pace_of(const result::Result& result);
 
 /// Fills in the summary's bottleneck: the busiest block, and a sentence that names the layer that
 /// loads it and the parameter to turn.

@@ -10,10 +10,17 @@ namespace acim::result {
 
 inline constexpr Index kLeastSamplesForInterval = 4;
 
-/// The mean gap between finishing times, without the first and the last quarter of the samples,
-/// which fill and drain the pipeline. No chip can keep up gaps shorter than `busiest_cycles`, its
-/// busiest engine's work for one sample: they show a pipeline that never filled, and give nothing.
-std::optional<double> steady_interval(std::span<const Cycle> finished, double busiest_cycles);
+/// What a run's counters say about its interval, in cycles for each sample.
+struct Pace {
+  double least = 0;    ///< the work of the busiest converter bank, SIMD unit or link
+  double busiest = 0;  ///< the time of the busiest block of any kind
+  Index most_in_flight = 1 << 30;
+};
+
+/// The slope of the finishing times, without the first and the last quarter of the samples, which
+/// fill and drain the pipeline. Absent unless the run shows that it would hold: a block is
+/// saturated at that rate, or the samples finish evenly, or both halves of many samples agree.
+std::optional<double> steady_interval(std::span<const Cycle> finished, const Pace& pace);
 
 /// With Student's confidence interval, if there are several trials.
 Statistic summarise(std::vector<double> trials);

@@ -89,17 +89,21 @@ void HostInterface::take_completions(Cycle now) {
   if (phase_ == Phase::resetting) return;  // too late: the relaunch repeats these samples
   if (phase_ == Phase::running) set_deadline(kNever);
 
-  std::optional<Index> finished;
+  std::optional<Index> stored;
+  Index retired = run_samples_;
   for (std::size_t task = 0; task < tasks_.size(); ++task) {
-    if (!setup_.tasks[task].writes_host || setup_.tasks[task].steps == 0) continue;
-    finished = std::min(finished.value_or(run_samples_), tasks_[task].completed);
+    if (setup_.tasks[task].steps == 0) continue;
+    retired = std::min(retired, tasks_[task].completed);
+    if (setup_.tasks[task].writes_host)
+      stored = std::min(stored.value_or(run_samples_), tasks_[task].completed);
   }
-  finish_samples(finished.value_or(0), now);
+  finish_samples(stored.value_or(0), std::min(retired, stored.value_or(0)), now);
 }
 
-void HostInterface::finish_samples(Index count, Cycle now) {
-  if (count <= std::ssize(finish_cycles_)) return;
-  finish_cycles_.resize(count, now);
+void HostInterface::finish_samples(Index stored, Index retired, Cycle now) {
+  if (stored > std::ssize(finish_cycles_)) finish_cycles_.resize(stored, now);
+  if (retired <= retired_) return;
+  retired_ = retired;
   view_.events |= kSampleFinished;
 }
 
@@ -140,6 +144,7 @@ void HostInterface::begin_run() {
   view_.retries = 0;
   launch_cycle_.reset();
   finish_cycles_.clear();
+  retired_ = 0;
   if (phase_ == Phase::done) {
     reset_nodes();
   } else {
@@ -148,7 +153,7 @@ void HostInterface::begin_run() {
 }
 
 void HostInterface::launch() {
-  const Index first = std::ssize(finish_cycles_);
+  const Index first = retired_;
   std::ranges::fill(tasks_, TaskState{first, first});
   std::ranges::fill(nodes_, NodeState{});
   timeout_.reset();
@@ -171,7 +176,8 @@ void HostInterface::run(Cycle now) {
       set_deadline(now + *setup_.config.timeout_cycles);
     }
   } else if (view_.available >= run_samples_ && std::ranges::all_of(nodes_, &NodeState::done)) {
-    finish_samples(run_samples_, now);  // for a program that writes nothing to the host
+    finish_samples(run_samples_, run_samples_,
+                   now);  // for a program that writes nothing to the host
     phase_ = Phase::done;
     view_.events |= kRunDone;
   }
@@ -217,7 +223,7 @@ void HostInterface::cancel_nodes(Phase next) {
 }
 
 void HostInterface::reset_nodes() {
-  const Index first = std::ssize(finish_cycles_);
+  const Index first = retired_;
   unsent_orders_.push({TileOrder::Kind::reset, first});
   broadcast(Phase::resetting, ACIM_MAIL_RESET, {static_cast<std::uint32_t>(first), 0});
 }
@@ -242,8 +248,7 @@ void HostInterface::set_deadline(Cycle cycle) {
 }
 
 bool HostInterface::is_starved() const {
-  const Index finished = std::ssize(finish_cycles_);
-  return finished < run_samples_ && finished >= view_.available;
+  return retired_ < run_samples_ && retired_ >= view_.available;
 }
 
 bool HostInterface::all_answered() const {

@@ -88,7 +88,7 @@ void HostInterface::apply_writes(Cycle now) {
 
 void HostInterface::publish(Cycle now) {
   view_.status = status();
-  view_.finished = static_cast<std::uint32_t>(finish_cycles_.size());
+  view_.finished = static_cast<std::uint32_t>(retired_);
   const bool line_may_change = (view_.events != 0) != interrupt_level_ || acknowledged_;
   if (line_may_change) wake_at(now + 1);
   if (view_ == latest_) return;

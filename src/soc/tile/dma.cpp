@@ -34,10 +34,12 @@ void Dma::step(Cycle now) {
   mail_in.flush(now);
   while (dispatches.peek(now) != nullptr) {
     const Dispatch dispatch = dispatches.pop(now);
-    const RingPlan& ring = plan_.rings[dispatch.ring];
     if (dispatch.kind == Dispatch::Kind::results) {
       queue_results(dispatch.ring, dispatch.value);
+    } else if (dispatch.kind == Dispatch::Kind::reset) {
+      barriers_.clear();
     } else {
+      const RingPlan& ring = plan_.rings[dispatch.ring];
       post(Kind::credit, ring.id, dispatch.value, ring.remote_writers);
     }
   }

@@ -19,13 +19,14 @@ void Sequencer::step(Cycle now) {
     for (; array.fired.peek(now) != nullptr; array.fired.pop(now)) {
       --array.backlog;
       --backlog_;
+      --fetched_;
     }
     while (!array.fetched.empty() && array.firings.can_send(now)) {
       array.firings.send(array.fetched.pop(), now);
     }
   }
   start_steps(now);
-  state_.update(backlog_ > 0, gate.stall(), now);
+  state_.update(EngineTimer::work(fetched_ > 0, backlog_ > 0), gate.stall(), now);
 }
 
 void Sequencer::start_steps(Cycle now) {
@@ -48,6 +49,7 @@ void Sequencer::start_steps(Cycle now) {
 
 void Sequencer::distribute(const Access& reply) {
   const TaskPlan& task = plan_.tasks[reply.step.task];
+  fetched_ += std::ssize(task.regions);
   std::shared_ptr<Bytes> inputs;
   if (plan_.has_values) {
     inputs = std::make_shared<Bytes>(task.vector_bytes);

@@ -42,9 +42,7 @@ void Simd::step(Cycle now) {
   if (lanes_free_ <= now && jobs() < kMostJobs) combine(now);
   start_reads(now);
   high_water_.raise_to(jobs());
-  const bool waits_for_operands = jobs() > 0;
-  state_.update(lanes_free_ > now,
-                waits_for_operands ? StepGate::Stall::input_starved : gate.stall(), now,
+  state_.update(EngineTimer::work(lanes_free_ > now, jobs() + writes_ > 0), gate.stall(), now,
                 lanes_task_);
 }
 

@@ -80,6 +80,7 @@ void Sram::serve_port(Port& port, Cycle now) {
       return;
     }
     port.access = socket.requests.take(port.channel);
+    port.began = now;
     (port.channel == kRead ? words_read_ : words_written_) +=
         banks_.start(port.requester, port.access->addresses);
   }
@@ -92,6 +93,8 @@ void Sram::finish(Port& port, Cycle now) {
   if (plan_.has_values && port.channel == kRead) load(access);
   if (plan_.has_values && port.channel == kWrite) store(access);
   const Cycle lost = banks_.take_lost_cycles(port.requester);
+  port.time += now - port.began;
+  port_time_.raise_to(port.time);
   conflicts_ += lost;
   *conflicts_by_requester_[port.requester] += lost;
   port.socket->requests.release(now, port.channel);
@@ -130,6 +133,7 @@ void Sram::serve_table(Cycle now) {
       table_.cancel();
     } else {
       table_.reset(order.sample);
+      dispatches.post({Dispatch::Kind::reset}, now);
     }
   }
   for (Gate& gate : gates_) {

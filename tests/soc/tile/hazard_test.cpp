@@ -101,6 +101,23 @@ TEST(Recovery, ALostPacketTimesOutAndTheRunResumesWithTheSameOutputs) {
   EXPECT_EQ(recovered.counters.at("host.controller.recoveries"), 1);
 }
 
+TEST(Recovery, ForgetsTheBarriersOfTheLostStep) {
+  TwoStages stages;
+  stages.program.flows[stages.input()].notice = Notice::barrier;
+  const RunOptions lossy{.settings = {"stress.lost_packet=1", "controller.timeout_cycles=100000"}};
+  EXPECT_EQ(simulate(stages.checked(), lossy).outputs, simulate(stages.checked()).outputs);
+}
+
+TEST(HostRing, ASlotIsNotReusedWhileAnUnreadTailIsLoading) {
+  Pipeline pipeline({"noc.width=1", "noc.height=1", "host.ring_samples=1"}, 64, 512);
+  const int head = pipeline.copy("head", 0, pipeline.input());
+  pipeline.last_task().operation.inputs[0].address.strides[0] = 0;
+  pipeline.store(head);
+  pipeline.program.tensors[head].shape[0] = pipeline.program.tensors.back().shape[0] = 1;
+  pipeline.program.tasks[1].operation.loops[0] = pipeline.last_task().operation.loops[0] = 1;
+  EXPECT_EQ(simulate(pipeline.checked(), {.samples = 3}).outputs.size(), 3);
+}
+
 TEST(Pacing, ABarrierAfterEveryStepEndsTheOverlap) {
   TwoStages stages;
   const ChipRun overlapped = simulate(stages.checked());

@@ -114,6 +114,14 @@ TEST(Simd, TakesItsOperationsOverItsLanes) {
   EXPECT_NEAR(span(six) - span(one), 5 * step, 1) << "a vector may straddle another word";
 }
 
+TEST(Simd, WaitsForANarrowSramPortAndSaysSo) {
+  Pipeline pipeline(kOneTile + std::vector<std::string>{"sram.word_bytes=1"}, 8, 256);
+  pipeline.store(pipeline.copy("copy", 0, pipeline.input()));
+  const ChipRun run = simulate(pipeline.checked(), {.values = false});
+  EXPECT_GE(run.counters.at("tile_0_0.sram.busiest_port_time"), 8 * 256);
+  EXPECT_GE(run.counters.at("tile_0_0.simd.sram_wait_cycles"), 8 * 256);
+}
+
 TEST(Dma, CutsAStepIntoPacketsThatCrossOneFlitACycle) {
   const auto send = [](Index bytes) {
     Pipeline pipeline({"noc.width=2", "noc.height=1", "noc.flit_bytes=8", "noc.packet_bytes=120"},

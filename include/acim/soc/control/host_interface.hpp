@@ -20,7 +20,7 @@ enum class HostRegister : std::uint32_t {
   calibration_epoch = 0x10,  ///< read, write: what a launch expects of every tile
   health_epoch = 0x14,       ///< read, write: likewise
   start = 0x18,              ///< write; refused during a run and after a fault
-  finished = 0x1c,           ///< read: samples whose outputs are in memory
+  finished = 0x1c,           ///< read: samples with all outputs stored and inputs read
   events = 0x20,             ///< read: HostEvent bits; write: clears the bits given
   fault_node = 0x24,         ///< read: a terminal of the network
   fault_cause = 0x28,        ///< read: an AcimFault
@@ -125,7 +125,7 @@ class HostInterface final : public ControlBlock, RegisterTarget {
   void take_mail(const Mail& mail);
   std::optional<AcimMail> expected_answer() const;
   void take_completions(Cycle now);
-  void finish_samples(Index count, Cycle now);
+  void finish_samples(Index stored, Index retired, Cycle now);
   void advance(Cycle now);
   void begin_run();
   void run(Cycle now);
@@ -155,6 +155,7 @@ class HostInterface final : public ControlBlock, RegisterTarget {
   Fifo<TileOrder> unsent_orders_;
   std::optional<Cycle> launch_cycle_;
   std::vector<Cycle> finish_cycles_;
+  Index retired_ = 0;  ///< samples whose loads are done too, so that their slots are free
 
   Fifo<Write> writes_;
   View view_;     ///< as `step` leaves it

@@ -68,6 +68,7 @@ struct Dispatch {
   enum class Kind {
     results,  ///< step `value` of the ring's task waits in that outbox
     credit,   ///< the ring has `value` more tokens of room
+    reset,    ///< no acknowledgement is to be awaited any more
   };
   Kind kind = Kind::results;
   int ring = 0;

@@ -37,8 +37,9 @@ class Sequencer final : public Block {
   const NodePlan& plan_;
   Staging staging_;
   Index backlog_ = 0;
+  Index fetched_ = 0;  ///< of the backlog
 
-  EngineTimer state_{*this, "A step is being fetched or fired"};
+  EngineTimer state_{*this, "No command is waiting", "An array has a firing"};
   Counter steps_{*this, {"steps", "steps", "Input vectors fetched"}};
   Counter high_water_{*this, {"queue_high_water", "firings", "The most firings under way at once"}};
 };

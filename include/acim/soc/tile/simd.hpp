@@ -68,7 +68,8 @@ class Simd final : public Block {
   Staging staging_;
   Bytes results_;
 
-  EngineTimer state_{*this, "The lanes are working"};
+  EngineTimer state_{*this, "No codes have come from the arrays, and no simd task has a command",
+                     "The lanes are working"};
   Counter operations_{*this, {"operations", "operations", "16-bit lane operations"}};
   Counter combine_time_{
       *this, {"combine_time", "cycles", "Of the busy cycles, those that shift and add ADC codes"}};

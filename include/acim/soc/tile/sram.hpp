@@ -53,6 +53,8 @@ class Sram final : public Block {
     Socket* socket;
     AccessChannel channel;
     std::optional<Access> access;
+    Cycle began = 0;
+    Cycle time = 0;
   };
 
   void step(Cycle now) override;
@@ -83,6 +85,9 @@ class Sram final : public Block {
   Counter conflicts_{
       *this, {"conflicts", "cycles", "Cycles that requesters lost to each other at a bank"}};
   std::array<std::unique_ptr<Counter>, kRequesters> conflicts_by_requester_;
+  Counter port_time_{*this,
+                     {"busiest_port_time", "cycles",
+                      "Time in which the busiest requester was moving words or losing conflicts"}};
   Counter allocated_{*this,
                      {"allocated_bytes", "bytes", "The end of the highest buffer or constant"}};
   Counter high_water_{
