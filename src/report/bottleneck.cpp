@@ -165,8 +165,8 @@ std::string_view stall_cure(const Result& result, const Load& load) {
     return "the host's DMA waits for tags, so raise dma.tags";
   if (blocked > starved)
     return "it waits for room for its results, so raise sram.bytes, or remove barriers";
-  return "it waits for its inputs, so raise sram.bytes, or shorten the delays of the network and "
-         "the host";
+  return "it waits for its inputs, so raise sram.bytes or host.ring_samples, or shorten the delays "
+         "of the network and the host";
 }
 
 }  // namespace

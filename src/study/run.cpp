@@ -71,6 +71,10 @@ class Run {
       run_on_chip(request_.engine == Engine::functional ? functional::run : timed);
     }
     if (labels_ && workload_.model() != nullptr) score_float_model();
+    const auto recoveries = result_.counters.find("host.controller.recoveries");
+    if (recoveries != result_.counters.end() && recoveries->second > 0) {
+      notes_.add("the chip timed out and was reset; times and counters include the repeated work");
+    }
     result_.notes = notes_.all();
     if (folder_) folder_->commit(result_);
     return std::move(result_);

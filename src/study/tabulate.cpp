@@ -158,11 +158,6 @@ void add_measurement(result::Result& result, const Program& program,
                      const result::Measurement& measurement) {
   result.add_counters(measurement.counters);
   add_tallies(result, program, measurement.tasks);
-  if (const auto found = result.counters.find("host.controller.recoveries");
-      found != result.counters.end() && found->second > 0) {
-    result.notes.emplace_back(
-        "the chip timed out and was reset; times and counters include the repeated work");
-  }
   for (const result::Layer& layer : result.layers) {
     add(result.summary.conversions, layer.conversions);
     add(result.summary.saturations, layer.saturations);
