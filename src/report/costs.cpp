@@ -68,7 +68,9 @@ std::string area_sentence(const Result& result) {
   if (!result.summary.area_mm2) return "";
   Shares shares;
   for (const BlockCost& block : result.blocks) shares.emplace_back(block.area_mm2, block.name);
-  return fmt::format("{:.4g} mm2 for the whole chip: {}", *result.summary.area_mm2,
+  const int chips = result.chip.noc.system.chips;
+  return fmt::format("{:.4g} mm2 for {}: {}", *result.summary.area_mm2,
+                     chips == 1 ? "the whole chip" : fmt::format("{} chips", chips),
                      largest(shares, *result.summary.area_mm2));
 }
 
