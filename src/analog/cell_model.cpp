@@ -73,6 +73,7 @@ CellModel::CellModel(std::shared_ptr<const Device> data, const config::DeviceCon
       volts(config.read_voltage_v.value_or(device->read_voltage_v)),
       programming_error_(config.programming_error),
       aged_(conditions.age_s > device->valid_ages_s.front().least) {
+  check_spreads();
   const WeightCode code(weights);
   const double grain = (code.top_level() + 1) / 4096.0;
   level_us = (conditions.g_max_us - conditions.g_min_us) / code.top_level();
@@ -108,6 +109,35 @@ double CellModel::evaluate(const Curve& curve, std::string_view name, double us,
   return value;
 }
 
+/// Only between g_min and g_max: beyond its data, a good fit may well turn negative.
+void CellModel::check_spread(const Curve& curve, std::string_view name,
+                             const Conditions& at) const {
+  constexpr int kSteps = 256;
+  for (int step = 0; curve && step <= kSteps; ++step) {
+    const double us = at.g_min_us + (at.g_max_us - at.g_min_us) * step / kSteps;
+    const double value = evaluate(curve, name, us, at);
+    require(value >= 0,
+            "{}: {} is {} at {} uS and {} s, but a spread cannot be negative; correct it, or write "
+            "max(..., 0) around a fit that dips below zero",
+            device->name, name, value, us, at.age_s);
+  }
+}
+
+void CellModel::check_spreads() const {
+  check_spread(device->sigma_us, "sigma_us", fresh_conditions());
+  check_spread(device->sigma_us, "sigma_us", conditions);
+  check_spread(device->drift_sigma, "drift.sigma", conditions);
+  check_spread(device->flicker_share, "flicker_share", conditions);
+  check_spread(device->flicker_us, "flicker_us", conditions);
+  check_spread(device->read_sigma_us, "read_sigma_us", conditions);
+}
+
+Conditions CellModel::fresh_conditions() const {
+  Conditions fresh = conditions;
+  fresh.age_s = device->valid_ages_s.front().least;
+  return fresh;
+}
+
 Table CellModel::tabulate(const Curve& curve, std::string_view name) const {
   if (!curve) return {};
   return {[&](double us) { return evaluate(curve, name, us, conditions); }, conditions.g_max_us};
@@ -124,8 +154,7 @@ void CellModel::tabulate_read_noise() {
 }
 
 CellModel::Target CellModel::target(double us) const {
-  Conditions fresh = conditions;
-  fresh.age_s = device->valid_ages_s.front().least;
+  const Conditions fresh = fresh_conditions();
   const double now = std::max(evaluate(device->sigma_us, "sigma_us", us, conditions), 0.0);
   const double written = std::clamp(evaluate(device->sigma_us, "sigma_us", us, fresh), 0.0, now);
   // A shift that is there from the start is part of the programming error.

@@ -83,6 +83,9 @@ class CellModel {
  private:
   Table tabulate(const Curve& curve, std::string_view name) const;
   double evaluate(const Curve& curve, std::string_view name, double us, const Conditions& at) const;
+  void check_spread(const Curve& curve, std::string_view name, const Conditions& at) const;
+  void check_spreads() const;
+  Conditions fresh_conditions() const;
   void tabulate_read_noise();
   void drift(Targets targets, RandomKey key, int row, std::span<float> us) const;
 

@@ -125,6 +125,15 @@ void check(const config::AnalogConfig& config, const MvmExperiment& experiment) 
           experiment.rows, experiment.columns, config.array.rows, config.array.columns);
 }
 
+FiringTime with_retries(FiringTime time, const Activity& activity, Index firings) {
+  const Cycle retrying = ceil_div(activity.retry_rounds * time.round_cycles, firings);
+  time.rounds += static_cast<int>(ceil_div(activity.retry_rounds, firings));
+  time.conversions += ceil_div(activity.retry_conversions, firings);
+  time.interval += retrying;
+  time.latency += retrying;
+  return time;
+}
+
 }  // namespace
 
 MvmFindings characterise(const config::AnalogConfig& config, const MvmExperiment& experiment) {
@@ -135,6 +144,8 @@ MvmFindings characterise(const config::AnalogConfig& config, const MvmExperiment
     errors.push_back(Trial(config, experiment, trial).run(findings));
     findings.nrmse += errors.back() / experiment.trials;
   }
+  findings.firing = with_retries(firing_time(config, experiment.columns), findings.activity,
+                                 Index{experiment.trials} * experiment.vectors);
   if (experiment.trials > 1) {
     double squares = 0;
     for (const double error : errors)

@@ -28,7 +28,8 @@ std::vector<double> responses(const Site& site, const config::AnalogConfig& conf
   return sums;
 }
 
-std::vector<double> weight_errors(const Site& site, const Cells& cells) {
+std::vector<double> weight_errors(const Site& site, const Cells& cells,
+                                  std::span<const double> gains) {
   const WeightCode code(site.config().weights);
   std::vector<double> errors(cells.columns);
   for (int crossbar = 0; crossbar < cells.crossbars; ++crossbar) {
@@ -36,7 +37,8 @@ std::vector<double> weight_errors(const Site& site, const Cells& cells) {
     for (int row = 0; row < cells.rows; ++row) {
       const std::span<const float> us = cells.row(crossbar, row);
       for (int column = 0; column < cells.columns; ++column) {
-        errors[column] += scale * (cells.mean_us(us[column]) -
+        const double gain = gains.empty() ? 1 : gains[column];
+        errors[column] += scale * (gain * cells.mean_us(us[column]) -
                                    cells.model->target(site.weight(row, column), crossbar).us);
       }
     }
@@ -105,14 +107,16 @@ config::AnalogConfig when_last_measured(config::AnalogConfig config) {
   return config;
 }
 
-std::vector<double> measure_weight_errors(const Site& site, const Cells& now) {
+std::vector<double> measure_weight_errors(const Site& site, const Cells& now,
+                                          std::span<const double> drift_gains) {
   const config::AnalogConfig& config = site.config();
   const bool drives_zero_point =
       config.input.sign == config::InputConfig::Sign::offset && site.layout.input_zero_point != 0;
   if (!config.compensation.zero_point || !drives_zero_point) return {};
-  const config::AnalogConfig fresh = when_fresh(config);
-  if (fresh == config) return weight_errors(site, now);
-  return weight_errors(site, write_cells(site, fresh));
+  const config::AnalogConfig then =
+      drift_gains.empty() ? when_fresh(config) : when_last_measured(config);
+  if (then == config) return weight_errors(site, now, drift_gains);
+  return weight_errors(site, write_cells(site, then), drift_gains);
 }
 
 std::vector<double> measure_drift(const Site& site) {

@@ -11,9 +11,11 @@ config::AnalogConfig when_fresh(config::AnalogConfig config);
 /// The settings when drift was last measured.
 config::AnalogConfig when_last_measured(config::AnalogConfig config);
 
-/// How far the sum of each column's weights was from its target just after programming, which is
-/// the error that an input zero point multiplies. `now` saves writing cells that are still fresh.
-std::vector<double> measure_weight_errors(const Site& site, const Cells& now);
+/// How far the sum of each column's weights was from its target, which is the error that an input
+/// zero point multiplies: just after programming or, with `drift_gains`, when those were measured
+/// and with them applied. `now` saves writing cells that have not changed since.
+std::vector<double> measure_weight_errors(const Site& site, const Cells& now,
+                                          std::span<const double> drift_gains);
 
 /// For each column, the gain that restores the response to one-hot inputs that it had when fresh.
 std::vector<double> measure_drift(const Site& site);

@@ -25,14 +25,14 @@ Digitiser::Digitiser(const Site& site, const CellModel& model, const InputCode& 
       width_(static_cast<int>(round_up(converted_columns_, kPanel))),
       planes_(site.config().weights.sums_per_weight()),
       range_(config_.range.value_or(site.layout.adc_range)),
-      zero_code_(has_signed_sums(site.config()) ? std::ldexp(1.0, config_.bits - 1) : 0),
+      zero_code_(has_signed_sums(site.layout) ? std::ldexp(1.0, config_.bits - 1) : 0),
       top_code_(std::ldexp(1.0, config_.bits) - 1),
       noise_key_(site.key.with(-1, Source::adc_noise)) {
   require(range_ >= 1e-3 && range_ <= 1e15,
           "a region's ADC range is {}; calibrate it, or set adc.range", range_);
-  const bool comparator = full_scale_code(site.config()) < 1;
+  const bool comparator = full_scale_code(site.layout) < 1;
   if (comparator) zero_code_ = 0.5;
-  quantiser_.step = static_cast<float>(range_ / full_scale_code(site.config()));
+  quantiser_.step = static_cast<float>(range_ / full_scale_code(site.layout));
   quantiser_.least = static_cast<float>(-zero_code_) * quantiser_.step;
   quantiser_.most = static_cast<float>(top_code_ - zero_code_) * quantiser_.step;
   quantiser_.rounding = config_.rounding;

@@ -68,13 +68,15 @@ const std::uint8_t* Drivers::pad(const std::uint8_t* inputs) const {
   if (rows_ == pitch()) return inputs;
   thread_local Buffer<std::uint8_t> buffer;
   std::uint8_t* codes = at_least(buffer, pitch());
-  std::fill_n(codes + pitch() - kernels::kRowBlock, kernels::kRowBlock, 0);
+  std::fill_n(codes + pitch() - kernels::kRowBlock, kernels::kRowBlock,
+              static_cast<std::uint8_t>(code_.origin()));
   std::copy_n(inputs, rows_, codes);
   return codes;
 }
 
 void Drivers::set_levels(const std::uint8_t* codes, std::int16_t* levels) const {
-  if (code_.plain()) return kernels::split_digits(codes, pitch(), code_.bits_per_phase(), levels);
+  if (code_.plain())
+    return kernels::split_digits(codes, code_.origin(), pitch(), code_.bits_per_phase(), levels);
   for (int phase = 0; phase < phases(); ++phase, levels += pitch()) {
     const auto& table = code_.levels(phase);
     for (int row = 0; row < rows_; ++row) levels[row] = table[codes[row]];
@@ -85,7 +87,7 @@ void Drivers::set_levels(const std::uint8_t* codes, std::int16_t* levels) const 
 Index Drivers::driven_us(const std::uint8_t* codes) const {
   Index load = 0;
   if (code_.plain()) {
-    load = kernels::weigh_digits(codes, row_loads_, code_.bits_per_phase());
+    load = kernels::weigh_digits(codes, code_.origin(), row_loads_, code_.bits_per_phase());
   } else {
     for (int row = 0; row < rows_; ++row) load += Index{level_sums_[codes[row]]} * row_loads_[row];
   }

@@ -15,7 +15,7 @@ class Drivers {
   Index pitch() const { return std::ssize(row_loads_); }
   int phases() const { return static_cast<int>(code_.phases().size()); }
 
-  /// A firing's inputs padded with zeros, valid until this thread's next call.
+  /// A firing's inputs padded with undriven rows, valid until this thread's next call.
   const std::uint8_t* pad(const std::uint8_t* inputs) const;
   /// These take padded codes.
   void set_levels(const std::uint8_t* codes, std::int16_t* levels) const;

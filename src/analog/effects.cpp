@@ -119,6 +119,16 @@ bool can_drift(const Config& config, const Device& device) {
          device.at_temperature_us || config.faults.reads > 0;
 }
 
+bool shapes_values(const Config& config, std::string_view key) {
+  if (key == "device.read_voltage_v") return config.device.nonlinear;
+  if (key == "input.settle_cycles" || key == "input.pulse_cycles")
+    return config.input.time_constant_cycles.has_value();
+  if (key.starts_with("write.")) return key == "write.tolerance" || key == "write.max_attempts";
+  if (key.starts_with("array.")) return key == "array.spare_columns";
+  if (key.ends_with("_cycles")) return key == "input.time_constant_cycles";
+  return key != "adc.count" && key != "adc.hold" && key != "adc.overlap";
+}
+
 }  // namespace
 
 void check(const Config& config) {
@@ -134,6 +144,32 @@ void check(const Config& config) {
           device.name);
   within("the last measurement under compensation.interval_s",
          [&] { conditions_of(device, when_last_measured(config).device); });
+}
+
+void check_ranges(const Config& calibrated, const Config& config) {
+  const bool floor_cancels =
+      config.weights.subtraction == config::WeightsConfig::Subtraction::analog;
+  if (floor_cancels || config.adc.range || config.device == calibrated.device) return;
+  const auto before = CellModel::of(calibrated.device, calibrated.weights);
+  const auto after = CellModel::of(config.device, config.weights);
+  require(
+      before->floor_levels == after->floor_levels,
+      "its ADC ranges were calibrated for cells of {} to {} uS and do not fit {} to {} uS, since "
+      "only weights.subtraction=analog keeps g_min out of the sums; give each device a run of "
+      "its own, with --set and --calib C.npy",
+      before->conditions.g_min_us, before->conditions.g_max_us, after->conditions.g_min_us,
+      after->conditions.g_max_us);
+}
+
+std::vector<config::Parameter> value_changes(const Config& config, const Config& other) {
+  const std::vector<config::Parameter> own = config::parameters(config);
+  const std::vector<config::Parameter> others = config::parameters(other);
+  std::vector<config::Parameter> changes;
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    if (own[i].value != others[i].value && shapes_values(config, own[i].key))
+      changes.push_back(own[i]);
+  }
+  return changes;
 }
 
 std::vector<Effect> active_effects(const Config& config) {

@@ -50,12 +50,12 @@ double WeightCode::crossbar_place(int crossbar) const {
 
 InputCode::InputCode(const config::InputConfig& config, int zero_point)
     : bits_per_phase_(config.bits_per_phase),
-      plain_(config.sign == Sign::offset && config.bits == 8) {
-  const int origin = config.sign == Sign::offset ? 0 : zero_point;
+      origin_(config.sign == Sign::offset ? 0 : zero_point),
+      plain_(config.sign != Sign::two_pass && config.bits == 8) {
   const int top = (1 << config.bits) - 1;
-  step_ = step_for(config.bits, top, std::max(origin, kCodes - 1 - origin));
+  step_ = step_for(config.bits, top, std::max(origin_, kCodes - 1 - origin_));
   for (int code = 0; code < kCodes; ++code) {
-    const int value = code - origin;
+    const int value = code - origin_;
     applied_[code] =
         std::clamp(step_ == 1 ? value : static_cast<int>(std::lround(value / step_)), -top, top);
   }
@@ -79,13 +79,18 @@ void InputCode::add_phase(const config::InputConfig& config, int pass, int digit
   }
 }
 
-bool has_signed_sums(const config::AnalogConfig& config) {
-  return config.weights.subtraction == config::WeightsConfig::Subtraction::analog ||
-         config.input.sign == Sign::bipolar;
+bool has_signed_levels(const RegionLayout& layout) {
+  return layout.config->input.sign == Sign::bipolar && layout.input_zero_point != 0;
 }
 
-double full_scale_code(const config::AnalogConfig& config) {
-  return std::max(std::ldexp(1.0, config.adc.bits - (has_signed_sums(config) ? 1 : 0)) - 1, 0.5);
+bool has_signed_sums(const RegionLayout& layout) {
+  return layout.config->weights.subtraction == config::WeightsConfig::Subtraction::analog ||
+         has_signed_levels(layout);
+}
+
+double full_scale_code(const RegionLayout& layout) {
+  const int bits = layout.config->adc.bits - (has_signed_sums(layout) ? 1 : 0);
+  return std::max(std::ldexp(1.0, bits) - 1, 0.5);
 }
 
 }  // namespace acim::analog

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "acim/config/analog.hpp"
+#include "acim/analog/region.hpp"
 
 namespace acim::analog {
 
@@ -55,7 +55,9 @@ class InputCode {
 
   int bits_per_phase() const { return bits_per_phase_; }
   int top_level() const { return (1 << bits_per_phase_) - 1; }
-  /// Whether levels are simply the digits of the code.
+  /// The code that leaves a row undriven.
+  int origin() const { return origin_; }
+  /// Whether levels are simply the signed digits of code - origin.
   bool plain() const { return plain_; }
   /// Input steps in one applied step.
   double step() const { return step_; }
@@ -70,6 +72,7 @@ class InputCode {
   void add_phase(const config::InputConfig& config, int pass, int digit);
 
   int bits_per_phase_;
+  int origin_;
   bool plain_;
   double step_ = 1;
   std::array<int, kCodes> applied_{};
@@ -78,9 +81,11 @@ class InputCode {
   std::vector<std::array<std::int16_t, kCodes>> levels_;
 };
 
+/// Whether rows carry either polarity. No input lies below a zero point of 0.
+bool has_signed_levels(const RegionLayout& layout);
 /// Whether the sums that reach the ADCs can be negative.
-bool has_signed_sums(const config::AnalogConfig& config);
+bool has_signed_sums(const RegionLayout& layout);
 /// The code that stands for the ADC's range. One signed bit has codes at minus and plus a half.
-double full_scale_code(const config::AnalogConfig& config);
+double full_scale_code(const RegionLayout& layout);
 
 }  // namespace acim::analog

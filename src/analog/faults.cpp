@@ -96,6 +96,19 @@ void stick_cells(const Site& site, const FaultMap& faults, int row, std::span<co
   }
 }
 
+void list_stuck_cells(const Site& site, const FaultMap& faults, int column, HealthMap& map) {
+  for (int row = 0; row < site.layout.rows; ++row) {
+    HealthMap::Cell place{0, site.layout.first_row + row, site.physical_columns[column]};
+    if (faults.dead_row(place.row)) continue;
+    for (; place.crossbar < site.config().weights.cells_per_weight(); ++place.crossbar) {
+      const auto cell = faults.cell(place.crossbar, place.row, place.column);
+      if (cell == FaultMap::Cell::stuck_on) map.stuck_on_cells.insert(place);
+      if (cell == FaultMap::Cell::stuck_off && site.written(row, column))
+        map.stuck_off_cells.insert(place);
+    }
+  }
+}
+
 }  // namespace
 
 void remap_columns(std::span<Site> sites) {
@@ -145,6 +158,24 @@ void apply_faults(const Site& site, Cells& cells) {
       const std::span<float> us = cells.row(crossbar, row);
       if (dead) std::ranges::fill(us, Cells::kOpen);
       for (const int column : dead_columns) us[column] = Cells::kOpen;
+    }
+  }
+}
+
+void list_faults(const Site& site, HealthMap& map) {
+  if (!site.config().faults.any_defects()) return;
+  const FaultMap faults(site);
+  for (int row = site.layout.first_row; row < site.layout.first_row + site.layout.rows; ++row) {
+    if (faults.dead_row(row)) map.dead_rows.insert(row);
+  }
+  for (int column = 0; column < site.columns(); ++column) {
+    const int mapped = site.layout.first_column + column;
+    const int physical = site.physical_columns[column];
+    if (column < site.layout.columns && physical != mapped) map.remapped_columns[mapped] = physical;
+    if (faults.dead_column(physical)) {
+      map.dead_columns.insert(physical);
+    } else {
+      list_stuck_cells(site, faults, column, map);
     }
   }
 }

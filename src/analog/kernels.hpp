@@ -9,7 +9,7 @@
 /// The vectorised loops. Each gives the same bits on every instruction set.
 namespace acim::analog::kernels {
 
-/// Rows of codes and levels are padded with zeros to a multiple of this.
+/// Rows of codes and levels are padded to a multiple of this.
 constexpr int kRowBlock = 32;
 constexpr int kNormalBlock = 64;
 
@@ -26,10 +26,13 @@ void multiply_twins(const PackedMatrix& first, const PackedMatrix& second,
                     const std::int16_t* levels, Index pitch, Index lines, float* first_sums,
                     float* second_sums);
 
-/// Cuts `pitch` codes into digits of `bits`, a line of `pitch` for each, the lowest first.
-void split_digits(const std::uint8_t* codes, Index pitch, int bits, std::int16_t* levels);
-/// The sum over rows of the row's weight times the sum of its code's digits.
-Index weigh_digits(const std::uint8_t* codes, std::span<const std::int16_t> weights, int bits);
+/// Cuts `pitch` values of code - origin into digits of `bits` that keep the value's sign, a line
+/// of `pitch` for each, the lowest first.
+void split_digits(const std::uint8_t* codes, int origin, Index pitch, int bits,
+                  std::int16_t* levels);
+/// The sum over rows of the row's weight times the sum of those digits' magnitudes.
+Index weigh_digits(const std::uint8_t* codes, int origin, std::span<const std::int16_t> weights,
+                   int bits);
 
 /// Standard normal draws, a pure function of the key, two names and the position. Writes whole
 /// blocks of kNormalBlock.

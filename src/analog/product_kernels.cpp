@@ -150,20 +150,28 @@ void multiply_twins(const PackedMatrix& first, const PackedMatrix& second,
                   levels, pitch, lines);
 }
 
-HWY_INLINE auto load_codes(const std::uint8_t* codes) {
-  return hn::PromoteTo(kShorts, hn::LoadU(hn::Rebind<std::uint8_t, decltype(kShorts)>(), codes));
+HWY_INLINE auto load_values(const std::uint8_t* codes, int origin) {
+  return hn::PromoteTo(kShorts, hn::LoadU(hn::Rebind<std::uint8_t, decltype(kShorts)>(), codes)) -
+         hn::Set(kShorts, static_cast<std::int16_t>(origin));
 }
 
-void split_digits(const std::uint8_t* codes, Index pitch, int bits, std::int16_t* levels) {
+void split_digits(const std::uint8_t* codes, int origin, Index pitch, int bits,
+                  std::int16_t* levels) {
   const auto mask = hn::Set(kShorts, static_cast<std::int16_t>((1 << bits) - 1));
-  for (int shift = 0; shift < 8; shift += bits, levels += pitch) {
-    for (Index row = 0; row < pitch; row += hn::MaxLanes(kShorts)) {
-      hn::StoreU(hn::ShiftRightSame(load_codes(codes + row), shift) & mask, kShorts, levels + row);
+  for (Index row = 0; row < pitch; row += hn::MaxLanes(kShorts)) {
+    const auto value = load_values(codes + row, origin);
+    const auto sign = hn::ShiftRight<15>(value);
+    auto rest = hn::Abs(value);
+    std::int16_t* out = levels + row;
+    for (int shift = 0; shift < 8; shift += bits, out += pitch) {
+      hn::StoreU(hn::Xor(rest & mask, sign) - sign, kShorts, out);
+      rest = hn::ShiftRightSame(rest, bits);
     }
   }
 }
 
-Index weigh_digits(const std::uint8_t* codes, std::span<const std::int16_t> weights, int bits) {
+Index weigh_digits(const std::uint8_t* codes, int origin, std::span<const std::int16_t> weights,
+                   int bits) {
   constexpr Index kRowsPerSum = 256;
   const Index rows = std::ssize(weights);
   Index total = 0;
@@ -172,10 +180,10 @@ Index weigh_digits(const std::uint8_t* codes, std::span<const std::int16_t> weig
     HWY_ALIGN std::int16_t digit_sums[kRowsPerSum];
     const auto mask = hn::Set(kShorts, static_cast<std::int16_t>((1 << bits) - 1));
     for (Index row = 0; row < count; row += hn::MaxLanes(kShorts)) {
-      const auto code = load_codes(codes + first + row);
-      auto sum = code & mask;
+      const auto magnitude = hn::Abs(load_values(codes + first + row, origin));
+      auto sum = magnitude & mask;
       for (int shift = bits; shift < 8; shift += bits)
-        sum += hn::ShiftRightSame(code, shift) & mask;
+        sum += hn::ShiftRightSame(magnitude, shift) & mask;
       hn::Store(sum, kShorts, digit_sums + row);
     }
     Ints sum = hn::Zero(kInts);
@@ -222,12 +230,14 @@ void multiply_twins(const PackedMatrix& first, const PackedMatrix& second,
   (first, second, levels, pitch, lines, first_sums, second_sums);
 }
 
-void split_digits(const std::uint8_t* codes, Index pitch, int bits, std::int16_t* levels) {
-  HWY_DYNAMIC_DISPATCH(split_digits)(codes, pitch, bits, levels);
+void split_digits(const std::uint8_t* codes, int origin, Index pitch, int bits,
+                  std::int16_t* levels) {
+  HWY_DYNAMIC_DISPATCH(split_digits)(codes, origin, pitch, bits, levels);
 }
 
-Index weigh_digits(const std::uint8_t* codes, std::span<const std::int16_t> weights, int bits) {
-  return HWY_DYNAMIC_DISPATCH(weigh_digits)(codes, weights, bits);
+Index weigh_digits(const std::uint8_t* codes, int origin, std::span<const std::int16_t> weights,
+                   int bits) {
+  return HWY_DYNAMIC_DISPATCH(weigh_digits)(codes, origin, weights, bits);
 }
 
 }  // namespace acim::analog::kernels

@@ -26,6 +26,11 @@ void check_site(const Site& site, const config::AnalogConfig& first) {
           "or array.columns",
           layout.rows, layout.columns, layout.first_row, layout.first_column, config.array.rows,
           config.array.columns);
+  require(config.wires.circuit != config::WiresConfig::Circuit::gated_source_lines ||
+              !has_signed_levels(layout),
+          "with wires.circuit=gated_source_lines an input is only a switch, which cannot drive "
+          "values below the zero point of {}; set input.sign to offset or two_pass",
+          layout.input_zero_point);
 }
 
 std::vector<Site> place(int array, std::span<const RegionLayout> regions,
@@ -69,7 +74,7 @@ std::vector<ProgrammedRegion> program(std::span<const Site> sites, std::vector<T
     const ProgrammingCost cost = cells[i].cost;
     const Health health = cells[i].health;
     const std::shared_ptr<const CellModel> model = cells[i].model;
-    trims[i].weight_errors = measure_weight_errors(sites[i], cells[i]);
+    trims[i].weight_errors = measure_weight_errors(sites[i], cells[i], trims[i].drift_gains);
     Sensor sensor(sites[i], std::move(cells[i]), std::move(wirings[i]));
     Digitiser digitiser(sites[i], *model, sensor.drivers().code(), trims[i]);
     regions.emplace_back(std::make_shared<State>(
@@ -104,6 +109,12 @@ std::vector<ProgrammedRegion> program_array(int array, std::span<const RegionLay
   exact.reserve(sites.size());
   for (const Site& site : sites) exact.push_back(program_exactly(site));
   return exact;
+}
+
+HealthMap map_health(int array, std::span<const RegionLayout> regions, std::uint64_t seed) {
+  HealthMap map;
+  for (const Site& site : place(array, regions, {seed})) list_faults(site, map);
+  return map;
 }
 
 Netlist export_netlist(int array, std::span<const RegionLayout> regions, const Instance& instance,

@@ -100,7 +100,7 @@ double full_scale(const Site& site, const CellModel& model, const InputCode& inp
 
 struct RangeFinder::State {
   State(const Site& site, Cells cells)
-      : adc(site.config().adc), top_code(full_scale_code(site.config())), columns(site.columns()) {
+      : adc(site.config().adc), top_code(full_scale_code(site.layout)), columns(site.columns()) {
     const InputCode inputs(site.config().input, site.layout.input_zero_point);
     largest = full_scale(site, *cells.model, inputs);
     whole_sums = cells.model->floor_levels == 0 ||

@@ -54,7 +54,7 @@ void ExactPath::sense(const Firings& firings, const std::uint8_t* inputs, Index 
   std::int16_t* levels = at_least(buffer, firings.count * drivers_.pitch());
   for (Index firing = 0; firing < firings.count; ++firing) {
     const std::uint8_t* codes = drivers_.pad(inputs + firing * pitch);
-    kernels::split_digits(codes, drivers_.pitch(), 8, levels + firing * drivers_.pitch());
+    kernels::split_digits(codes, 0, drivers_.pitch(), 8, levels + firing * drivers_.pitch());
     out.driven_us += drivers_.driven_us(codes);
   }
   const Index size = firings.count * weights_.columns;

@@ -32,8 +32,8 @@ Sensor::Sensor(const Site& site, Cells cells, std::optional<Wiring> wiring)
       pulsed_(site.config().input.modulation == config::InputConfig::Modulation::pulse_width),
       sums_inputs_(!site.config().weights.paired() &&
                    site.config().weights.reference_columns() == 0),
-      whole_squares_(drivers_.exact() && drivers_.code().top_level() == 1 &&
-                     site.config().input.sign != config::InputConfig::Sign::bipolar),
+      signed_levels_(has_signed_levels(site.layout)),
+      whole_squares_(drivers_.exact() && drivers_.code().top_level() == 1),
       reads_each_cell_(asks_for_each_cell(site.config()) && cells.model->read_sigma_us),
       noise_key_(site.key.with(-1, Source::read_noise)) {
   const CellModel& model = *cells.model;
@@ -51,7 +51,7 @@ Sensor::Sensor(const Site& site, Cells cells, std::optional<Wiring> wiring)
   } else {
     pack_means(cells, wiring);
   }
-  twins_ = whole_squares_ && means_.same_blocks(variances_);
+  twins_ = whole_squares_ && !signed_levels_ && means_.same_blocks(variances_);
 }
 
 template <class Value>
@@ -128,7 +128,7 @@ void Sensor::sense(const Firings& firings, const std::uint8_t* inputs, Index pit
     kernels::multiply_twins(means_, variances_, levels, drivers_.pitch(), lines, sums, variances);
   } else if (drivers_.exact()) {
     kernels::multiply(means_, levels, drivers_.pitch(), lines, sums);
-    if (whole_squares_) kernels::multiply(variances_, levels, drivers_.pitch(), lines, variances);
+    if (whole_squares_ && variances != nullptr) add_whole_variances(levels, lines, variances);
   }
   if (!drivers_.exact() || cells_ || (variances != nullptr && !whole_squares_) ||
       !quadratics_.empty() || !cubics_.empty()) {
@@ -143,6 +143,18 @@ void Sensor::sense(const Firings& firings, const std::uint8_t* inputs, Index pit
   }
   if (drivers_.code().group_places().size() < drivers_.code().phases().size())
     accumulate(firings.count, sums);
+}
+
+void Sensor::add_whole_variances(const std::int16_t* levels, Index lines, float* variances) const {
+  if (signed_levels_) {
+    thread_local Buffer<std::int16_t> buffer;
+    const Index count = lines * drivers_.pitch();
+    std::int16_t* squares = at_least(buffer, count);
+    std::transform(levels, levels + count, squares,
+                   [](std::int16_t level) { return static_cast<std::int16_t>(level * level); });
+    levels = squares;
+  }
+  kernels::multiply(variances_, levels, drivers_.pitch(), lines, variances);
 }
 
 /// All that whole levels times whole conductances cannot express.

@@ -41,6 +41,7 @@ class Sensor {
   void pack_means(const Cells& cells, const std::optional<Wiring>& wiring);
   void pack_curvature(const Cells& cells);
 
+  void add_whole_variances(const std::int16_t* levels, Index lines, float* variances) const;
   void add_real_terms(const Firings& firings, const std::int16_t* levels, float* sums,
                       float* variances) const;
   void solve(const float* drive, RandomKey key, float* sums) const;
@@ -53,7 +54,8 @@ class Sensor {
   int width_;
   bool pulsed_;
   bool sums_inputs_;
-  bool whole_squares_;  ///< a level is its own square
+  bool signed_levels_;
+  bool whole_squares_;  ///< a level's magnitude is its square
   bool reads_each_cell_;
   bool twins_ = false;  ///< means and variances can be multiplied together
   RandomKey noise_key_;

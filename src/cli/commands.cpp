@@ -16,6 +16,7 @@ Action chips(Options& options);
 Action probe_core(Options& options);
 Action probe_mvm(Options& options);
 Action probe_wires(Options& options);
+Action probe_spice(Options& options);
 Action probe_noc(Options& options);
 Action probe_dma(Options& options);
 Action probe_peak(Options& options);
@@ -34,6 +35,7 @@ const std::initializer_list<Command> kCommands{
     {"probe core", "Run a bare-metal ELF file until it writes `tohost`", probe_core},
     {"probe mvm", "Measure the error of random products on one analog array", probe_mvm},
     {"probe wires", "Solve a crossbar with resistive wires", probe_wires},
+    {"probe spice", "Export a compiled model's array as a netlist, with its faults", probe_spice},
     {"probe noc", "Drive the network with synthetic traffic", probe_noc},
     {"probe dma", "Move a tile of a surface with the tensor DMA", probe_dma},
     {"probe peak", "Measure peak TOPS, TOPS/W and area, with every array firing", probe_peak},

@@ -3,7 +3,6 @@
 
 #include "acim/analog/characterise.hpp"
 #include "acim/analog/effects.hpp"
-#include "acim/analog/timing.hpp"
 #include "acim/base/files.hpp"
 #include "acim/cli/common.hpp"
 
@@ -60,15 +59,14 @@ Findings measure(const config::AnalogConfig& config, const analog::MvmExperiment
   if (found.nrmse_standard_error)
     findings.push_back({"nrmse_standard_error", *found.nrmse_standard_error});
   if (found.nrmse > 0) findings.push_back({"snr_db", -20 * std::log10(found.nrmse)});
-  findings.insert(findings.end(),
-                  {{"gain", found.gain},
-                   {"adc_range", found.adc_range},
-                   {"adc_range_used", found.activity.range_used},
-                   {"saturations", found.activity.saturations},
-                   {"retry_rounds", found.activity.retry_rounds},
-                   {"firing", describe(analog::firing_time(config, experiment.columns))},
-                   {"programming", describe(found.cost)},
-                   {"health", describe(found.health)}});
+  findings.insert(findings.end(), {{"gain", found.gain},
+                                   {"adc_range", found.adc_range},
+                                   {"adc_range_used", found.activity.range_used},
+                                   {"saturations", found.activity.saturations},
+                                   {"retry_rounds", found.activity.retry_rounds},
+                                   {"firing", describe(found.firing)},
+                                   {"programming", describe(found.cost)},
+                                   {"health", describe(found.health)}});
   if (!experiment.instance.ideal)
     findings.push_back({"effects", each_effect_alone(config, experiment)});
   return findings;

@@ -94,11 +94,9 @@ void check_wires(const AnalogConfig& config) {
           "gated cells are solved for steady inputs only; set input.modulation=amplitude");
   const bool exact_drive =
       !input.time_constant_cycles && input.gain_sigma + input.noise_lsb + input.coupling == 0;
-  require(
-      wires.circuit != gated_source_lines ||
-          (input.bits_per_phase == 1 && input.sign != InputConfig::Sign::bipolar && exact_drive),
-      "with wires.circuit=gated_source_lines an input is only a switch; set "
-      "input.bits_per_phase=1, an input.sign other than bipolar, and no input errors");
+  require(wires.circuit != gated_source_lines || (input.bits_per_phase == 1 && exact_drive),
+          "with wires.circuit=gated_source_lines an input is only a switch; set "
+          "input.bits_per_phase=1 and no input errors");
 }
 
 void check_compensation(const AnalogConfig& config) {

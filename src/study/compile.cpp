@@ -21,6 +21,13 @@ artifact::Program compile(const CompileRequest& request) {
   return program;
 }
 
+artifact::Program open_artifact(const CompileRequest& request) {
+  require(is_artifact(request.model), "'{}' is not an artifact; make one with `acimsim compile`",
+          request.model.string());
+  Notes notes;
+  return Workload(request, notes).build();
+}
+
 result::Result compile_to(const CompileRequest& request, const std::filesystem::path& file) {
   require(is_artifact(file), "'{}': an artifact's name must end in .json", file.string());
   require_replaceable_artifact(file);

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "acim/analog/effects.hpp"
 #include "acim/base/log.hpp"
 #include "acim/base/text.hpp"
 #include "acim/config/io.hpp"
 #include "acim/functional/engine.hpp"
 #include "acim/result/statistics.hpp"
+#include "study/caveats.hpp"
 
 namespace acim::study {
 namespace {
@@ -18,17 +20,23 @@ std::vector<Variant> each_value(const config::Setting& over, const artifact::Job
   for (const std::string& value : split(over.value, ',')) {
     config::Chip chip = job.chip;
     config::apply_settings(chip, std::array{config::Setting{over.key, value, over.place}});
-    within(over.place, [&] { check_chip_for(job.program, chip); });
+    within(over.place, [&] {
+      check_chip_for(job.program, chip);
+      check_ranges_for(job.program, job.chip, chip);
+    });
     variants.push_back({value, chip});
   }
   const auto changes_values = [&](const Variant& variant) {
     return std::ranges::any_of(analog_layers(job.program), [&](const std::string& layer) {
-      return variant.chip.analog_for(layer) != job.chip.analog_for(layer);
+      return !analog::value_changes(variant.chip.analog_for(layer), job.chip.analog_for(layer))
+                  .empty();
     });
   };
-  require(std::ranges::any_of(variants, changes_values),
-          "{} {}={} changes nothing in any layer's arrays, so it cannot change accuracy",
-          over.place, over.key, over.value);
+  require(
+      std::ranges::any_of(variants, changes_values),
+      "{} {}={} changes no value in any layer's arrays, so it cannot change accuracy; to compare "
+      "time or energy, give each value a run of its own with --set",
+      over.place, over.key, over.value);
   return variants;
 }
 
@@ -60,6 +68,7 @@ Experimenter::Experimenter(const ExperimentRequest& request, const artifact::Job
     : request_(request), job_(job), labels_(labels) {
   job_.progress = nullptr;
   if (request.over) over_ = each_value(*request.over, job);
+  for (const Variant& variant : over_) note_unvalidated(job.program, variant.chip, notes);
   if (request.budget) {
     effects_ = each_effect_alone(job.chip, analog_layers(job.program));
     layers_ = each_layer_alone(job.chip, analog_layers(job.program));

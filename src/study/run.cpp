@@ -5,6 +5,7 @@
 #include "acim/base/log.hpp"
 #include "acim/functional/engine.hpp"
 #include "acim/study/study.hpp"
+#include "study/caveats.hpp"
 #include "study/experiments.hpp"
 #include "study/result_folder.hpp"
 #include "study/tabulate.hpp"
@@ -116,6 +117,7 @@ class Run {
   }
 
   void run_without_chip() {
+    note_settings_left_out("--engine reference", workload_.chip(), notes_);
     Scorer scorer(labels(), nullptr);
     run_reference(workload_.quantise().graph, *inputs_, samples_, store_into(scorer));
     result_.summary.top1 = scorer.score().top1;
@@ -134,7 +136,12 @@ class Run {
             "{} was compiled with no data, so its values would mean nothing; compile it again with "
             "--calib C.npy, or use --engine timing",
             request_.model.string());
-    if (!request_.ideal) workload_.calibrate_converters(program);
+    if (request_.ideal) {
+      note_settings_left_out("--ideal", program.chip, notes_);
+    } else {
+      workload_.calibrate_converters(program);
+      note_unvalidated(program, program.chip, notes_);
+    }
     return program;
   }
 

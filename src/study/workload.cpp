@@ -1,6 +1,7 @@
 #include "study/workload.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "acim/analog/effects.hpp"
 #include "acim/artifact/check.hpp"
@@ -61,6 +62,21 @@ void check_chip_for(const artifact::Program& program, const config::Chip& chip) 
   }
 }
 
+void check_ranges_for(const artifact::Program& program, const config::Chip& calibrated,
+                      const config::Chip& chip) {
+  std::set<int> checked;
+  for (const artifact::Task& task : program.tasks) {
+    const auto has_range = [](const artifact::Region& region) {
+      return region.adc_range.has_value();
+    };
+    if (std::ranges::none_of(task.regions, has_range) || !checked.insert(task.layer).second)
+      continue;
+    const std::string& layer = program.layers[task.layer].name;
+    within(fmt::format("layer '{}'", layer),
+           [&] { analog::check_ranges(calibrated.analog_for(layer), chip.analog_for(layer)); });
+  }
+}
+
 Workload::Workload(const CompileRequest& request, Notes& notes) : notes_(notes) {
   if (is_artifact(request.model)) {
     load_artifact(request);
@@ -79,6 +95,7 @@ void Workload::load_artifact(const CompileRequest& request) {
   artifact::Program& program = artifact_.emplace(artifact::load(request.model));
   inputs_ = ports_of(program.tensors, program.inputs);
   outputs_ = ports_of(program.tensors, program.outputs);
+  compiled_for_ = program.chip;
   chip_ = request.chip.empty() ? program.chip : config::load_chip(request.chip);
   config::apply_settings(chip_, request.settings);
   within(request.model.string(), [&] {
@@ -115,6 +132,7 @@ artifact::Program Workload::build() {
 }
 
 void Workload::calibrate_converters(artifact::Program& program) {
+  if (compiled_for_ && !calib_) check_ranges_for(program, *compiled_for_, chip_);
   const std::vector<artifact::Region*> regions = regions_of(program);
   std::vector<std::optional<double>> kept;
   kept.reserve(regions.size());

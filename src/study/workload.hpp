@@ -49,6 +49,7 @@ class Workload {
   config::Chip chip_;
   std::optional<graph::Graph> model_;
   std::optional<artifact::Program> artifact_;
+  std::optional<config::Chip> compiled_for_;  ///< an artifact's own chip
   Ports inputs_;
   Ports outputs_;
   std::optional<Dataset> calib_;
@@ -62,5 +63,9 @@ std::vector<std::string> analog_layers(const artifact::Program& program);
 
 /// Refuses a chip whose settings contradict the program's, its layers or their devices' data.
 void check_chip_for(const artifact::Program& program, const config::Chip& chip);
+
+/// Refuses a chip whose sums do not fit the ADC ranges that the program got on `calibrated`.
+void check_ranges_for(const artifact::Program& program, const config::Chip& calibrated,
+                      const config::Chip& chip);
 
 }  // namespace acim::study

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "acim/analog/region.hpp"
+#include "acim/analog/timing.hpp"
 
 namespace acim::analog {
 
@@ -26,6 +27,7 @@ struct MvmFindings {
   std::optional<double> nrmse_standard_error;  ///< absent for one trial
   double gain = 0;                             ///< the least-squares slope of outputs on exact ones
   double adc_range = 0;
+  FiringTime firing;  ///< with the mean of its retries, rounded up
   Activity activity;
   ProgrammingCost cost;
   Health health;

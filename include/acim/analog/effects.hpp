@@ -4,12 +4,21 @@
 #include <vector>
 
 #include "acim/config/analog.hpp"
+#include "acim/config/parameters.hpp"
 
 namespace acim::analog {
 
 /// Refuses settings that contradict each other, would have no effect, or lie outside the data of
 /// the device, whose file it reads.
 void check(const config::AnalogConfig& config);
+
+/// Refuses to keep ADC ranges that were calibrated under other settings, if the sums have moved.
+void check_ranges(const config::AnalogConfig& calibrated, const config::AnalogConfig& config);
+
+/// The parameters of `config` that differ from `other`'s and can change a region's totals, not
+/// just its time, its energy or where it fits.
+std::vector<config::Parameter> value_changes(const config::AnalogConfig& config,
+                                             const config::AnalogConfig& other);
 
 /// One cause of error that can be switched off alone.
 struct Effect {

@@ -62,6 +62,9 @@ artifact::Program compile(const CompileRequest& request);
 /// The same, into an artifact file. Returns the mapping, as a result with no samples.
 result::Result compile_to(const CompileRequest& request, const std::filesystem::path& file);
 
+/// Reads an artifact, and gives it the request's chip and settings if it can run with them.
+artifact::Program open_artifact(const CompileRequest& request);
+
 /// `timed` is needed only for the `cycle` and `timing` engines.
 result::Result run(const RunRequest& request, const TimedEngine& timed = {});
 
