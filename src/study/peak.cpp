@@ -20,7 +20,6 @@ using result::Component;
 
 constexpr Index kSamples = 6;
 constexpr Index kFirings = 16;  ///< of each array in a sample, all on that sample's vector
-constexpr Index kDepth = 4;     ///< of each buffer and outbox
 constexpr int kZeroPoint = 128;
 
 Tensor uniform(DType type, const Shape& shape, std::uint64_t seed, int least, int most) {
@@ -37,7 +36,9 @@ Tensor uniform(DType type, const Shape& shape, std::uint64_t seed, int least, in
 class PeakProgram {
  public:
   PeakProgram(const config::Chip& chip, int tiles, std::uint64_t seed)
-      : array_(chip.analog.array), stacked_(arrays_to_stack(array_)) {
+      : array_(chip.analog.array),
+        stacked_(arrays_to_stack(array_)),
+        depth_(std::clamp<Index>(chip.sram.bytes / (inputs() + 2 * outputs()) - 1, 2, 4)) {
     program_.chip = chip;
     program_.layers = {{"product", "matmul", kFirings * inputs() * outputs() * tiles},
                        {"drain", "copy", 0}};
@@ -84,7 +85,7 @@ class PeakProgram {
 
   /// A task that writes a row of `shape` in each step, and reads `from` with these strides.
   Task& add_task(const std::string& name, int node, const Shape& shape, Home home, int from,
-                 Shape strides, Index tokens = kDepth) {
+                 Shape strides, std::optional<Index> deeper = {}) {
     const int output = add_tensor(name, shape, home);
     Task& task = program_.tasks.emplace_back();
     task.name = program_.tensors[output].name;
@@ -99,9 +100,10 @@ class PeakProgram {
     task.step_loops = 1;
     task.output = output;
     task.output_pitch = shape[1];
-    if (home == Home::stream) task.outbox = {kDepth, allocate(node, kDepth * shape[1])};
+    if (home == Home::stream) task.outbox = {depth_, allocate(node, depth_ * shape[1])};
     if (program_.flows[from].home == Home::stream) {
       const Index width = program_.tensors[from].shape[1];
+      const Index tokens = deeper.value_or(depth_);
       task.buffers.push_back({from, {0, width}, tokens, allocate(node, tokens * width)});
     }
     return task;
@@ -145,6 +147,7 @@ class PeakProgram {
 
   const config::ArrayConfig array_;
   const int stacked_;
+  const Index depth_;  ///< of each buffer and outbox
   artifact::Program program_;
   int weights_ = 0;
   std::map<int, Index> used_;
