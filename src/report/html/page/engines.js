@@ -8,8 +8,10 @@ const STALL_COLOURS = ["#e8912d", "#d1495b", "#8564b8", "#3a9d6e", "#a9743f", "#
 function timedBlocks({counters}) {
   const blocks = new Map();
   for (const [path, count] of Object.entries(counters)) {
-    const [, name, state] = path.match(/^(.*)\.(\w+)_cycles$/) ?? [];
-    if (!known(counters[`${name}.busy_cycles`])) continue;
+    // A link between chips counts only the cycles that it is taken.
+    const link = path.match(/^(chip_\d+\.\w+)\.occupancy$/);
+    const [, name, state = "busy"] = link ?? path.match(/^(.*)\.(\w+)_cycles$/) ?? [];
+    if (!link && !known(counters[`${name}.busy_cycles`])) continue;
     if (!blocks.has(name)) {
       blocks.set(name, {name, node: name.split(".")[0], kind: name.replace(/_\d+/g, ""), cycles: {}});
     }
@@ -32,7 +34,7 @@ function enginesSection(result) {
   const stalls = statesOf(blocks).filter((state) => state !== "busy" && state !== "idle").sort();
   const shade = (state) => ({busy: PALETTE[0], idle: "#e3e6eb"})[state] ??
                            STALL_COLOURS[stalls.indexOf(state) % STALL_COLOURS.length];
-  const plot = html("div", {});
+  const plot = html("div", {class: "holder"});
   const draw = () => {
     const shown = nodes.value() === BUSIEST ? busiestOfEachKind(blocks)
                                             : blocks.filter((block) => block.node === nodes.value());

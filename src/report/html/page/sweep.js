@@ -37,15 +37,15 @@ function plotted(point, x, y) {
   return {x: point[x], y: point[y], note, front: onFront(point)};
 }
 
+/** Two series, so that the front lies on top of the rest. */
 function dots(label, some, shade) {
-  const faded = Chart.helpers.color(shade).alpha(0.45).rgbString();
-  const size = points.length > 1000 ? 2 : 3.5;
-  return {
-    label, data: some, backgroundColor: shade, borderWidth: 0, pointBorderColor: "#1c2430",
-    pointBackgroundColor: some.map((dot) => (dot.front ? shade : faded)),
-    pointBorderWidth: some.map((dot) => (dot.front ? 1.5 : 0)),
-    pointRadius: some.map((dot) => (dot.front ? size + 2 : size)),
-  };
+  const size = points.length > 1000 ? 2 : 4;
+  return [
+    {label, data: some.filter((dot) => !dot.front), order: 2, pointRadius: size, borderWidth: 0,
+     backgroundColor: Chart.helpers.color(shade).alpha(0.6).rgbString()},
+    {data: some.filter((dot) => dot.front), order: -1, pointRadius: 5.5, borderWidth: 1.5,
+     backgroundColor: shade, borderColor: "#1c2430"},
+  ];
 }
 
 function sweepHeading() {
@@ -66,8 +66,8 @@ function paretoSection() {
     const shown = points.filter((point) => known(point[x]) && known(point[y]));
     const where = (holds) => shown.filter(holds).map((point) => plotted(point, x, y));
     const coloured = factors.includes(key);
-    const series = !coloured ? [dots("points", where(() => true), colour(0))] :
-      levelsOf(key).map((level, index) =>
+    const series = !coloured ? dots("points", where(() => true), colour(0)) :
+      levelsOf(key).flatMap((level, index) =>
         dots(`${key} = ${plain(level)}`, where((point) => point[key] === level), colour(index)));
     // With more objectives than axes, the front is no curve in this plane.
     if (objectives.length === 2 && objectives.every((name) => name === x || name === y)) {
@@ -78,7 +78,7 @@ function paretoSection() {
     scatterChart(plot, 420, series, {x: axisOf(x, shown), y: axisOf(y, shown)});
   };
   const keys = [...factors.filter((name) => levelsOf(name).length <= PALETTE.length), "nothing"];
-  const across = menu("Across", choices, choices[1], draw);
+  const across = menu("Across", choices, choices[Math.max(1, objectives.length - 1)], draw);
   const up = menu("Up", choices, choices[0], draw);
   const shade = menu("Colour by", keys, keys[0], draw);
   const caption = objectives.length === 0 ? "" :
@@ -110,7 +110,7 @@ function parameterPlot(parent, key, measure) {
       ({x, y: median(marks.filter((mark) => mark.x === x).map((mark) => mark.y))}));
     series.push(line("median", medians, colour(1)));
   }
-  scatterChart(parent, 260, [dots(measure, marks, colour(0)), ...series], scales, false);
+  scatterChart(parent, 260, [...dots(measure, marks, colour(0)), ...series], scales, false);
 }
 
 function parametersSection() {

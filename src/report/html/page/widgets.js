@@ -104,13 +104,16 @@ function axis(title, format, options = {}) {
           ticks: {callback: (value) => format(value), maxTicksLimit: 8, maxRotation: 0}, ...options};
 }
 
-/** From a power of ten to a power of ten, with room around the values. */
+/** Marked at powers of ten, and at 2 and 5 times them if the range is short. */
 function logAxis(title, format, values) {
-  const [least, most] = [Math.floor(Math.log10(smallest(values) / 1.2)),
-                         Math.ceil(Math.log10(largest(values) * 1.2))];
-  const decades = Array.from({length: most - least + 1}, (_, i) => ({value: 10 ** (least + i)}));
-  return axis(title, format, {type: "logarithmic", min: 10 ** least, max: 10 ** most,
-                              afterBuildTicks: (scale) => { scale.ticks = [...decades]; }});
+  const [min, max] = [smallest(values) / 2, largest(values) * 2];
+  const steps = max / min > 100 ? [1] : [1, 2, 5];
+  const marks = [];
+  for (let power = Math.floor(Math.log10(min)); 10 ** power <= max; ++power) {
+    marks.push(...steps.map((step) => step * 10 ** power).filter((at) => min <= at && at <= max));
+  }
+  const afterBuildTicks = (scale) => { scale.ticks = marks.map((value) => ({value})); };
+  return axis(title, format, {type: "logarithmic", min, max, afterBuildTicks});
 }
 
 /** A row of bars for each name. A value of [from, to] floats. */
@@ -142,7 +145,8 @@ function scatterChart(parent, height, datasets, scales, legend = true) {
     options: {
       scales,
       plugins: {
-        legend: {display: legend},
+        legend: {display: legend, onClick: null,
+                 labels: {filter: (entry) => Boolean(entry.text)}},
         tooltip: {filter: (item, index) => index < 3 && known(item.raw.note),
                   callbacks: {label: (item) => item.raw.note}},
       },
