@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "acim/analog/characterise.hpp"
 #include "acim/analog/effects.hpp"
 #include "acim/analog/timing.hpp"
 #include "acim/config/io.hpp"
@@ -114,6 +115,18 @@ TEST(Adc, RetriesRecoverSaturatedSumsAndCostRounds) {
   EXPECT_EQ(product.activity.saturations, 0);
   EXPECT_EQ(product.activity.retry_rounds, 2);
   EXPECT_EQ(product.activity.retry_conversions, 2);
+}
+
+TEST(Adc, AProbesTimeIncludesItsRetries) {
+  Config config = only_adc();
+  config.adc = {.range = 50, .retries = 2};
+  const MvmFindings found =
+      characterise(config, {.rows = 32, .columns = 16, .vectors = 1, .trials = 1});
+  const FiringTime plain = firing_time(config, 16);
+  EXPECT_GT(found.activity.retry_rounds, 0);
+  EXPECT_EQ(found.firing.rounds, plain.rounds + found.activity.retry_rounds);
+  EXPECT_EQ(found.firing.interval,
+            plain.interval + found.activity.retry_rounds * plain.round_cycles);
 }
 
 TEST(Adc, ColumnsThatShareAConverterShareItsErrors) {

@@ -1,6 +1,7 @@
 #include "acim/analog/device.hpp"
 
 #include "acim/analog/effects.hpp"
+#include "acim/analog/health_map.hpp"
 #include "acim/base/files.hpp"
 #include "analog/formula.hpp"
 #include "analog/math.hpp"
@@ -93,6 +94,16 @@ TEST_F(DeviceFile, FaultsNameThePlace) {
       refuses("extend the table"));
 }
 
+TEST_F(DeviceFile, ANegativeSpreadIsRefused) {
+  for (const char* key : {"sigma_us", "read_sigma_us", "flicker_us", "flicker_share"}) {
+    const Config config = with_file(
+        "a.json", fmt::format(R"({{"g_min_us": 1, "g_max_us": 50, "{}": "g - 2"}})", key));
+    EXPECT_THAT([&] { check(config); }, refuses(fmt::format("a.json: {} is -1 at 1 uS", key)));
+  }
+  EXPECT_THAT([&] { check(with_file("a.csv", "g_us,sigma_us\n0,0\n10,-1\n")); },
+              refuses("cannot be negative"));
+}
+
 TEST(Device, FollowsItsTemperatureLaw) {
   Config config = flawless();
   config.device.temperature_k = 358;
@@ -162,6 +173,7 @@ TEST(Compensation, AZeroPointAddsErrorOnlyIfRemovedByTheTargets) {
   product.zero_point = 120;
   std::ranges::fill(product.inputs, 120);
   Config config = flawless();
+  config.input.sign = config::InputConfig::Sign::offset;
   config.device.programming_error = true;
   const auto largest = [&] {
     const Totals totals = product.run(config);
@@ -174,6 +186,29 @@ TEST(Compensation, AZeroPointAddsErrorOnlyIfRemovedByTheTargets) {
   config.weights = {.encoding = config::WeightsConfig::Encoding::offset,
                     .subtraction = config::WeightsConfig::Subtraction::reference_column};
   EXPECT_LT(largest(), 40);
+}
+
+TEST(Compensation, MeasuringDriftMeasuresTheZeroPointAgain) {
+  using Weights = config::WeightsConfig;
+  Product product(64, 16, 1);
+  product.zero_point = 120;
+  std::ranges::fill(product.inputs, 120);
+  Config config = flawless();
+  config.input.sign = config::InputConfig::Sign::offset;
+  config.device = {.model = "pcm_nandakumar2019", .age_s = 86400};
+  for (const Weights& weights : {Weights{},
+                                 Weights{.encoding = Weights::Encoding::offset,
+                                 .subtraction = Weights::Subtraction::digital},
+                                 Weights{.encoding = Weights::Encoding::offset,
+                                 .subtraction = Weights::Subtraction::reference_column}}) {
+    for (const Drift drift : {Drift::global, Drift::column}) {
+      config.weights = weights;
+      config.compensation = {.drift = drift};
+      EXPECT_LT(Spread(product.run(config)).sigma, 20);
+      config.compensation.interval_s = 50000;
+      EXPECT_GT(Spread(product.run(config)).sigma, 200) << "cells have moved since";
+    }
+  }
 }
 
 TEST(Compensation, ColumnFitRemovesConverterGainAndOffset) {
@@ -210,6 +245,37 @@ TEST(Faults, OccurAtTheirRates) {
   const Health health = Product(200, 100, 1).program(config).health();
   EXPECT_NEAR(health.stuck_off_cells, 800, 112);
   EXPECT_NEAR(health.stuck_on_cells, 400, 80);
+}
+
+TEST(Faults, TheMapShowsWhereTotalsAreWrong) {
+  Product product(24, 40, 4);
+  product.first_row = 5;
+  product.first_column = 7;
+  std::ranges::fill(product.weights, 0);
+  Config config = flawless();
+  config.array.spare_columns = 3;
+  config.faults = {.stuck_off = 0.01, .stuck_on = 0.01, .dead_rows = 0.2, .dead_columns = 0.1};
+  const RegionLayout layout = product.layout(config);
+  const HealthMap map = map_health(0, {&layout, 1}, 0);
+  const Health health = product.program(config).health();
+  EXPECT_EQ(map.stuck_off_cells.size(), health.stuck_off_cells);
+  EXPECT_EQ(map.stuck_on_cells.size(), health.stuck_on_cells);
+  EXPECT_EQ(map.dead_rows.size(), health.dead_rows);
+  EXPECT_EQ(map.dead_columns.size(), health.dead_columns);
+  EXPECT_EQ(map.remapped_columns.size(), health.remapped_columns);
+  EXPECT_GT(health.remapped_columns, 0);
+
+  const Totals totals = product.run(config);
+  for (int column = 0; column < 40; ++column) {
+    const auto moved = map.remapped_columns.find(7 + column);
+    const int physical = moved == map.remapped_columns.end() ? 7 + column : moved->second;
+    int expected = 0;
+    for (const HealthMap::Cell& cell : map.stuck_on_cells) {
+      if (cell.column == physical)
+        expected += (cell.crossbar == 0 ? 127 : -127) * product.inputs[cell.row - 5];
+    }
+    EXPECT_EQ(totals[column], expected);
+  }
 }
 
 TEST(Faults, SpareColumnsReplaceTheWorst) {

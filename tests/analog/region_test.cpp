@@ -145,6 +145,7 @@ std::vector<Case> effect_cases() {
        [](Config& c, double s) {
          c.wires.driver_ohm = 50 * s + 1e-9;
          c.wires.circuit = Circuit::gated_source_lines;
+         c.input.sign = Input::Sign::offset;
        }},
       {"dac_error", [](Config& c, double s) { c.input.gain_sigma = 0.02 * s; }},
       {"dac_error",
@@ -258,6 +259,7 @@ TEST(Region, SingleFiringsGiveTheBitsOfABatch) {
 
 TEST(Region, EveryInstructionSetGivesTheSameBits) {
   Product product(290, 19, 3);
+  product.zero_point = 77;
   const std::int64_t supported = hwy::SupportedTargets();
   for (const Config& config : noisy_configs()) {
     const Totals best = product.run(config);
@@ -314,14 +316,17 @@ TEST(Matrix, BlocksOfZerosTakeNoSpace) {
 
 TEST(Region, DrivenConductanceIsTheSumOverActiveCells) {
   Product product(70, 9, 3);
+  product.zero_point = 100;
   for (const auto sign : {Input::Sign::offset, Input::Sign::bipolar}) {
     Config config = flawless();
     config.input.sign = sign;
     double expected = 0;
     for (int i = 0; i < 3 * 70; ++i) {
+      const unsigned magnitude =
+          std::abs(product.inputs[i] - (sign == Input::Sign::offset ? 0 : 100));
       for (int j = 0; j < 9; ++j)
-        expected += std::popcount(product.inputs[i]) * std::abs(product.weights[i % 70 * 9 + j]) *
-                    16.0 / 127;
+        expected +=
+            std::popcount(magnitude) * std::abs(product.weights[i % 70 * 9 + j]) * 16.0 / 127;
     }
     for (const bool ideal : {false, true}) {
       product.run(config, {.ideal = ideal});
@@ -341,6 +346,48 @@ TEST(Region, SlicesRecombine) {
   config.weights.cell_bits = 4;
   EXPECT_EQ(product.program(config).programming_cost().cells,
             2 * product.program({}).programming_cost().cells);
+}
+
+TEST(Inputs, BipolarEqualsOffsetAtAZeroPointOfZero) {
+  Product product(45, 21, 3);
+  std::vector<Config> configs = noisy_configs();
+  for (std::uint64_t seed = 0; seed < 30; ++seed) {
+    Choices between{seed << 32};
+    configs.push_back(any_encoding({}, between));
+  }
+  for (Config& config : configs) {
+    config.input.sign = Input::Sign::offset;
+    const Totals offset = product.run(config);
+    config.input.sign = Input::Sign::bipolar;
+    EXPECT_EQ(product.run(config), offset);
+  }
+}
+
+TEST(Inputs, ByDefaultAZeroPointAddsNoNoise) {
+  Product product(64, 16, 4);
+  product.zero_point = 200;
+  std::ranges::fill(product.inputs, 200);
+  EXPECT_THAT(product.run({}), testing::Each(0));
+}
+
+TEST(Inputs, EitherPolarityHasTheSameReadNoise) {
+  Product product(40, 16, 4);
+  std::ranges::fill(product.weights, 0);
+  Config config = flawless();
+  config.device = {.model = "normal_independent", .programming_error = false};
+  const Totals positive = product.run(config);
+  product.zero_point = 255;
+  for (std::uint8_t& code : product.inputs) code = 255 - code;
+  EXPECT_THAT(positive, testing::Contains(testing::Ne(0)));
+  EXPECT_EQ(product.run(config), positive);
+}
+
+TEST(Inputs, SwitchesCannotDriveBelowAZeroPoint) {
+  Product product(8, 4, 1);
+  product.zero_point = 9;
+  Config config;
+  config.wires = {.circuit = Circuit::gated_source_lines, .row_ohm = 1};
+  EXPECT_THAT([&] { product.run(config); }, refuses("set input.sign to offset"));
 }
 
 TEST(Inputs, SettlingFollowsTheSequencersTime) {

@@ -57,6 +57,19 @@ TEST(CommandLine, AChipPrintedAsJsonLoadsAgain) {
   EXPECT_EQ(acimsim("chips --json " + (folder / "chip.json").string()), printed);
 }
 
+TEST(CommandLine, ACompiledArrayIsExportedWithItsFaults) {
+  const test::ScratchFolder folder;
+  const std::string artifact = (folder / "a.json").string();
+  ASSERT_THAT(acimsim("compile model.onnx --chip tiny -o " + artifact), EndsWith("exit 0"));
+  const std::string probe = "probe spice " + artifact + " -o " + (folder / "a.cir").string();
+  EXPECT_THAT(
+      acimsim(probe + " --set faults.dead_rows=0.5"),
+      AllOf(testing::ContainsRegex("\"dead_rows\": \\[[[:space:]]*[0-9]"), EndsWith("exit 0")));
+  EXPECT_THAT(read_file(folder / "a.cir"), HasSubstr("print i(vsense_1_0)"));
+  EXPECT_THAT(acimsim(probe + " --array 99"), refused_with("--array is 99"));
+  EXPECT_THAT(acimsim(probe + " --region 9999"), refused_with("--region is 9999"));
+}
+
 TEST(Manual, TheParameterPageIsCurrent) {
   EXPECT_TRUE(acimsim("chips m1076 --markdown") ==
               read_file(test::source_file("docs/parameters.md")) + "exit 0")

@@ -150,6 +150,49 @@ TEST_F(Study, MissingCalibrationIsSaidOrRefused) {
   EXPECT_REFUSAL(run(request_), "use --engine timing");
 }
 
+TEST_F(Study, RangesThatHoldGMinAreNotKeptForAnotherDevice) {
+  set({"weights.encoding=offset", "weights.subtraction=digital"});
+  request_.experiments.over = config::parse_setting("device.g_min_us=0,8");
+  EXPECT_REFUSAL(run(request_), "calibrated for cells of 0 to 16 uS");
+  request_.experiments = {};
+  request_.settings.push_back(config::parse_setting("device.g_min_us=8"));
+  const std::string direct = written("outputs.npy");
+  request_.settings.pop_back();
+  compile_to(request_, folder_ / "a.json");
+  request_.model = folder_ / "a.json";
+  request_.chip.clear();
+  set({"device.g_min_us=8"});
+  EXPECT_TRUE(written("outputs.npy") == direct);
+  request_.calib.clear();
+  EXPECT_REFUSAL(run(request_), "with --set and --calib");
+  set({"device.model=pcm_nandakumar2019"});  // g_min is zero in both
+  EXPECT_NO_THROW(run(request_));
+}
+
+TEST_F(Study, ASweepOfTimeOrEnergyAloneIsRefused) {
+  for (const char* sweep : {"device.read_voltage_v=0.05,1", "adc.step_cycles=1,2"}) {
+    request_.experiments.over = config::parse_setting(sweep);
+    EXPECT_REFUSAL(run(request_), "cannot change accuracy");
+  }
+}
+
+TEST_F(Study, NotesNameWhatIsLeftOutOrUnvalidated) {
+  using testing::ElementsAre;
+  using testing::EndsWith;
+  using testing::HasSubstr;
+  set({"weights.bits=4", "adc.step_cycles=2", "layers.*.device.temperature_k=350"});
+  EXPECT_THAT(run(request_).notes, ElementsAre(HasSubstr("temperature is not validated")));
+  const auto left_out =
+      ElementsAre(EndsWith("out weights.bits=4, layers.*.device.temperature_k=350"));
+  request_.ideal = true;
+  EXPECT_THAT(run(request_).notes, left_out);
+  request_.ideal = false;
+  request_.engine = Engine::reference;
+  EXPECT_THAT(run(request_).notes, left_out);
+  set({});
+  EXPECT_THAT(run(request_).notes, ElementsAre());
+}
+
 TEST_F(Study, NeverReplacesAStrangersFile) {
   write_file(request_.out / "outputs.npy", "mine");
   EXPECT_REFUSAL(run(request_), "did not write it");
