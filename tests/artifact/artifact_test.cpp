@@ -18,7 +18,8 @@ const std::filesystem::path kExample = test::source_file("examples/hand_written/
 
 Program with_weights(std::uint64_t seed) {
   test::Pipeline pipeline({"noc.width=2"}, 3, 40);
-  pipeline.store(pipeline.product("product", 1, pipeline.input(), test::random_tensor(DType::i8, {30, 5}, seed, -127, 127), 10));
+  pipeline.store(pipeline.product("product", 1, pipeline.input(),
+                                  test::random_tensor(DType::i8, {30, 5}, seed, -127, 127), 10));
   return pipeline.checked();
 }
 
@@ -45,7 +46,8 @@ TEST(ArtifactFile, RefusesAnotherArtifactsTensorFile) {
   save(with_weights(1), folder / "a.json");
   save(with_weights(2), folder / "b.json");
   std::filesystem::rename(tensor_file_of(folder / "b.json"), tensor_file_of(folder / "a.json"));
-  EXPECT_THAT([&] { load(folder / "a.json"); }, ThrowsMessage<InputError>(HasSubstr("holds other values")));
+  EXPECT_THAT([&] { load(folder / "a.json"); },
+              ThrowsMessage<InputError>(HasSubstr("holds other values")));
 }
 
 TEST(ArtifactFile, EachMistakeIsNamedWithItsFileAndField) {
@@ -59,24 +61,30 @@ TEST(ArtifactFile, EachMistakeIsNamedWithItsFileAndField) {
       {R"("step_loops": 1)", R"("steploops": 1)", "step_loops"},
       {R"("node": "tile_0_0")", R"("node": "tile_5_0")", "there is no node 'tile_5_0'"},
       {R"("output": "partials")", R"("output": "partial")", "there is no tensor 'partial'"},
-      {R"("output": "partials")", R"("output": "results")", "tensor 'partials': element 0 is written by no task"},
+      {R"("output": "partials")", R"("output": "results")",
+       "tensor 'partials': element 0 is written by no task"},
       {"[100, -50, 20, 127]", "[100, -50, 20]", "needs a flat list of 4"},
       {"[100, -50, 20, 127]", "[100, -50, 20, -128]", "-128 must be -127"},
       {R"("window": [0, 2])", R"("window": [0, 1])", "window: the task reads [0, 2]"},
-      {R"("steps": 2, "address": 32)", R"("steps": 2, "address": 2)", "lies inside the buffer for 'vectors'"},
+      {R"("steps": 2, "address": 32)", R"("steps": 2, "address": 2)",
+       "lies inside the buffer for 'vectors'"},
       {R"("steps": 2, "address": 32)", R"("steps": 2, "address": 65530)", "leave the 65536 bytes"},
       {R"("offset": 2, "strides")", R"("offset": 3, "strides")", "task 'bottom'"},
       {R"("array": 1, "weights")", R"("array": 0, "weights")", "is on another tile"},
-      {R"("array": 1, "weights")", R"("array": 1, "row": 1023, "weights")", "do not fit array.rows = 1024"},
-      {R"("node": "tile_1_0", "tensor")", R"("node": "tile_0_0", "tensor")", "list it in residents for tile_1_0"},
+      {R"("array": 1, "weights")", R"("array": 1, "row": 1023, "weights")",
+       "do not fit array.rows = 1024"},
+      {R"("node": "tile_1_0", "tensor")", R"("node": "tile_0_0", "tensor")",
+       "list it in residents for tile_1_0"},
       {"max(%1, 0)", "max(%2, 0)", "expression"},
       {R"("outputs": ["y"])", R"("outputs": ["results"])", "must be a host tensor"},
   };
   const test::ScratchFolder folder;
   for (const Mistake& mistake : mistakes) {
     std::string text = read_file(kExample);
-    write_file(folder / "bad.json", text.replace(text.find(mistake.right), mistake.right.size(), mistake.wrong));
-    EXPECT_THAT([&] { load(folder / "bad.json"); }, ThrowsMessage<InputError>(AllOf(HasSubstr("bad.json"), HasSubstr(mistake.message))))
+    write_file(folder / "bad.json",
+               text.replace(text.find(mistake.right), mistake.right.size(), mistake.wrong));
+    EXPECT_THAT([&] { load(folder / "bad.json"); },
+                ThrowsMessage<InputError>(AllOf(HasSubstr("bad.json"), HasSubstr(mistake.message))))
         << mistake.wrong;
   }
 }

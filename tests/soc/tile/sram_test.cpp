@@ -40,7 +40,8 @@ struct Outcome {
   std::map<std::string, Index> counters;
 };
 
-Outcome read_together(const config::SramConfig& config, const std::vector<std::vector<Range>>& reads) {
+Outcome read_together(const config::SramConfig& config,
+                      const std::vector<std::vector<Range>>& reads) {
   test::fresh_kernel();
   Context context;
   const NodePlan plan;
@@ -48,20 +49,23 @@ Outcome read_together(const config::SramConfig& config, const std::vector<std::v
   std::vector<std::unique_ptr<Reader>> readers;
   for (const std::vector<Range>& addresses : reads) {
     const auto requester = static_cast<Requester>(readers.size());
-    readers.push_back(std::make_unique<Reader>(sc_core::sc_gen_unique_name("reader"), context, addresses));
+    readers.push_back(
+        std::make_unique<Reader>(sc_core::sc_gen_unique_name("reader"), context, addresses));
     sram.serve(readers.back()->port, requester, std::nullopt);
   }
   context.run();
   context.check_drained();
   Outcome outcome;
   for (const auto& reader : readers) outcome.answered.push_back(reader->answered);
-  for (const auto& reading : context.read_counters(context.now())) outcome.counters[reading.path()] = reading.value;
+  for (const auto& reading : context.read_counters(context.now()))
+    outcome.counters[reading.path()] = reading.value;
   return outcome;
 }
 
 std::vector<Range> strided(Index first, Index stride, Index count) {
   std::vector<Range> runs;
-  for (Index run = 0; run < count; ++run) runs.push_back({first + run * stride, first + run * stride + 32});
+  for (Index run = 0; run < count; ++run)
+    runs.push_back({first + run * stride, first + run * stride + 32});
   return runs;
 }
 
@@ -111,7 +115,8 @@ TEST(Sram, BlocksKeepDistantBuffersApart) {
   config::SramConfig config;
   config.interleave = Interleave::block;
   const Index bank = config.bytes / config.banks;
-  EXPECT_EQ(read_together(config, {{{0, 320}}, {{bank, bank + 320}}}).counters.at("sram.conflicts"), 0);
+  EXPECT_EQ(read_together(config, {{{0, 320}}, {{bank, bank + 320}}}).counters.at("sram.conflicts"),
+            0);
   EXPECT_EQ(read_together(config, {{{0, 320}}, {{320, 640}}}).counters.at("sram.conflicts"), 19);
 }
 
@@ -147,7 +152,8 @@ TEST(BankArbiter, LookingEveryCycleChangesNothing) {
     const auto finishes = [&](bool every_cycle) {
       BankArbiter banks(config, config.bytes);
       std::array<Cycle, kRequesters> ends{};
-      for (int port = 0; port < kRequesters; ++port) ends[port] = banks.start(static_cast<Requester>(port), accesses[port]);
+      for (int port = 0; port < kRequesters; ++port)
+        ends[port] = banks.start(static_cast<Requester>(port), accesses[port]);
       std::array<Cycle, kRequesters> seen{};
       for (Cycle now = 0; banks.any_moving();) {
         now = every_cycle ? now + 1 : banks.next_finish();
@@ -156,7 +162,8 @@ TEST(BankArbiter, LookingEveryCycleChangesNothing) {
         }
         banks.advance_to(now);
       }
-      for (int port = 0; port < kRequesters; ++port) ends[port] += banks.take_lost_cycles(static_cast<Requester>(port));
+      for (int port = 0; port < kRequesters; ++port)
+        ends[port] += banks.take_lost_cycles(static_cast<Requester>(port));
       EXPECT_EQ(seen, ends) << "an access ends after its words and its lost cycles";
       return seen;
     };

@@ -16,7 +16,8 @@ class EngineTimer {
                {{"idle_cycles", idle_meaning},
                 {"input_starved_cycles", "Every task with a command waits for its inputs"},
                 {"output_blocked_cycles", "A task has its inputs, but no room for its results"},
-                {"sram_wait_cycles", "Steps have started, and all wait for the SRAM"},
+                {"sram_wait_cycles",
+                 "Every step that has started is being read, or is on its way to be written"},
                 {"busy_cycles", busy_meaning}}) {}
 
   void update(Work work, StepGate::Stall stall, Cycle now, std::string_view task = {}) {
