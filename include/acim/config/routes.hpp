@@ -41,6 +41,7 @@ struct Link {
   int router = 0;
   Port port = Port::local;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the comparison's 0 for a pointer
   auto operator<=>(const Link&) const = default;
 };
 
