@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "compiler/quantise/linear.hpp"
 #include "compiler/quantise/passes.hpp"
 
 namespace acim::compiler::quantiser {
@@ -172,6 +173,11 @@ std::vector<Interval> group_ranges(const graph::Graph& graph, const ScaleGroups&
   return ranges;
 }
 
+bool is_never_negative(const graph::Graph& graph, const kernel::Node& node) {
+  const std::optional<LinearForm> form = linear_form(node.operation, graph.tensors);
+  return form && form->low >= 0;
+}
+
 }  // namespace
 
 kernel::Quantisation covering(double least, double most) {
@@ -187,20 +193,26 @@ Scales choose_scales(QuantisedGraph& network, const ScaleGroups& groups,
   Scales scales(groups.size());
   std::vector<int> unknown;
   std::vector<int> sources(groups.size());  // of each group's values
+  std::vector<bool> is_signed(groups.size());
   for (const kernel::Node& node : graph.nodes) {
     const std::optional<int> group = groups[node.output];
     if (!group) continue;
     if (const auto& given = graph.tensors[*group].quantisation) {
-      scales[node.output] = {*given, false};
+      scales[node.output] = Scale{*given};
       continue;
     }
     unknown.push_back(node.output);
     const auto in_group = [&](const kernel::Operand& in) { return groups[in.tensor] == group; };
     const bool inherits =
         only_selects(node.operation) && std::ranges::all_of(node.operation.inputs, in_group);
-    sources[*group] += inherits ? 0 : 1;
+    if (inherits) continue;
+    ++sources[*group];
+    if (!is_never_negative(graph, node)) is_signed[*group] = true;
   }
-  for_each_fill(graph, groups, [&](int group, double /*fill*/) { ++sources[group]; });
+  for_each_fill(graph, groups, [&](int group, double fill) {
+    ++sources[group];
+    if (fill < 0) is_signed[group] = true;
+  });
   network.calibrated = unknown.empty() || calibration.samples > 0;
   std::vector<Interval> ranges;
   if (!unknown.empty() && calibration.samples > 0) {
@@ -209,8 +221,8 @@ Scales choose_scales(QuantisedGraph& network, const ScaleGroups& groups,
   for (const int tensor : unknown) {
     const int group = groups[tensor].value_or(tensor);
     scales[tensor] = {
-        ranges.empty() ? kPlaceholder : covering(ranges[group].least, ranges[group].most),
-        sources[group] == 1};
+        ranges.empty() ? kPlaceholder : covering(ranges[group].least, ranges[group].most), group,
+        sources[group] == 1, !is_signed[group]};
   }
   return scales;
 }

@@ -62,14 +62,23 @@ struct FixedPoint {
   int fraction_bits = 0;
   double low = 0;
   double high = 255;
+  bool clamps = false;
 };
+
+/// Whether some calibration samples would give the output a range that reaches beyond the clamp.
+bool may_exceed_clamp(const Scale& output, const LinearForm& form) {
+  if (form.low > 0 || form.high < 0) return true;
+  if (output.is_own) return false;
+  return std::isfinite(form.high) || (std::isfinite(form.low) && !output.is_unsigned);
+}
 
 std::optional<FixedPoint> as_fixed_point(const Epilogue& epilogue) {
   if (!epilogue.form || !epilogue.output || epilogue.form->factors.empty()) return {};
   const LinearForm& form = *epilogue.form;
   const double step = epilogue.output->quantisation.scale;
   const double zero = epilogue.output->quantisation.zero_point;
-  if (form.grid && std::abs(*form.grid / step - 1) > 1e-5) return {};
+  const bool is_measured = epilogue.output->measured_group.has_value();
+  if (form.grid && (is_measured || std::abs(*form.grid / step - 1) > 1e-5)) return {};
 
   FixedPoint fixed{{}, form.offset * Spread::of(1 / step) + Spread::of(zero + 0.5)};
   double largest = fixed.offset.largest_size() + 1;
@@ -82,10 +91,10 @@ std::optional<FixedPoint> as_fixed_point(const Epilogue& epilogue) {
   // The sum stays below 2^30, which leaves room for the analog error in an accumulator.
   if (!(largest < std::ldexp(1, 30 - kLeastFractionBits))) return {};
   fixed.fraction_bits = std::min(29 - std::ilogb(largest), kMostFractionBits);
-  if (!epilogue.output->is_own || form.low > 0 || form.high < 0) {
-    fixed.low = std::clamp(std::nearbyint(form.low / step) + zero, 0., 255.);
-    fixed.high = std::clamp(std::nearbyint(form.high / step) + zero, 0., 255.);
-  }
+  fixed.low = std::clamp(std::nearbyint(form.low / step) + zero, 0., 255.);
+  fixed.high = std::clamp(std::nearbyint(form.high / step) + zero, 0., 255.);
+  fixed.clamps =
+      is_measured ? may_exceed_clamp(*epilogue.output, form) : fixed.low > 0 || fixed.high < 255;
   return fixed;
 }
 
@@ -102,7 +111,7 @@ void write_fixed_point(Writer& writer, const FixedPoint& fixed) {
   }
   const Value level =
       writer.call(Function::shift_right, {sum, Value::integer(fixed.fraction_bits)});
-  if (fixed.low > 0 || fixed.high < 255) {
+  if (fixed.clamps) {
     writer.call(Function::clamp, {level, Value::integer(fixed.low), Value::integer(fixed.high)});
   }
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "compiler/quantise/passes.hpp"
@@ -15,13 +16,18 @@ class Splitter {
   }
 
   QuantisedGraph split() {
-    on_host_.insert(graph_.inputs.begin(), graph_.inputs.end());
+    find_what_feeds_work();
+    for (const int input : graph_.inputs) on_host_[input] = input;
     for (Node& node : graph_.nodes) {
-      const bool early = prepares_input(node);
-      if (early) on_host_.insert(node.output);
-      (early ? before_ : chip_).push_back(std::move(node));
+      const std::optional<int> input = prepared_input(node);
+      if (input) on_host_[node.output] = *input;
+      (input ? before_ : chip_).push_back(std::move(node));
     }
+    const std::vector<bool> unrounded = unrounded_on_host(graph_, before_);
     for (const int input : graph_.inputs) convert_input(input);
+    for (const auto& [tensor, input] : on_host_) {
+      if (tensor != input && unrounded[tensor]) convert_input(tensor);
+    }
     for (int& output : graph_.outputs) output = convert_output(output);
 
     graph_.nodes = before_;
@@ -52,11 +58,43 @@ class Splitter {
 
   bool is_output(int tensor) const { return std::ranges::count(graph_.outputs, tensor) > 0; }
 
-  /// A change of layout, or the model's own quantisation of an input.
-  bool prepares_input(const Node& node) const {
+  void find_what_feeds_work() {
+    for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
+      const kernel::Kernel kind = node->operation.kernel;
+      const bool works = kind != kernel::Kernel::map && kind != kernel::Kernel::copy;
+      if (!works && !feeds_work_.contains(node->output)) continue;
+      for_each_read(node->operation,
+                    [&](const kernel::Operand& read) { feeds_work_.insert(read.tensor); });
+    }
+  }
+
+  /// The input that a node prepares for the chip: by a change of layout, by the model's own
+  /// quantisation, or by arithmetic such as a normalisation, which must come before any rounding.
+  std::optional<int> prepared_input(const Node& node) const {
+    if (is_output(node.output)) return {};
     const std::optional<int> source = converted_tensor(node);
-    return source && on_host_.contains(*source) && !is_output(node.output) &&
-           (only_selects(node.operation) || graph_.tensors[node.output].quantisation);
+    if (source && on_host_.contains(*source) &&
+        (only_selects(node.operation) || graph_.tensors[node.output].quantisation)) {
+      return on_host_.at(*source);
+    }
+    if (node.operation.kernel != kernel::Kernel::map || !feeds_work_.contains(node.output))
+      return {};
+    return mapped_input(node.operation);
+  }
+
+  /// The one input that a `map` depends on, if the host has all that it reads and it is no larger.
+  std::optional<int> mapped_input(const kernel::Operation& map) const {
+    std::set<int> inputs;
+    for (const kernel::Operand& read : map.operands) {
+      if (graph_.tensors[read.tensor].constant) continue;
+      if (!on_host_.contains(read.tensor) || !read.guards.empty()) return {};
+      inputs.insert(on_host_.at(read.tensor));
+    }
+    if (inputs.size() != 1 ||
+        element_count(map.loops) > element_count(graph_.tensors[*inputs.begin()].shape)) {
+      return {};
+    }
+    return *inputs.begin();
   }
 
   bool is_read_on_chip(int tensor) const {
@@ -116,13 +154,25 @@ class Splitter {
 
   graph::Graph graph_;
   std::set<std::string> names_;
-  std::set<int> on_host_;
+  std::map<int, int> on_host_;  ///< each tensor that the host has first, and the input it is from
+  std::set<int> feeds_work_;    ///< tensors that lead to a product, a reduction or a lookup
   std::vector<Node> before_;
   std::vector<Node> chip_;
   std::vector<Node> after_;
 };
 
 }  // namespace
+
+std::vector<bool> unrounded_on_host(const graph::Graph& graph, std::span<const Node> nodes) {
+  std::vector<bool> unrounded(graph.tensors.size());
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    if (only_selects(node->operation) && !unrounded[node->output]) continue;
+    for_each_read(node->operation, [&](const kernel::Operand& read) {
+      unrounded[read.tensor] = !graph.tensors[read.tensor].quantisation;
+    });
+  }
+  return unrounded;
+}
 
 QuantisedGraph split_host_and_chip(const graph::Graph& model) { return Splitter(model).split(); }
 

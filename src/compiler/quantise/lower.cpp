@@ -20,12 +20,24 @@ void load_as_bytes(Operand& operand, const Quantisation& grid) {
   operand.zero_point = grid.zero_point;
 }
 
+/// A constant factor as it was quantised. Later products that read it alike get the same tensor,
+/// which lets the mapper give them the same cells.
+struct StoredWeights {
+  Operand real;
+  Shape loops;
+  Shape reduction;
+  Operand levels;
+  Spread scales;
+};
+
 /// Rewrites one node. Declarations keep their float types until every node is done.
 class Lowering {
  public:
-  Lowering(graph::Graph& graph, const Scales& scales, kernel::Node& node)
+  Lowering(graph::Graph& graph, const Scales& scales, std::vector<StoredWeights>& stored,
+           kernel::Node& node)
       : graph_(graph),
         scales_(scales),
+        stored_(stored),
         node_(node),
         operation_(node.operation),
         epilogue_{node.operation, {}, {}, scales[node.output]} {}
@@ -49,7 +61,7 @@ class Lowering {
     const Quantisation& grid = epilogue_.output->quantisation;
     for (const Operand& input : operation_.inputs) {
       const std::optional<Scale>& scale = scales_[input.tensor];
-      if (!is_constant(input) && !(scale && scale->quantisation == grid)) return false;
+      if (!is_constant(input) && !(scale && scale->always_equals(*epilogue_.output))) return false;
     }
     for (Operand& input : operation_.inputs) {
       if (is_constant(input)) quantise_constant(input, grid);
@@ -60,6 +72,11 @@ class Lowering {
 
   bool is_constant(const Operand& operand) const {
     return graph_.tensors[operand.tensor].constant != nullptr;
+  }
+
+  std::optional<int> measured_group(const Operand& operand) const {
+    const std::optional<Scale>& scale = scales_[operand.tensor];
+    return scale ? scale->measured_group : std::nullopt;
   }
 
   bool has_integer_kernel() const {
@@ -84,21 +101,40 @@ class Lowering {
     if (!is_constant(right)) {
       return {scale * Spread::of(as_bytes(right)), terms * kLargestByte * kLargestByte};
     }
-    Weights weights = quantise_weights(operation_, *graph_.tensors[right.tensor].constant);
-    right = {add_constant(graph_, node_.name + ".weights", std::move(weights.levels)),
-             weights.address,
-             {}};
+    const StoredWeights& weights = stored_weights(right);
+    right = weights.levels;
     return {scale * weights.scales, terms * kLargestByte * INT8_MAX};
+  }
+
+  const StoredWeights& stored_weights(const Operand& real) {
+    const auto found = std::ranges::find_if(stored_, [&](const StoredWeights& earlier) {
+      return earlier.real == real && earlier.loops == operation_.loops &&
+             earlier.reduction == operation_.reduction;
+    });
+    if (found != stored_.end()) return *found;
+    Weights weights = quantise_weights(operation_, *graph_.tensors[real.tensor].constant);
+    const int levels = add_constant(graph_, node_.name + ".weights", std::move(weights.levels));
+    stored_.push_back({real,
+                       operation_.loops,
+                       operation_.reduction,
+                       {levels, weights.address, {}},
+                       weights.scales});
+    return stored_.back();
   }
 
   /// The scale of whichever input each result comes from.
   Spread scales_of_copy() {
-    Spread chosen = Spread::of(as_bytes(operation_.inputs.back()));
+    const std::optional<int> last_group = measured_group(operation_.inputs.back());
+    const double last_scale = as_bytes(operation_.inputs.back());
+    Spread chosen = Spread::of(last_scale);
+    bool mixed = false;
     Tensor one(DType::u8, {1});
     one.set(0, 1);
     for (auto input = operation_.inputs.rbegin() + 1; input != operation_.inputs.rend(); ++input) {
+      const std::optional<int> group = measured_group(*input);
       const double scale = as_bytes(*input);
-      if (chosen.uniform() == scale) continue;
+      mixed = mixed || group != last_group || scale != last_scale;
+      if (!mixed) continue;
       Operand mask;
       mask.address.strides.resize(operation_.loops.size());
       mask.guards = input->guards;
@@ -145,6 +181,7 @@ class Lowering {
 
   graph::Graph& graph_;
   const Scales& scales_;
+  std::vector<StoredWeights>& stored_;
   kernel::Node& node_;
   Operation& operation_;
   Epilogue epilogue_;
@@ -154,8 +191,10 @@ class Lowering {
 
 void lower_nodes(QuantisedGraph& network, const Scales& scales) {
   graph::Graph& graph = network.graph;
+  std::vector<StoredWeights> stored;
   for (kernel::Node& node : graph.nodes) {
-    within(fmt::format("node '{}'", node.name), [&] { Lowering(graph, scales, node).run(); });
+    within(fmt::format("node '{}'", node.name),
+           [&] { Lowering(graph, scales, stored, node).run(); });
   }
   for (Index i = 0; i < network.on_chip.end; ++i) {
     const int output = graph.nodes[i].output;

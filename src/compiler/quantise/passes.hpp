@@ -8,6 +8,9 @@ namespace acim::compiler::quantiser {
 /// Reorders the nodes so that the host's come first and last, and adds those that are missing.
 QuantisedGraph split_host_and_chip(const graph::Graph& model);
 
+/// Marks what the host's first nodes compute with, which is never rounded unless the model does so.
+std::vector<bool> unrounded_on_host(const graph::Graph& graph, std::span<const kernel::Node> nodes);
+
 /// Moves each `map` into the expression of a node that only it reads.
 void fuse_maps(QuantisedGraph& network);
 
@@ -18,8 +21,17 @@ ScaleGroups choose_storage(const QuantisedGraph& network);
 
 struct Scale {
   kernel::Quantisation quantisation;
+  /// The group whose range calibration measures; absent for a scale of the model's own. A measured
+  /// scale's value must not decide what a node computes, or time would depend on the samples.
+  std::optional<int> measured_group{};
   /// The range comes from this tensor's values alone, so it lies within any clamp that made them.
   bool is_own = false;
+  /// No sample can make a value of the group negative, so the zero point is 0.
+  bool is_unsigned = false;
+
+  bool always_equals(const Scale& other) const {
+    return measured_group == other.measured_group && quantisation == other.quantisation;
+  }
 };
 /// For each tensor, its scale if it is in a group.
 using Scales = std::vector<std::optional<Scale>>;

@@ -1,3 +1,4 @@
+#include <map>
 #include <numeric>
 
 #include "compiler/quantise/linear.hpp"
@@ -16,6 +17,7 @@ class Storage {
   explicit Storage(const QuantisedGraph& network)
       : graph_(network.graph),
         on_chip_(network.on_chip),
+        unrounded_(unrounded_on_host(graph_, std::span(graph_.nodes).first(on_chip_.first))),
         narrow_(graph_.tensors.size()),
         wide_(graph_.tensors.size()),
         is_statistic_(graph_.tensors.size()),
@@ -33,6 +35,7 @@ class Storage {
       if (!only_selects(node.operation)) continue;
       for (const Operand& input : node.operation.inputs) share_scale(input.tensor, node.output);
     }
+    share_among_reused_weights();
     ScaleGroups groups(graph_.tensors.size());
     for (int tensor = 0; tensor < std::ssize(groups); ++tensor) {
       if (is_byte(tensor)) groups[tensor] = leader(tensor);
@@ -43,7 +46,7 @@ class Storage {
  private:
   bool is_free(int tensor) const {
     const kernel::Declaration& declared = graph_.tensors[tensor];
-    return declared.type == DType::f32 && !declared.constant &&
+    return declared.type == DType::f32 && !declared.constant && !unrounded_[tensor] &&
            std::ranges::count(graph_.inputs, tensor) + std::ranges::count(graph_.outputs, tensor) ==
                0;
   }
@@ -139,8 +142,24 @@ class Storage {
     leaders_[b] = a;
   }
 
+  /// Products with the same weights, such as a recurrent layer's steps, can use the same cells only
+  /// if their inputs have one zero point, which must not be left to the calibration samples.
+  void share_among_reused_weights() {
+    std::map<std::pair<int, Index>, int> first_inputs;
+    for (const Node& node : graph_.nodes) {
+      if (node.operation.kernel != Kernel::matmul) continue;
+      const int input = node.operation.inputs[0].tensor;
+      const Operand& weights = node.operation.inputs[1];
+      if (!graph_.tensors[weights.tensor].constant || !is_byte(input) || given_[leader(input)])
+        continue;
+      const std::pair matrix(weights.tensor, weights.address.offset);
+      share_scale(first_inputs.emplace(matrix, input).first->second, input);
+    }
+  }
+
   const graph::Graph& graph_;
   Range on_chip_;
+  std::vector<bool> unrounded_;
   std::vector<bool> narrow_;
   std::vector<bool> wide_;
   std::vector<bool> is_statistic_;
