@@ -1,4 +1,5 @@
 #include "acim/base/log.hpp"
+#include "acim/base/text.hpp"
 #include "acim/cli/common.hpp"
 #include "acim/cli/trace_flags.hpp"
 #include "acim/report/summary.hpp"
@@ -8,6 +9,19 @@
 namespace acim::cli {
 namespace {
 
+std::map<std::string, Index> parse_dimensions(const std::vector<std::string>& texts) {
+  std::map<std::string, Index> sizes;
+  for (const std::string& text : texts) {
+    within(fmt::format("--dim {}", text), [&] {
+      const std::size_t equals = text.rfind('=');
+      require(equals != std::string::npos, "write it as NAME=N");
+      const Index size = parse_integer(text.substr(equals + 1), 0, INT32_MAX);
+      require(sizes.emplace(text.substr(0, equals), size).second, "it already has a size");
+    });
+  }
+  return sizes;
+}
+
 /// The options that `compile` and `run` share.
 class ModelOptions {
  public:
@@ -16,6 +30,8 @@ class ModelOptions {
         chip_(options),
         calib_(options.repeated("--calib", "[NAME=]C.npy",
                                 "Samples that set activation and ADC ranges, for each input")),
+        dimensions_(options.repeated("--dim", "NAME=N",
+                                     "The size of a dynamic dimension; by default, the data's")),
         threads_(options.optional_integer("--threads", 1, 1024, "By default, one for each core")),
         quiet_(options.flag("--quiet", "No notes or progress on standard error")),
         all_layers_(options.flag("--all-layers", "Never fold the table of layers")) {}
@@ -23,6 +39,7 @@ class ModelOptions {
   void fill(study::CompileRequest& request) const {
     set_quiet(quiet_);
     request = {model_, chip_.name(), chip_.settings(), calib_, threads_};
+    request.dimensions = parse_dimensions(dimensions_);
   }
 
   report::Layers layers() const { return all_layers_ ? report::Layers::all : report::Layers::fold; }
@@ -31,6 +48,7 @@ class ModelOptions {
   const std::string& model_;
   ChipOptions chip_;
   const std::vector<std::string>& calib_;
+  const std::vector<std::string>& dimensions_;
   const std::optional<Index>& threads_;
   const bool& quiet_;
   const bool& all_layers_;

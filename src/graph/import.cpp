@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "acim/graph/inputs.hpp"
 #include "graph/operators/operators.hpp"
 
 namespace acim::graph {
@@ -51,15 +52,27 @@ bool is_batch(const Dimension& dimension, std::size_t axis) {
   return axis == 0 || name == "batch" || name == "batch_size";
 }
 
+std::vector<DeclaredInput> declared_inputs(const Model& model) {
+  std::vector<DeclaredInput> inputs;
+  for (const ModelInput& input : model.inputs) {
+    inputs.push_back({input.name, {}});
+    for (std::size_t axis = 0; axis < input.dimensions.size(); ++axis) {
+      const Dimension& dimension = input.dimensions[axis];
+      inputs.back().axes.push_back({dimension.size, dimension_name(input, axis),
+                                    !dimension.size && is_batch(dimension, axis)});
+    }
+  }
+  return inputs;
+}
+
 /// The size of every dynamic dimension that has one: the user's, or else 1 for a batch.
 std::map<std::string, Index> dimension_sizes(const Model& model, const ImportOptions& options) {
   std::map<std::string, Index> sizes = options.dimensions;
   std::set<std::string> dynamic;
-  for (const ModelInput& input : model.inputs) {
-    for (std::size_t axis = 0; axis < input.dimensions.size(); ++axis) {
-      if (input.dimensions[axis].size) continue;
-      dynamic.insert(dimension_name(input, axis));
-      if (is_batch(input.dimensions[axis], axis)) sizes.emplace(dimension_name(input, axis), 1);
+  for (const DeclaredInput& input : declared_inputs(model)) {
+    for (const DeclaredAxis& axis : input.axes) {
+      if (!axis.size) dynamic.insert(axis.name);
+      if (axis.is_batch) sizes.emplace(axis.name, 1);
     }
   }
   for (const auto& [name, size] : options.dimensions) {
@@ -74,9 +87,9 @@ Shape shape_of(const ModelInput& input, const std::map<std::string, Index>& size
   for (const Dimension& dimension : input.dimensions) {
     const std::string name = dimension_name(input, shape.size());
     require(dimension.size || sizes.contains(name),
-            "axis {} has the dynamic size '{}'; give that dimension a size, or export the model "
-            "with a fixed one",
-            shape.size(), name);
+            "axis {} has the dynamic size '{}'; give it a size with --dim {}=N, or give data "
+            "that have one",
+            shape.size(), name, name);
     shape.push_back(dimension.size ? *dimension.size : sizes.at(name));
   }
   return shape;
@@ -161,8 +174,17 @@ std::vector<View> Scope::lower(const Body& body) {
   return outputs;
 }
 
+Graph import_onnx_with(
+    const std::filesystem::path& model,
+    const std::function<ImportOptions(const std::vector<DeclaredInput>&)>& choose_options) {
+  return within(model.string(), [&] {
+    const Model read = read_model(model);
+    return lower_model(read, choose_options(declared_inputs(read)));
+  });
+}
+
 Graph import_onnx(const std::filesystem::path& model, const ImportOptions& options) {
-  return within(model.string(), [&] { return lower_model(read_model(model), options); });
+  return import_onnx_with(model, [&](const std::vector<DeclaredInput>&) { return options; });
 }
 
 }  // namespace acim::graph

@@ -75,6 +75,15 @@ std::string throughput_text(const result::Summary& summary) {
                      grouped(std::llround(*summary.interval_cycles)), summary.tops.value_or(0));
 }
 
+std::string float_error_text(const result::Summary& summary) {
+  if (!summary.float_error) return "";
+  const Index compared = summary.float_error_samples.value_or(summary.samples);
+  return fmt::format(
+      "{} RMS against the float model, of its output's standard deviation{}",
+      percent(summary.float_error),
+      compared < summary.samples ? fmt::format(" (first {} samples)", compared) : "");
+}
+
 std::string headline(const Result& result) {
   const result::Summary& summary = result.summary;
   std::string text = fmt::format(
@@ -90,6 +99,7 @@ std::string headline(const Result& result) {
     const std::string beside = fmt::format(" (float model {})", percent(summary.top1_float));
     text += line("Accuracy", percent(summary.top1) + " top-1" + (summary.top1_float ? beside : ""));
   }
+  text += line("Error", float_error_text(summary));
   text += line("Energy", energy_sentence(result)) + line("Power", power_sentence(result)) +
           line("Area", area_sentence(result)) + line("Writing", programming_sentence(result)) +
           line("Health", health_sentence(result.summary));

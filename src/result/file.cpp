@@ -44,6 +44,8 @@ void members(Kind<Summary> /*kind*/, auto visit) {
   visit("run_cycles", &Summary::run_cycles);
   visit("top1", &Summary::top1);
   visit("top1_float", &Summary::top1_float);
+  visit("float_error", &Summary::float_error);
+  visit("float_error_samples", &Summary::float_error_samples);
   visit("macs", &Summary::macs);
   visit("tiles", &Summary::tiles);
   visit("arrays", &Summary::arrays);

@@ -9,36 +9,6 @@
 namespace acim::study {
 namespace {
 
-/// One file for each input, in their order.
-std::vector<std::string> match_files(const std::vector<std::string>& files, const Ports& inputs,
-                                     std::string_view option) {
-  std::vector<std::string> names;
-  for (const kernel::Declaration& input : inputs) names.push_back(input.name);
-  require(files.size() == names.size() && !names.empty(),
-          "the model has {} input(s), {}, and {} was given {} time(s); give {} NAME=FILE for each",
-          names.size(), join(names), option, files.size(), option);
-  std::vector<std::string> matched(names.size());
-  std::vector<std::string> unnamed;
-  for (const std::string& file : files) {
-    const std::size_t equals = file.find('=');
-    const std::string name = file.substr(0, equals);
-    const auto found = std::ranges::find(names, name);
-    std::error_code unreadable;
-    if (equals == std::string::npos || std::filesystem::exists(file, unreadable)) {
-      unnamed.push_back(file);
-      continue;
-    }
-    require(found != names.end(), "{} {}: there is no such file, and no input '{}'; {}", option,
-            file, name, suggest(name, names));
-    std::string& slot = matched[found - names.begin()];
-    require(slot.empty(), "{} names the input '{}' twice", option, name);
-    slot = file.substr(equals + 1);
-    require(!slot.empty(), "{} {}: the file is missing", option, file);
-  }
-  for (const std::string& file : unnamed) *std::ranges::find(matched, std::string()) = file;
-  return matched;
-}
-
 std::string likely_cause(const Shape& stored, const Shape& wanted) {
   const Shape row = row_shape(stored);
   Shape moved = row;
@@ -80,6 +50,34 @@ Index find_misfit(const Tensor& tensor, DType type) {
 
 }  // namespace
 
+std::vector<std::string> match_files(const std::vector<std::string>& files,
+                                     const std::vector<std::string>& names,
+                                     std::string_view option) {
+  require(files.size() == names.size() && !names.empty(),
+          "the model has {} input(s), {}, and {} was given {} time(s); give {} NAME=FILE for each",
+          names.size(), join(names), option, files.size(), option);
+  std::vector<std::string> matched(names.size());
+  std::vector<std::string> unnamed;
+  for (const std::string& file : files) {
+    const std::size_t equals = file.find('=');
+    const std::string name = file.substr(0, equals);
+    const auto found = std::ranges::find(names, name);
+    std::error_code unreadable;
+    if (equals == std::string::npos || std::filesystem::exists(file, unreadable)) {
+      unnamed.push_back(file);
+      continue;
+    }
+    require(found != names.end(), "{} {}: there is no such file, and no input '{}'; {}", option,
+            file, name, suggest(name, names));
+    std::string& slot = matched[found - names.begin()];
+    require(slot.empty(), "{} names the input '{}' twice", option, name);
+    slot = file.substr(equals + 1);
+    require(!slot.empty(), "{} {}: the file is missing", option, file);
+  }
+  for (const std::string& file : unnamed) *std::ranges::find(matched, std::string()) = file;
+  return matched;
+}
+
 Ports ports_of(std::span<const kernel::Declaration> tensors, std::span<const int> positions) {
   Ports ports;
   for (const int position : positions) ports.push_back(tensors[position]);
@@ -120,7 +118,9 @@ Dataset::Feed Dataset::open(const std::string& file, const kernel::Declaration& 
 
 Dataset::Dataset(const std::vector<std::string>& files, const Ports& inputs,
                  std::string_view option) {
-  for (const std::string& file : match_files(files, inputs, option)) {
+  std::vector<std::string> names;
+  for (const kernel::Declaration& input : inputs) names.push_back(input.name);
+  for (const std::string& file : match_files(files, names, option)) {
     feeds_.push_back(within(option, [&] { return open(file, inputs[feeds_.size()]); }));
     require(feeds_.back().samples == feeds_.front().samples,
             "{}: {} has {} samples but {} has {}; every input needs as many", option, file,
@@ -145,6 +145,17 @@ std::vector<Tensor> Dataset::load(Index sample) const {
     tensors.push_back(std::move(tensor));
   }
   return tensors;
+}
+
+bool Dataset::is_all_zero(std::size_t input, Index samples) const {
+  const Feed& feed = feeds_[input];
+  for (Index sample = 0; sample < samples; ++sample) {
+    const Tensor tensor = feed.file.read({sample * feed.batch, (sample + 1) * feed.batch});
+    for (Index i = 0; i < tensor.size(); ++i) {
+      if (tensor.at(i) != 0) return false;
+    }
+  }
+  return true;
 }
 
 void Dataset::check_values(Index samples) const {

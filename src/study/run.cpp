@@ -7,6 +7,7 @@
 #include "acim/study/study.hpp"
 #include "study/caveats.hpp"
 #include "study/experiments.hpp"
+#include "study/fidelity.hpp"
 #include "study/result_folder.hpp"
 #include "study/tabulate.hpp"
 #include "study/threads.hpp"
@@ -20,6 +21,7 @@ std::string name_of(Engine engine) {
 }
 
 void check_options(const RunRequest& request) {
+  const InputFile model(request.model);  // a wrong name is the first thing to be told of
   const bool on_arrays = request.engine == Engine::cycle || request.engine == Engine::functional;
   require(request.engine == Engine::timing || !request.inputs.empty(),
           "the {} engine computes values, so it needs --inputs X.npy; with no data, use "
@@ -71,7 +73,7 @@ class Run {
     } else {
       run_on_chip(request_.engine == Engine::functional ? functional::run : timed);
     }
-    if (labels_ && workload_.model() != nullptr) score_float_model();
+    if (float_model_) float_model_->report(result_.summary, notes_);
     const auto recoveries = result_.counters.find("host.controller.recoveries");
     if (recoveries != result_.counters.end() && recoveries->second > 0) {
       notes_.add("the chip timed out and was reset; times and counters include the repeated work");
@@ -88,20 +90,18 @@ class Run {
   void open_data() {
     const Dataset& inputs = inputs_.emplace(request_.inputs, workload_.inputs(), "--inputs");
     samples_ = request_.samples.value_or(inputs.samples());
+    workload_.fall_back_on(inputs);
     if (inputs.batch() > 1) {
       notes_.add(fmt::format("a sample is one call of the model, and takes {} rows of the inputs",
                              inputs.batch()));
     }
     if (!has_values()) {
-      notes_.add(
-          "the timing engine computes no values, so it only counts the inputs and gives no "
-          "accuracy");
+      notes_.add("the timing engine computes no values, so it gives no accuracy");
       return;
     }
     require(samples_ <= inputs.samples(), "--samples is {}, but the inputs hold only {}", samples_,
             inputs.samples());
     inputs.check_values(samples_);
-    workload_.fall_back_on(inputs);
     if (request_.labels.empty()) return;
     require(!workload_.outputs().empty(), "--labels: the program has no output to score");
     within("--labels", [&] {
@@ -112,6 +112,7 @@ class Run {
   auto store_into(Scorer& scorer) {
     return [this, &scorer](Index sample, const std::vector<Tensor>& outputs) {
       if (!outputs.empty()) scorer.add(sample, outputs.front());
+      if (float_model_) float_model_->add(sample, outputs);
       if (folder_) folder_->append(outputs);
     };
   }
@@ -119,7 +120,10 @@ class Run {
   void run_without_chip() {
     note_settings_left_out("--engine reference", workload_.chip(), notes_);
     Scorer scorer(labels(), nullptr);
-    run_reference(workload_.quantise().graph, *inputs_, samples_, store_into(scorer));
+    const compiler::QuantisedGraph network = workload_.quantise();
+    watch_fidelity(network.graph.tensors, network.graph.inputs,
+                   std::span(network.graph.nodes).first(network.on_chip.first));
+    run_reference(network.graph, *inputs_, samples_, store_into(scorer));
     result_.summary.top1 = scorer.score().top1;
     result_.summary.samples = samples_;
     result_.summary.macs = graph::count_macs(*workload_.model());
@@ -136,6 +140,7 @@ class Run {
             "{} was compiled with no data, so its values would mean nothing; compile it again with "
             "--calib C.npy, or use --engine timing",
             request_.model.string());
+    watch_fidelity(program.tensors, program.inputs, program.before);
     if (request_.ideal) {
       note_settings_left_out("--ideal", program.chip, notes_);
     } else {
@@ -171,13 +176,11 @@ class Run {
     return engine(job);
   }
 
-  void score_float_model() {
-    Scorer scorer(labels(), nullptr);
-    run_reference(*workload_.model(), *inputs_, samples_,
-                  [&](Index sample, const std::vector<Tensor>& outputs) {
-                    scorer.add(sample, outputs.front());
-                  });
-    result_.summary.top1_float = scorer.score().top1;
+  void watch_fidelity(const std::vector<kernel::Declaration>& tensors,
+                      const std::vector<int>& inputs, std::span<const kernel::Node> conversions) {
+    note_clipped_inputs(tensors, inputs, conversions, *inputs_, samples_, notes_);
+    if (workload_.model() == nullptr) return;
+    float_model_.emplace(*workload_.model(), *inputs_, samples_, labels());
   }
 
   const RunRequest& request_;
@@ -185,6 +188,7 @@ class Run {
   Workload workload_;
   std::optional<Dataset> inputs_;
   std::optional<Labels> labels_;
+  std::optional<FloatComparison> float_model_;
   std::optional<ResultFolder> folder_;
   Index samples_ = 0;
   result::Result result_;

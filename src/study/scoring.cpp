@@ -15,8 +15,19 @@ Labels::Labels(const std::string& file, const kernel::Declaration& output, const
           file_.rows(), inputs.samples() * inputs.batch());
   Shape labelled = row_shape(file_.shape());
   labelled.insert(labelled.begin(), batch_);
-  find_class_axis(output, squeezed(labelled));
+  output_is_classes_ = fit_class_numbers(output, squeezed(labelled));
+  if (!output_is_classes_) find_class_axis(output, squeezed(labelled));
   for (Index sample = 0; sample < samples; ++sample) load(sample);
+}
+
+bool Labels::fit_class_numbers(const kernel::Declaration& output, const Shape& labelled) {
+  if (output.type != DType::i64 && output.type != DType::i32) return false;
+  const Shape positions = squeezed(output.shape);
+  one_hot_ = !labelled.empty() && Shape(labelled.begin(), labelled.end() - 1) == positions;
+  if (!one_hot_ && labelled != positions) return false;
+  outer_ = element_count(positions);
+  classes_ = one_hot_ ? labelled.back() : INT32_MAX;
+  return true;
 }
 
 void Labels::find_class_axis(const kernel::Declaration& output, const Shape& labelled) {
@@ -74,7 +85,12 @@ std::vector<Index> Labels::load(Index sample) const {
 
 Index Labels::count_right(Index sample, const Tensor& output) const {
   const std::vector<Index> wanted = load(sample);
-  const std::vector<Index> predicted = best_classes(output);
+  std::vector<Index> predicted;
+  if (output_is_classes_) {
+    for (Index i = 0; i < output.size(); ++i) predicted.push_back(std::llround(output.at(i)));
+  } else {
+    predicted = best_classes(output);
+  }
   Index right = 0;
   for (Index i = 0; i < per_sample(); ++i) right += wanted[i] == predicted[i] ? 1 : 0;
   return right;
@@ -89,6 +105,7 @@ void Baseline::add(const Tensor& output) {
   spool_.append(output.bytes());
   for (Index i = 0; i < output.size(); ++i) {
     const double value = output.at(i);
+    if (!std::isfinite(value)) continue;
     const double step = value - mean_;
     mean_ += step / ++count_;
     spread_ += step * (value - mean_);
@@ -100,7 +117,8 @@ double Baseline::squared_distance(Index sample, const Tensor& output) const {
   reader_.read_at(sample * std::ssize(kept.bytes()), kept.bytes());
   double squares = 0;
   for (Index i = 0; i < output.size(); ++i) {
-    const double difference = output.at(i) - kept.at(i);
+    const double value = kept.at(i);
+    const double difference = std::isfinite(value) ? output.at(i) - value : 0;
     squares += difference * difference;
   }
   return squares;

@@ -11,6 +11,7 @@
 #include "acim/compiler/compile.hpp"
 #include "acim/config/io.hpp"
 #include "acim/functional/engine.hpp"
+#include "study/dimensions.hpp"
 
 namespace acim::study {
 namespace {
@@ -84,10 +85,12 @@ Workload::Workload(const CompileRequest& request, Notes& notes) : notes_(notes) 
     chip_ = config::load_chip(request.chip.empty() ? config::kDefaultChip : request.chip,
                               request.settings);
     analog::check(chip_.analog);
-    model_ = graph::import_onnx(request.model);
+    model_ = import_sized(request, notes);
     inputs_ = ports_of(model_->tensors, model_->inputs);
     outputs_ = ports_of(model_->tensors, model_->outputs);
   }
+  require(request.dimensions.empty() || !is_artifact(request.model),
+          "--dim needs the ONNX model; an artifact's sizes were fixed when it was compiled");
   if (!request.calib.empty()) calib_.emplace(request.calib, inputs_, "--calib");
 }
 
@@ -106,10 +109,28 @@ void Workload::load_artifact(const CompileRequest& request) {
   });
 }
 
+/// Beside other inputs, one that is zero in the run as well is a state or a mask, and needs none.
+void Workload::require_ranges(const Dataset& data, Index samples) {
+  std::vector<std::size_t> blank;
+  for (std::size_t input = 0; input < inputs_.size(); ++input) {
+    if (data.is_all_zero(input, samples)) blank.push_back(input);
+  }
+  for (const std::size_t input : blank) {
+    const std::string finding =
+        fmt::format("the input '{}' is 0 throughout the calibration samples", inputs_[input].name);
+    require(blank.size() < inputs_.size() &&
+                (fallback_ == nullptr || fallback_->is_all_zero(input, fallback_->samples())),
+            "{}, which gives it no range; give --calib samples like those that the model will see",
+            finding);
+    notes_.add(finding + ", so the ranges suit no other value of it");
+  }
+}
+
 compiler::CalibrationSet Workload::calibration() {
   const Dataset* data = calib_ ? &*calib_ : fallback_;
   if (data == nullptr) return {};
   const Index samples = calib_ ? data->samples() : std::min(data->samples(), kFallbackSamples);
+  require_ranges(*data, samples);
   if (!calib_) {
     notes_.add(fmt::format(
         "with no --calib, ranges are calibrated on the first {} of the inputs, which flatters "

@@ -44,6 +44,7 @@ class Workload {
  private:
   void load_artifact(const CompileRequest& request);
   compiler::CalibrationSet calibration();
+  void require_ranges(const Dataset& data, Index samples);
 
   Notes& notes_;
   config::Chip chip_;

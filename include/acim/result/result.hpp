@@ -40,6 +40,8 @@ struct Summary {
   std::optional<Cycle> run_cycles;  ///< from the launch until the chip is quiet
   std::optional<double> top1;
   std::optional<double> top1_float;
+  std::optional<double> float_error;  ///< RMS, over the float output's standard deviation
+  std::optional<Index> float_error_samples;
   Index macs = 0;
   std::optional<Index> tiles;
   std::optional<Index> arrays;

@@ -13,6 +13,11 @@ namespace acim::study {
 using Ports = std::vector<kernel::Declaration>;
 Ports ports_of(std::span<const kernel::Declaration> tensors, std::span<const int> positions);
 
+/// One of `files`, which are "FILE" or "NAME=FILE", for each input's name.
+std::vector<std::string> match_files(const std::vector<std::string>& files,
+                                     const std::vector<std::string>& names,
+                                     std::string_view option);
+
 /// Samples for a model's inputs, streamed from one NumPy file each. A sample is one call of the
 /// model, so with a fixed batch it takes several rows. Safe to share among threads.
 class Dataset {
@@ -28,6 +33,7 @@ class Dataset {
   std::vector<Tensor> load(Index sample) const;
   /// Finds such a value before any long work starts.
   void check_values(Index samples) const;
+  bool is_all_zero(std::size_t input, Index samples) const;
 
  private:
   struct Feed {

@@ -9,7 +9,7 @@
 namespace acim::study {
 
 /// The right classes, as integers or one-hot rows: one for a sample, or one for each of its
-/// positions. They are streamed.
+/// positions. They are streamed. The output holds scores or, like an ArgMax, class numbers.
 class Labels {
  public:
   /// Checks the first `samples`.
@@ -21,6 +21,8 @@ class Labels {
 
  private:
   void find_class_axis(const kernel::Declaration& output, const Shape& labelled);
+  /// Whether the output is class numbers that such labels fit.
+  bool fit_class_numbers(const kernel::Declaration& output, const Shape& labelled);
   std::vector<Index> load(Index sample) const;
   /// The first of the largest, for each position.
   std::vector<Index> best_classes(const Tensor& scores) const;
@@ -28,13 +30,15 @@ class Labels {
   NpyReader file_;
   Index batch_ = 1;
   bool one_hot_ = false;
-  // The output as [outer, classes, inner].
+  bool output_is_classes_ = false;
+  // The scores as [outer, classes, inner].
   Index outer_ = 1;
   Index classes_ = 1;
   Index inner_ = 1;
 };
 
-/// One run's outputs, kept on disk for later runs to be measured against.
+/// One run's outputs, kept on disk for later runs to be measured against. Those that are not
+/// finite, such as masked logits, are left out.
 class Baseline {
  public:
   Baseline();

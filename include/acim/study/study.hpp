@@ -3,6 +3,7 @@
 #include <array>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,8 +30,11 @@ struct CompileRequest {
   std::filesystem::path model;  ///< an ONNX file or, for a run, an artifact ending in .json
   std::string chip;             ///< a preset or a file; by default m1076, or an artifact's own
   std::vector<config::Setting> settings;
-  std::vector<std::string> calib;  ///< "FILE" or "NAME=FILE" for each of the model's inputs
-  std::optional<int> threads;      ///< by default, one for each core
+  std::vector<std::string> calib;     ///< "FILE" or "NAME=FILE" for each of the model's inputs
+  std::optional<int> threads;         ///< by default, one for each core
+  std::vector<std::string> inputs{};  ///< like `calib`; compiling reads only their shapes
+  /// Sizes for dynamic dimensions, by name. The others come from `inputs`, or else from `calib`.
+  std::map<std::string, Index> dimensions{};
 };
 
 /// Further runs of the same program on the functional engine.
@@ -44,7 +48,6 @@ struct ExperimentRequest {
 
 struct RunRequest : CompileRequest {
   Engine engine = Engine::cycle;
-  std::vector<std::string> inputs;  ///< like `calib`
   std::string labels;
   std::optional<Index> samples;  ///< by default, all of the inputs
   bool ideal = false;
