@@ -184,7 +184,8 @@ Peak measure_peak(const config::Chip& chip, Index seed, const TimedEngine& timed
   require(chip.layers.empty(), "{} is for a layer, and this probe has none; set it for the chip",
           chip.layers.empty() ? "" : chip.layers.front().key());
   // Under a cap the tiles are not independent, so all of them must run.
-  const int tiles = chip.costs.power.analog_cap_w ? chip.tiles() : std::min(2, chip.tiles());
+  const bool capped = chip.costs.power.analog_cap_w.has_value();
+  const int tiles = capped ? chip.tiles() : std::min(2, chip.tiles());
   const auto key = static_cast<std::uint64_t>(seed);
   artifact::Program program = PeakProgram(chip, tiles, key).take();
   within("a tile cannot feed all of its arrays at once (see sram.bytes)",
@@ -202,7 +203,12 @@ Peak measure_peak(const config::Chip& chip, Index seed, const TimedEngine& timed
   result.chip = chip;
   result.summary.samples = kSamples;
   add_mapping(result, program);
-  add_measurement(result, program, timed(job));
+  const result::Measurement measurement = timed(job);
+  add_measurement(result, program, measurement);
+  if (capped) {  // Tiles then drift apart, so only the whole run gives their mean rate.
+    const Cycle cycles = measurement.finished.back() - result.layers[0].start_cycle.value_or(0);
+    return scale_up(result, tiles, static_cast<double>(cycles) / kSamples);
+  }
   require(result.summary.interval_cycles.has_value(),
           "the chip reaches no steady state in {} firings", kSamples * kFirings);
   return scale_up(result, tiles, result.summary.interval_cycles.value_or(0));
