@@ -37,13 +37,14 @@ acim_part(result PUBLIC acim::analog PRIVATE nlohmann_json::nlohmann_json)
 acim_part(compiler PUBLIC acim::graph acim::artifact PRIVATE TBB::tbb)
 acim_part(soc PUBLIC acim::artifact acim::result acim::systemc)
 acim_embed(acim_soc firmware_files src/firmware/controller.elf)
+acim_part(estimate PUBLIC acim::artifact acim::result)
 acim_part(functional PUBLIC acim::artifact acim::result PRIVATE TBB::tbb)
 
 acim_part(report PUBLIC acim::result acim::analog)
 acim_embed(acim_report page_files src/report/html/page/*)
 acim_embed(acim_report chart_library_files ${CHART_JS})
 
-acim_part(study PUBLIC acim::compiler acim::functional acim::report
+acim_part(study PUBLIC acim::compiler acim::estimate acim::functional acim::report
           PRIVATE nlohmann_json::nlohmann_json TBB::tbb)
 
 acim_part(cli PUBLIC acim::study acim::soc PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)

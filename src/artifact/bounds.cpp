@@ -56,95 +56,82 @@ double memory_latency_s(const config::MemoryConfig& memory, Home home) {
   return home == Home::host ? 2 * memory.host.link_latency_s + memory.host.memory_latency_s : 0;
 }
 
-/// A finished program's task, costed.
-struct Costed {
-  Index steps = 0;
-  std::vector<Firing> firings;
-  StepCost step;
-};
-
-std::vector<Costed> cost_tasks(const Program& program, const config::Chip& chip) {
-  const std::vector<config::AnalogConfig> settings = layer_settings(program, chip);
-  std::vector<Costed> all;
-  for (const Task& task : program.tasks) {
-    Costed& costed = all.emplace_back();
-    costed.steps = step_count(task);
-    for (const Region& region : task.regions) {
-      const Shape& shape = program.tensors[region.weights].shape;
-      costed.firings.push_back(
-          {region.array,
-           {region.first_input, region.first_input + shape[0]},
-           analog::firing_time(settings[task.layer], static_cast<int>(shape[1]))});
-    }
-    costed.step = step_cost(program, chip, task, costed.firings, program.tensors[task.output].type);
-  }
-  return all;
-}
-
 /// Sums cycles by resource and place.
 class Ledger {
  public:
   Ledger(const Program& program, const config::Chip& chip) : program_(program), chip_(chip) {}
 
-  void add(Resource resource, int place, auto cycles) {
-    if (cycles > 0) cycles_[{resource, place}] += static_cast<double>(cycles);
-  }
-
-  void add_task(const Task& task, const Costed& costed, std::span<const BufferRef> fed) {
+  void add_task(int position, const TaskCost& costed, std::span<const BufferRef> fed) {
+    const Task& task = program_.tasks[position];
     const StepCost& step = costed.step;
-    const Index steps = costed.steps;
-    for (const Firing& firing : costed.firings) {
-      add(Resource::array, firing.array, steps * firing.time.interval);
-    }
-    add(Resource::simd, task.node, steps * step.simd);
-    add(Resource::sequencer_reads, task.node, steps * step.sequencer_reads);
-    add(Resource::simd_reads, task.node, steps * step.simd_reads);
-    if (task.outbox) add(Resource::simd_writes, task.node, steps * step.simd_writes);
+    const auto each_step = [&](Resource resource, int place, auto cycles) {
+      add(resource, place, static_cast<double>(costed.steps) * static_cast<double>(cycles),
+          position);
+    };
+    for (const Firing& firing : costed.firings)
+      each_step(Resource::array, firing.array, firing.time.interval);
+    each_step(Resource::simd, task.node, step.simd);
+    each_step(Resource::sequencer_reads, task.node, step.sequencer_reads);
+    each_step(Resource::simd_reads, task.node, step.simd_reads);
+    if (task.outbox) each_step(Resource::simd_writes, task.node, step.simd_writes);
     const bool on_host = task.node == chip_.noc.host_terminal();
-    add(on_host ? Resource::host_link_in : Resource::dram, task.node,
-        static_cast<double>(steps) * step.memory_reads);
-    add(on_host ? Resource::host_link_out : Resource::dram, task.node,
-        static_cast<double>(steps) * step.memory_writes);
+    each_step(on_host ? Resource::host_link_in : Resource::dram, task.node, step.memory_reads);
+    each_step(on_host ? Resource::host_link_out : Resource::dram, task.node, step.memory_writes);
     if (program_.flows[task.output].home != Home::stream) return;
     for (const BufferRef buffer : fed) {
       const Task& reader = program_.tasks[buffer.task];
       const int node = reader.node;
       const Index bytes = step_bytes_within(program_, task, reader.buffers[buffer.buffer].window);
-      add(node == task.node ? Resource::simd_writes : Resource::dma_writes, node,
-          steps * ceil_div(bytes, chip_.sram.word_bytes));
+      each_step(node == task.node ? Resource::simd_writes : Resource::dma_writes, node,
+                ceil_div(bytes, chip_.sram.word_bytes));
     }
   }
 
   void add_transfer(const Transfer& transfer) {
+    const config::NocConfig& noc = chip_.noc;
     // With two networks, credits have their own.
-    if (transfer.credits && chip_.noc.networks > 1) return;
-    add(Resource::injection, transfer.source, transfer.flits);
-    for (const int node : transfer.destinations) add(Resource::ejection, node, transfer.flits);
+    if (transfer.credits && noc.networks > 1) return;
+    const int task = transfer.credits ? kCredits : transfer.task;
+    const auto flits = static_cast<double>(transfer.flits);
+    add(Resource::injection, transfer.source, flits, task);
+    for (const int node : transfer.destinations) add(Resource::ejection, node, flits, task);
     for (const config::Link link :
-         route_links(chip_.noc, transfer.source, transfer.destinations, transfer.routing)) {
-      if (!joins_routers(chip_.noc, link)) continue;
-      add(Resource::link, link.router * config::kPorts + static_cast<int>(link.port),
-          transfer.flits);
-      if (const std::optional<int> crossing = chip_link_under(chip_.noc, link)) {
-        add(Resource::chip_link, *crossing,
-            static_cast<double>(transfer.flits) * chip_.noc.crossing_flit_cycles(chip_.clock_hz));
-      }
+         route_links(noc, transfer.source, transfer.destinations, transfer.routing)) {
+      if (!joins_routers(noc, link)) continue;
+      add(Resource::link, link.router * config::kPorts + static_cast<int>(link.port), flits, task);
+      if (const std::optional<int> crossing = chip_link_under(noc, link))
+        add(Resource::chip_link, *crossing, flits * noc.crossing_flit_cycles(chip_.clock_hz), task);
     }
     if (transfer.credits) return;
+    const Index words = ceil_div(transfer.payload_bytes, chip_.sram.word_bytes);
     add(Resource::dma_reads, transfer.source,
-        std::max(transfer.packets, ceil_div(transfer.payload_bytes, chip_.sram.word_bytes)));
+        static_cast<double>(std::max(transfer.packets, words)), task);
   }
 
-  std::vector<Load> loads() const {
+  std::vector<Load> loads() && {
     std::vector<Load> all;
-    all.reserve(cycles_.size());
-    for (const auto& [key, cycles] : cycles_)
-      all.push_back({key.first, name(key.first, key.second), cycles});
+    all.reserve(loads_.size());
+    for (auto& [key, load] : loads_) {
+      load.resource = key.first;
+      load.place = name(key.first, key.second);
+      all.push_back(std::move(load));
+    }
     std::ranges::stable_sort(all, std::greater<>(), &Load::cycles);
     return all;
   }
 
  private:
+  static constexpr int kCredits = -1;  ///< in place of a task
+
+  void add(Resource resource, int place, double cycles, int task) {
+    if (cycles <= 0) return;
+    Load& load = loads_[{resource, place}];
+    load.cycles += cycles;
+    if (task == kCredits) return;
+    if (load.shares.empty() || load.shares.back().task != task) load.shares.push_back({task, 0});
+    load.shares.back().cycles += cycles;
+  }
+
   std::string name(Resource resource, int place) const {
     if (resource == Resource::array) return array_path(program_, program_.arrays[place]);
     if (resource == Resource::chip_link) return config::chip_link_name(place);
@@ -155,16 +142,16 @@ class Ledger {
 
   const Program& program_;
   const config::Chip& chip_;
-  std::map<std::pair<Resource, int>, double> cycles_;
+  std::map<std::pair<Resource, int>, Load> loads_;
 };
 
 }  // namespace
 
 std::string_view name_of(Resource resource) {
   constexpr std::array<std::string_view, 14> kNames{
-      "array",      "simd",      "sequencer_reads", "simd_reads", "simd_writes",  "dma_reads",
-      "dma_writes", "injection", "ejection",        "link",       "host_link_in", "host_link_out",
-      "dram",       "chip_link"};
+      "array",     "simd",         "sequencer_reads", "simd_reads", "simd_writes",
+      "dma_reads", "dma_writes",   "injection",       "ejection",   "link",
+      "chip_link", "host_link_in", "host_link_out",   "dram"};
   return kNames.at(static_cast<std::size_t>(resource));
 }
 
@@ -208,15 +195,36 @@ StepCost step_cost(const Program& program, const config::Chip& chip, const Task&
   return cost;
 }
 
-std::vector<Load> loads(const Program& program, const config::Chip& chip) {
-  const Wiring wiring(program);
-  const std::vector<Costed> costs = cost_tasks(program, chip);
-  Ledger ledger(program, chip);
-  for (int task = 0; task < std::ssize(costs); ++task) {
-    ledger.add_task(program.tasks[task], costs[task], wiring.fed_by(task));
+std::vector<TaskCost> cost_tasks(const Program& program, const config::Chip& chip) {
+  const std::vector<config::AnalogConfig> settings = layer_settings(program, chip);
+  std::vector<TaskCost> all;
+  for (const Task& task : program.tasks) {
+    TaskCost& costed = all.emplace_back();
+    costed.steps = step_count(task);
+    for (const Region& region : task.regions) {
+      const Shape& shape = program.tensors[region.weights].shape;
+      costed.firings.push_back(
+          {region.array,
+           {region.first_input, region.first_input + shape[0]},
+           analog::firing_time(settings[task.layer], static_cast<int>(shape[1]))});
+    }
+    costed.step = step_cost(program, chip, task, costed.firings, program.tensors[task.output].type);
   }
-  for (const Transfer& transfer : transfers(program, chip)) ledger.add_transfer(transfer);
-  return ledger.loads();
+  return all;
+}
+
+std::vector<Load> loads(const Program& program, const config::Chip& chip,
+                        std::span<const TaskCost> costs, std::span<const Transfer> traffic) {
+  const Wiring wiring(program);
+  Ledger ledger(program, chip);
+  for (int task = 0; task < std::ssize(costs); ++task)
+    ledger.add_task(task, costs[task], wiring.fed_by(task));
+  for (const Transfer& transfer : traffic) ledger.add_transfer(transfer);
+  return std::move(ledger).loads();
+}
+
+std::vector<Load> loads(const Program& program, const config::Chip& chip) {
+  return loads(program, chip, cost_tasks(program, chip), transfers(program, chip));
 }
 
 std::vector<Load> bounds(const Program& program, const config::Chip& chip) {
@@ -230,7 +238,7 @@ std::vector<Load> bounds(const Program& program, const config::Chip& chip) {
 
 std::vector<Cycle> step_latencies(const Program& program, const config::Chip& chip) {
   const Wiring wiring(program);
-  const std::vector<Costed> costs = cost_tasks(program, chip);
+  const std::vector<TaskCost> costs = cost_tasks(program, chip);
   std::vector<Cycle> array_turn(program.arrays.size());
   std::vector<Cycle> simd_turn(chip.noc.terminals());
   for (std::size_t task = 0; task < costs.size(); ++task) {

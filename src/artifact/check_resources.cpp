@@ -130,10 +130,11 @@ void check_regions(const Program& program, const Task& task) {
 
 void check_cells(const Program& program) {
   std::vector<std::vector<Cells>> arrays(program.arrays.size());
-  std::set<std::pair<int, std::optional<int>>> checked;
+  std::set<std::pair<const Tensor*, std::optional<int>>> checked;
   for (const Task& task : program.tasks) {
     for (const Region& region : task.regions) {
-      if (checked.emplace(region.weights, region.used).second) check_weight_values(program, region);
+      const Tensor* weights = program.tensors[region.weights].constant.get();
+      if (checked.emplace(weights, region.used).second) check_weight_values(program, region);
       const Shape& shape = program.tensors[region.weights].shape;
       const Cells cells{&task,
                         &region,

@@ -78,4 +78,12 @@ Cycle chip_link_cycles(const config::NocConfig& noc, double clock_hz, int source
          static_cast<Cycle>(std::ceil(spacing));
 }
 
+void require_known_indices(const Program& program, const Task& task) {
+  require(task.operation.kernel != kernel::Kernel::gather ||
+              program.tensors[task.operation.inputs[1].tensor].constant != nullptr,
+          "task '{}' gathers by computed indices, so its time depends on values: give --inputs "
+          "and use --engine cycle",
+          task.name);
+}
+
 }  // namespace acim::artifact

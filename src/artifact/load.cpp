@@ -1,5 +1,6 @@
 #include <cmath>
 #include <limits>
+#include <map>
 #include <unordered_map>
 
 #include "acim/artifact/check.hpp"
@@ -97,7 +98,7 @@ class Reader {
   Reader(JsonReader root, std::filesystem::path folder)
       : root_(std::move(root)), folder_(std::move(folder)) {}
 
-  Program read_program() && {
+  Program read_program(Weights weights) && {
     read_header();
     for (int node = 0; node < program_.chip.noc.terminals(); ++node)
       nodes_.add(program_.chip.noc.terminal_name(node));
@@ -126,6 +127,7 @@ class Reader {
       program_.residents.push_back(
           {nodes_[json["node"]], tensors_[json["tensor"]], json["address"].integer(0, kMostIndex)});
     }
+    read_tensor_file(weights);
     return std::move(program_);
   }
 
@@ -163,11 +165,11 @@ class Reader {
     if (const auto values = json.find("values")) {
       tensor.constant = std::make_shared<Tensor>(read_values(*values, tensor.type, tensor.shape));
     } else if (json.find("file_offset")) {
-      tensor.constant = std::make_shared<Tensor>(read_stored_values(json, tensor));
+      stored_.emplace_back(static_cast<int>(program_.tensors.size()) - 1, json);
     }
 
     Flow& flow = program_.flows.emplace_back();
-    flow.home = tensor.constant ? Home::constant : Home::stream;
+    flow.home = tensor.constant || json.find("file_offset") ? Home::constant : Home::stream;
     read(json, "home", kHomes, flow.home);
     const bool flows = flow.home == Home::stream || flow.home == Home::dram;
     if (flows && !tensor.shape.empty()) flow.token_elements = tensor.shape.back();
@@ -180,7 +182,38 @@ class Reader {
     if (json.find("routing")) read(json, "routing", kRoutings, flow.routing.emplace());
   }
 
-  Tensor read_stored_values(const JsonReader& json, const kernel::Declaration& tensor) {
+  /// For each tensor, whether it is nothing but the weights of regions.
+  std::vector<bool> find_array_weights() const {
+    std::vector<bool> found(program_.tensors.size());
+    const auto exclude = [&](const kernel::Operation& operation) {
+      for (const int tensor : tensors_read(operation)) found[tensor] = false;
+    };
+    for (const Task& task : program_.tasks) {
+      for (const Region& region : task.regions) found[region.weights] = true;
+    }
+    for (const Task& task : program_.tasks) exclude(task.operation);
+    for (const kernel::Node& node : program_.before) exclude(node.operation);
+    for (const kernel::Node& node : program_.after) exclude(node.operation);
+    return found;
+  }
+
+  void read_tensor_file(Weights weights) {
+    const std::vector<bool> in_arrays = find_array_weights();
+    std::map<std::pair<DType, Shape>, std::shared_ptr<const Tensor>> blanks;
+    for (const auto& [position, json] : stored_) {
+      kernel::Declaration& tensor = program_.tensors[position];
+      const Index offset = stored_offset(json, tensor);
+      if (weights == Weights::read || !in_arrays[position]) {
+        tensor.constant = std::make_shared<Tensor>(read_stored_values(json, tensor, offset));
+        continue;
+      }
+      std::shared_ptr<const Tensor>& blank = blanks[{tensor.type, tensor.shape}];
+      if (!blank) blank = std::make_shared<Tensor>(tensor.type, tensor.shape);
+      tensor.constant = blank;
+    }
+  }
+
+  Index stored_offset(const JsonReader& json, const kernel::Declaration& tensor) {
     const std::string name = root_["tensor_file"].text();
     if (!tensor_file_)
       within(root_["tensor_file"].where(),
@@ -190,6 +223,12 @@ class Reader {
       json.refuse(fmt::format(
           "its values lie beyond the end of {}, which is cut short or not this artifact's", name));
     }
+    return offset;
+  }
+
+  Tensor read_stored_values(const JsonReader& json, const kernel::Declaration& tensor,
+                            Index offset) {
+    const std::string name = root_["tensor_file"].text();
     Tensor values(tensor.type, tensor.shape);
     tensor_file_->read_at(offset, values.bytes());
     if (const auto sum = json.find("checksum"); sum && sum->integer() != checksum(values.bytes())) {
@@ -349,6 +388,7 @@ class Reader {
   JsonReader root_;
   std::filesystem::path folder_;
   std::optional<InputFile> tensor_file_;
+  std::vector<std::pair<int, JsonReader>> stored_;  ///< the tensors whose values are in that file
   Dictionary tensors_{"tensor"};
   Dictionary layers_{"layer"};
   Dictionary nodes_{"node"};
@@ -357,8 +397,8 @@ class Reader {
 
 }  // namespace
 
-Program load(const std::filesystem::path& file) {
-  Program program = Reader(JsonReader::open(file), file.parent_path()).read_program();
+Program load(const std::filesystem::path& file, Weights weights) {
+  Program program = Reader(JsonReader::open(file), file.parent_path()).read_program(weights);
   within(file.string(), [&] { check(program); });
   return program;
 }

@@ -70,7 +70,8 @@ Action run(Options& options) {
   const ModelOptions model(options, "An ONNX model, or an artifact ending in .json");
   const int& engine = options.choice(
       "--engine", {study::kEngineNames.begin(), study::kEngineNames.end()},
-      "Time and values, time alone, values alone, or the quantised model with no chip");
+      "Time and values, time alone, values alone, the quantised model with no chip, or a quick "
+      "estimate of time");
   const auto& inputs =
       options.repeated("--inputs", "[NAME=]X.npy", "Samples along axis 0, for each input");
   const auto& labels = options.text("--labels", "Y.npy", "Classes, as integers or one-hot");

@@ -62,6 +62,10 @@ std::string mapping_line(const Result& result) {
   return line("Mapping", fmt::format("{}; {} a sample", text, counted(summary.macs, "MAC")));
 }
 
+std::string rate_text(double rate) {
+  return rate < 100 ? fmt::format("{:.3g}", rate) : grouped(std::llround(rate));
+}
+
 std::string throughput_text(const result::Summary& summary) {
   if (!summary.interval_cycles) {
     return summary.samples < result::kLeastSamplesForInterval
@@ -69,9 +73,8 @@ std::string throughput_text(const result::Summary& summary) {
                              result::kLeastSamplesForInterval)
                : "unknown: too few samples ran to reach a steady state; raise --samples";
   }
-  const double rate = summary.inferences_per_s.value_or(0);
   return fmt::format("{} inferences/s, one every {} cycles; {:.3g} TOPS",
-                     rate < 100 ? fmt::format("{:.3g}", rate) : grouped(std::llround(rate)),
+                     rate_text(summary.inferences_per_s.value_or(0)),
                      grouped(std::llround(*summary.interval_cycles)), summary.tops.value_or(0));
 }
 
@@ -170,6 +173,20 @@ std::string layer_table(const Result& result, Layers layers) {
   return fmt::format("\n{}{}", table.text(), folded_line(shown.size(), result.layers.size()));
 }
 
+std::string bounds_table(const Result& result, Layers layers) {
+  if (result.bounds.empty()) return "";
+  Table table({{"bound", left},
+               {"busiest", left},
+               {"cycles a sample"},
+               {"most inferences/s"},
+               {"heaviest layer", left}});
+  for (const result::Bound& bound : result.bounds) {
+    table.add({bound.resource, bound.place, grouped(std::llround(std::ceil(bound.cycles))),
+               rate_text(result.chip.clock_hz / bound.cycles), shown_name(bound.layer, layers)});
+  }
+  return fmt::format("\n{}", table.text());
+}
+
 std::string with_interval(const std::optional<result::Statistic>& statistic) {
   if (!statistic) return "";
   std::string mean = percent(statistic->mean, 2);
@@ -221,7 +238,7 @@ std::string summary_text(const Result& result, Layers layers) {
 
 std::string mapping_text(const Result& result, Layers layers) {
   return line("Chip", result.chip.name) + line("Area", area_sentence(result)) +
-         mapping_line(result) + layer_table(result, layers);
+         mapping_line(result) + layer_table(result, layers) + bounds_table(result, layers);
 }
 
 }  // namespace acim::report

@@ -16,7 +16,8 @@ artifact::Program compile(const CompileRequest& request) {
     Workload workload(request, notes);
     program = workload.build();
     workload.calibrate_converters(program);
-    if (!program.calibrated) notes.add("with no --calib, the artifact serves only --engine timing");
+    if (!program.calibrated)
+      notes.add("with no --calib, the artifact serves only --engine timing and estimate");
   });
   return program;
 }
@@ -36,6 +37,7 @@ result::Result compile_to(const CompileRequest& request, const std::filesystem::
   result::Result mapping;
   mapping.chip = program.chip;
   add_mapping(mapping, program);
+  add_bounds(mapping, program);
   return mapping;
 }
 

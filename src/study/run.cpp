@@ -3,6 +3,7 @@
 #include "acim/analog/timing.hpp"
 #include "acim/artifact/geometry.hpp"
 #include "acim/base/log.hpp"
+#include "acim/estimate/engine.hpp"
 #include "acim/functional/engine.hpp"
 #include "acim/study/study.hpp"
 #include "study/caveats.hpp"
@@ -20,10 +21,14 @@ std::string name_of(Engine engine) {
   return std::string(kEngineNames.at(static_cast<std::size_t>(engine)));
 }
 
+bool computes_values(Engine engine) {
+  return engine != Engine::timing && engine != Engine::estimate;
+}
+
 void check_options(const RunRequest& request) {
   const InputFile model(request.model);  // a wrong name is the first thing to be told of
   const bool on_arrays = request.engine == Engine::cycle || request.engine == Engine::functional;
-  require(request.engine == Engine::timing || !request.inputs.empty(),
+  require(!computes_values(request.engine) || !request.inputs.empty(),
           "the {} engine computes values, so it needs --inputs X.npy; with no data, use "
           "--engine timing",
           name_of(request.engine));
@@ -43,20 +48,24 @@ Index samples_for_timing(const artifact::Program& program) {
   return std::clamp<Index>(kAffordableSteps / steps, 8, 64);
 }
 
-void require_timing_without_values(const artifact::Program& program) {
+void require_timing_without_values(const artifact::Program& program, Engine engine) {
   for (const std::string& layer : analog_layers(program)) {
     const std::string_view setting = analog::value_dependent_timing(program.chip.analog_for(layer));
     require(setting.empty(),
-            "with {}, the time that layer '{}' takes depends on its values, which the timing "
+            "with {}, the time that layer '{}' takes depends on its values, which the {} "
             "engine lacks; use --engine cycle with --inputs",
-            setting, layer);
+            setting, layer, name_of(engine));
   }
 }
 
 /// The constructor opens and checks all of the user's files; `finish` does the slow work.
 class Run {
  public:
-  explicit Run(const RunRequest& request) : request_(request), workload_(request, notes_) {
+  explicit Run(const RunRequest& request)
+      : request_(request),
+        workload_(request, notes_,
+                  request.engine == Engine::estimate ? artifact::Weights::blank
+                                                     : artifact::Weights::read) {
     result_.engine = name_of(request.engine);
     result_.seed = request.seed;
     result_.ideal = request.ideal;
@@ -70,6 +79,9 @@ class Run {
   result::Result finish(const TimedEngine& timed) {
     if (request_.engine == Engine::reference) {
       run_without_chip();
+    } else if (request_.engine == Engine::estimate) {
+      run_on_chip(estimate::run);
+      result_.summary.launch_cycles.reset();  // the firmware's start-up is not estimated
     } else {
       run_on_chip(request_.engine == Engine::functional ? functional::run : timed);
     }
@@ -84,7 +96,7 @@ class Run {
   }
 
  private:
-  bool has_values() const { return request_.engine != Engine::timing; }
+  bool has_values() const { return computes_values(request_.engine); }
   const Labels* labels() const { return labels_ ? &*labels_ : nullptr; }
 
   void open_data() {
@@ -96,7 +108,8 @@ class Run {
                              inputs.batch()));
     }
     if (!has_values()) {
-      notes_.add("the timing engine computes no values, so it gives no accuracy");
+      notes_.add(fmt::format("the {} engine computes no values, so it gives no accuracy",
+                             name_of(request_.engine)));
       return;
     }
     require(samples_ <= inputs.samples(), "--samples is {}, but the inputs hold only {}", samples_,
@@ -132,7 +145,7 @@ class Run {
   artifact::Program prepare_program() {
     artifact::Program program = workload_.build();
     if (!has_values()) {
-      require_timing_without_values(program);
+      require_timing_without_values(program, request_.engine);
       if (!inputs_) samples_ = request_.samples.value_or(samples_for_timing(program));
       return program;
     }

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "acim/artifact/bounds.hpp"
 #include "acim/artifact/geometry.hpp"
 #include "acim/report/bottleneck.hpp"
 #include "acim/result/statistics.hpp"
@@ -152,6 +153,18 @@ void add_mapping(result::Result& result, const Program& program) {
   if (weights > 0)
     result.summary.occupancy = ratio(weights, std::ssize(all_arrays) * array_weights);
   add_area(result, program);
+}
+
+void add_bounds(result::Result& result, const Program& program) {
+  for (const artifact::Load& load : artifact::bounds(program, program.chip)) {
+    std::vector<double> by_layer(program.layers.size());
+    for (const artifact::Share& share : load.shares)
+      by_layer[program.tasks[share.task].layer] += share.cycles;
+    const auto heaviest = std::ranges::max_element(by_layer) - by_layer.begin();
+    result.bounds.push_back({std::string(name_of(load.resource)), load.place,
+                             load.shares.empty() ? "" : program.layers[heaviest].name,
+                             load.cycles});
+  }
 }
 
 void add_measurement(result::Result& result, const Program& program,

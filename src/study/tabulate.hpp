@@ -13,6 +13,9 @@ namespace acim::study {
 /// Where each layer lies, and how full the chip is.
 void add_mapping(result::Result& result, const artifact::Program& program);
 
+/// The limit that each kind of resource puts on throughput.
+void add_bounds(result::Result& result, const artifact::Program& program);
+
 /// What an engine measured, after add_mapping.
 void add_measurement(result::Result& result, const artifact::Program& program,
                      const result::Measurement& measurement);

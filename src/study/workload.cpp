@@ -78,9 +78,10 @@ void check_ranges_for(const artifact::Program& program, const config::Chip& cali
   }
 }
 
-Workload::Workload(const CompileRequest& request, Notes& notes) : notes_(notes) {
+Workload::Workload(const CompileRequest& request, Notes& notes, artifact::Weights weights)
+    : notes_(notes) {
   if (is_artifact(request.model)) {
-    load_artifact(request);
+    load_artifact(request, weights);
   } else {
     chip_ = config::load_chip(request.chip.empty() ? config::kDefaultChip : request.chip,
                               request.settings);
@@ -94,8 +95,8 @@ Workload::Workload(const CompileRequest& request, Notes& notes) : notes_(notes) 
   if (!request.calib.empty()) calib_.emplace(request.calib, inputs_, "--calib");
 }
 
-void Workload::load_artifact(const CompileRequest& request) {
-  artifact::Program& program = artifact_.emplace(artifact::load(request.model));
+void Workload::load_artifact(const CompileRequest& request, artifact::Weights weights) {
+  artifact::Program& program = artifact_.emplace(artifact::load(request.model, weights));
   inputs_ = ports_of(program.tensors, program.inputs);
   outputs_ = ports_of(program.tensors, program.outputs);
   compiled_for_ = program.chip;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "acim/artifact/file.hpp"
 #include "acim/compiler/quantise.hpp"
 #include "acim/study/dataset.hpp"
 #include "acim/study/study.hpp"
@@ -24,7 +25,8 @@ class Notes {
 /// the data can be checked before the slow steps.
 class Workload {
  public:
-  Workload(const CompileRequest& request, Notes& notes);
+  Workload(const CompileRequest& request, Notes& notes,
+           artifact::Weights weights = artifact::Weights::read);
 
   const config::Chip& chip() const { return chip_; }
   /// Null for an artifact.
@@ -42,7 +44,7 @@ class Workload {
   void calibrate_converters(artifact::Program& program);
 
  private:
-  void load_artifact(const CompileRequest& request);
+  void load_artifact(const CompileRequest& request, artifact::Weights weights);
   compiler::CalibrationSet calibration();
   void require_ranges(const Dataset& data, Index samples);
 

@@ -6,6 +6,7 @@
 
 #include "acim/analog/timing.hpp"
 #include "acim/artifact/program.hpp"
+#include "acim/artifact/traffic.hpp"
 
 /// How long one sample keeps each resource busy, if nothing else is in the way. No interval can be
 /// shorter than the longest of these times.
@@ -22,17 +23,28 @@ enum class Resource {
   injection,
   ejection,
   link,
+  chip_link,
   host_link_in,  ///< towards the chip
   host_link_out,
   dram,
-  chip_link,
 };
 std::string_view name_of(Resource resource);
+/// Whether it lies on the way from one node's outbox to another's buffer.
+constexpr bool carries_messages(Resource resource) {
+  return resource >= Resource::dma_reads && resource <= Resource::chip_link;
+}
+
+/// The part of a load that one task's steps and results cause.
+struct Share {
+  int task = 0;
+  double cycles = 0;
+};
 
 struct Load {
   Resource resource = Resource::array;
-  std::string place;  ///< "tile_3_1", "tile_3_1.ace_5", or "tile_3_1.east" for a link
-  double cycles = 0;  ///< in each sample
+  std::string place;            ///< "tile_3_1", "tile_3_1.ace_5", or "tile_3_1.east" for a link
+  double cycles = 0;            ///< in each sample
+  std::vector<Share> shares{};  ///< what they leave over is credits
 };
 
 /// Every resource that the program uses, the busiest first.
@@ -64,5 +76,17 @@ struct StepCost {
 /// Needs neither the task's buffers nor its regions, so the mapper can ask before it has them.
 StepCost step_cost(const Program& program, const config::Chip& chip, const Task& task,
                    std::span<const Firing> firings, DType output);
+
+/// A finished program's task, costed.
+struct TaskCost {
+  Index steps = 0;  ///< in a sample
+  std::vector<Firing> firings;
+  StepCost step;
+};
+std::vector<TaskCost> cost_tasks(const Program& program, const config::Chip& chip);
+
+/// `loads`, for a caller that has the costs and the transfers already.
+std::vector<Load> loads(const Program& program, const config::Chip& chip,
+                        std::span<const TaskCost> costs, std::span<const Transfer> traffic);
 
 }  // namespace acim::artifact

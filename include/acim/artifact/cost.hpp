@@ -21,4 +21,7 @@ Index host_call_bytes(const Program& program, const Task& task, const config::Ch
 Cycle chip_link_cycles(const config::NocConfig& noc, double clock_hz, int source, int destination,
                        Index flits);
 
+/// For runs without values. Throws InputError if the task gathers by indices that are computed.
+void require_known_indices(const Program& program, const Task& task);
+
 }  // namespace acim::artifact

@@ -102,6 +102,14 @@ struct PowerTrace {
   std::vector<double> temperature_k;  ///< at each window's end
 };
 
+/// The busiest resource of one kind.
+struct Bound {
+  std::string resource;
+  std::string place;
+  std::string layer;  ///< that takes most of it; empty if only credits do
+  double cycles = 0;  ///< in each sample
+};
+
 /// A quantity over chip instances.
 struct Statistic {
   double mean = 0;
@@ -149,6 +157,7 @@ struct Result {
   std::vector<Layer> layers;
   std::vector<BlockCost> blocks;
   std::optional<PowerTrace> power;
+  std::vector<Bound> bounds;  ///< of a compilation, the tightest first
   std::optional<Experiments> experiments;
   std::map<std::string, Index> counters;
   std::map<std::string, Definition> definitions;  ///< by generic_path

@@ -22,9 +22,10 @@ enum class Engine {
   timing,
   functional,
   reference,  ///< the quantised graph in integers, with no chip
+  estimate,   ///< time and traffic from the cost functions
 };
-inline constexpr std::array<std::string_view, 4> kEngineNames{"cycle", "timing", "functional",
-                                                              "reference"};
+inline constexpr std::array<std::string_view, 5> kEngineNames{"cycle", "timing", "functional",
+                                                              "reference", "estimate"};
 
 struct CompileRequest {
   std::filesystem::path model;  ///< an ONNX file or, for a run, an artifact ending in .json
@@ -62,7 +63,8 @@ using TimedEngine = std::function<result::Measurement(const artifact::Job&)>;
 
 /// Imports, quantises, maps and calibrates.
 artifact::Program compile(const CompileRequest& request);
-/// The same, into an artifact file. Returns the mapping, as a result with no samples.
+/// The same, into an artifact file. Returns the mapping and its bounds, as a result with no
+/// samples.
 result::Result compile_to(const CompileRequest& request, const std::filesystem::path& file);
 
 /// Reads an artifact, and gives it the request's chip and settings if it can run with them.

@@ -3,6 +3,7 @@
 #include <deque>
 #include <string>
 
+#include "acim/result/counter_kinds.hpp"
 #include "acim/soc/counter.hpp"
 #include "acim/soc/link.hpp"
 #include "soc/noc/flit.hpp"
@@ -42,10 +43,8 @@ class ChipLink final : public Block {
   double free_at_ = 0;  ///< the wire keeps fractions of a cycle, so that its rate is exact
   Index flits_ = 0;
 
-  Counter bytes_{*this, {"crossed_bytes", "bytes", "Whole flits sent to the other chip"}};
-  Counter occupancy_{*this,
-                     {"occupancy", "link-cycles",
-                      "Time that those bytes took; over the elapsed cycles, the utilisation"}};
+  Counter bytes_{*this, result::kCrossedBytes};
+  Counter occupancy_{*this, result::kChipLinkOccupancy};
   Counter waits_{
       *this, {"link_waits", "flit-cycles", "Time that flits waited for their turn or a credit"}};
 };

@@ -31,8 +31,7 @@ using ChipLinks = std::vector<std::unique_ptr<ChipLink>>;
 ChipLinks build_chip_links(Context& context, const NocConfig& config) {
   ChipLinks links;
   for (int number = 0; number < config.chip_links(); ++number) {
-    const std::string path =
-        fmt::format("chip_{}.{}_link", (number + 1) / 2, number % 2 == 0 ? "south" : "north");
+    const std::string path = result::chip_link_path(number);
     links.push_back(
         std::make_unique<ChipLink>(config::chip_link_name(number).c_str(), context, path, config));
   }

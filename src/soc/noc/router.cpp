@@ -1,4 +1,5 @@
 #include "soc/noc/router.hpp"
+#include "acim/result/counter_kinds.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -11,18 +12,17 @@ using config::Port;
 struct PortNames {
   const char* input;
   const char* output;
-  std::string_view flits;
   std::string_view blocked;
   std::string_view most_queued;
 };
 
 const PortNames& names_of(Port port) {
   static constexpr std::array<PortNames, config::kPorts> kNames{{
-      {"from_east", "to_east", "flits_east", "blocked_east", "most_queued_east"},
-      {"from_west", "to_west", "flits_west", "blocked_west", "most_queued_west"},
-      {"from_south", "to_south", "flits_south", "blocked_south", "most_queued_south"},
-      {"from_north", "to_north", "flits_north", "blocked_north", "most_queued_north"},
-      {"from_local", "to_local", "flits_local", "blocked_local", "most_queued_local"},
+      {"from_east", "to_east", "blocked_east", "most_queued_east"},
+      {"from_west", "to_west", "blocked_west", "most_queued_west"},
+      {"from_south", "to_south", "blocked_south", "most_queued_south"},
+      {"from_north", "to_north", "blocked_north", "most_queued_north"},
+      {"from_local", "to_local", "blocked_local", "most_queued_local"},
   }};
   return kNames[static_cast<int>(port)];
 }
@@ -68,8 +68,7 @@ Router::Input::Input(Router& router, Port port)
 }
 
 Router::Output::Output(Router& router, Port port)
-    : flits(router, {names_of(port).flits, "flits",
-                     "Flits sent on this output; over the elapsed cycles, its link's utilisation"}),
+    : flits(router, result::kLinkFlits[static_cast<int>(port)]),
       blocked(router, {names_of(port).blocked, "flit-cycles",
                        "The part of vc_waits and link_waits that was spent on this output"}),
       link(router, names_of(port).output) {}

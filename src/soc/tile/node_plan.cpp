@@ -123,12 +123,7 @@ class Planner {
     plan.simd_cycles = artifact::simd_cycles(program_, task, job_.chip);
     plan.host_call_bytes = artifact::host_call_bytes(program_, task, job_.chip);
     const bool looks_up = task.operation.kernel == kernel::Kernel::gather;
-    if (looks_up && !job_.has_values()) {
-      require(program_.tensors[task.operation.inputs[1].tensor].constant != nullptr,
-              "task '{}' gathers by computed indices, so its time depends on values: give --inputs "
-              "and use --engine cycle",
-              task.name);
-    }
+    if (!job_.has_values()) artifact::require_known_indices(program_, task);
     if (job_.has_values() || looks_up) {
       plan.routine.emplace(task.operation, program_.tensors, output.type, task.step_loops);
     }

@@ -2,6 +2,7 @@
 
 #include "acim/artifact/cost.hpp"
 #include "acim/artifact/weights.hpp"
+#include "acim/result/counter_kinds.hpp"
 
 namespace acim::soc {
 namespace {
@@ -26,10 +27,7 @@ Simd::Simd(const sc_core::sc_module_name& name, Context& context, const config::
     codes.emplace_back(*this, ("codes_" + std::to_string(slot)).c_str());
   }
   if (std::ranges::any_of(plan.tasks, &TaskPlan::host_call_bytes)) {
-    call_bytes_.emplace(
-        *this, result::CounterKind{
-                   "call_bytes", "bytes",
-                   "Operands and results of the host's processor, as framed on the host link"});
+    call_bytes_.emplace(*this, result::kCallBytes);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "acim/result/counter_kinds.hpp"
 #include "acim/riscv/core.hpp"
 #include "acim/soc/control/control_block.hpp"
 #include "acim/soc/control/controller_registers.hpp"
@@ -48,10 +49,10 @@ class Controller final : public ControlBlock, riscv::Bus, tlm::tlm_bw_transport_
   Cycle spun_ = 0;  ///< cycles of execution since the last completion or mail was taken
 
   StateTimer time_{*this,
-                   {{"busy_cycles", "Executing instructions"},
+                   {{result::kControllerBusy.name, result::kControllerBusy.meaning},
                     {"sleeping_cycles", "In wfi, with no interrupt pending"},
                     {"stalled_cycles", "Held on a register write by a full queue"}}};
-  Counter instructions_{*this, {"instructions", "instructions", "Instructions retired"}};
+  Counter instructions_{*this, result::kInstructions};
   Counter interrupts_{
       *this, {"interrupts", "interrupts", "Interrupts that woke the core or entered a handler"}};
 };

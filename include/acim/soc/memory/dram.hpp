@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "acim/config/memory.hpp"
+#include "acim/result/counter_kinds.hpp"
 #include "acim/soc/memory/memory.hpp"
 
 namespace acim::soc {
@@ -66,8 +67,8 @@ class Dram final : public Memory {
   Index passes_ = 0;
 
   BusyTimer busy_{*this};
-  Counter moved_bytes_{*this, {"moved_bytes", "bytes", "Whole granules moved on the channels"}};
-  Counter occupied_{*this, {"occupancy", "cycles", "Time that a channel moved data, on average"}};
+  Counter moved_bytes_{*this, result::kDramBytes};
+  Counter occupied_{*this, result::kDramOccupancy};
   Counter row_hits_{*this, {"row_hits", "accesses", "Served from a row that another had opened"}};
   Counter row_misses_{*this, {"row_misses", "rows", "Opened in a bank that had none open"}};
   Counter row_conflicts_{*this, {"row_conflicts", "rows", "Opened after closing another"}};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "acim/config/memory.hpp"
+#include "acim/result/counter_kinds.hpp"
 #include "acim/soc/memory/memory.hpp"
 
 namespace acim::soc {
@@ -47,14 +48,12 @@ class HostLink final : public Target {
   InitiatorPort host_{*this, to_host};
   PayloadQueue travelling_{*this};
   BusyTimer busy_{*this};
-  Lane up_{
-      {*this, {"to_host_packets", "packets", "Sent from the chip to the host"}},
-      {*this, {"to_host_bytes", "bytes", "Sent to the host, packet overhead included"}},
-      {*this, {"to_host_occupancy", "cycles", "Time in which the lane to the host was sending"}}};
-  Lane down_{
-      {*this, {"to_chip_packets", "packets", "Sent from the host to the chip"}},
-      {*this, {"to_chip_bytes", "bytes", "Sent to the chip, packet overhead included"}},
-      {*this, {"to_chip_occupancy", "cycles", "Time in which the lane to the chip was sending"}}};
+  Lane up_{{*this, {"to_host_packets", "packets", "Sent from the chip to the host"}},
+           {*this, result::kToHostBytes},
+           {*this, result::kToHostOccupancy}};
+  Lane down_{{*this, {"to_chip_packets", "packets", "Sent from the host to the chip"}},
+             {*this, result::kToChipBytes},
+             {*this, result::kToChipOccupancy}};
 };
 
 }  // namespace acim::soc

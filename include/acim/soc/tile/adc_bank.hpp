@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "acim/result/counter_kinds.hpp"
 #include "acim/result/measurement.hpp"
 #include "acim/soc/counter.hpp"
 #include "acim/soc/link.hpp"
@@ -41,9 +42,9 @@ class AdcBank final : public Block {
   StateTimer state_{*this,
                     {{"idle_cycles", "No column is ready, as while rows settle"},
                      {"output_blocked_cycles", "The SIMD unit has no room for more codes"},
-                     {"busy_cycles", "Sampling, converting or capturing"}}};
+                     {result::kAdcBusy.name, result::kAdcBusy.meaning}}};
   Counter conversions_{*this, result::kConversions};
-  Counter rounds_{*this, {"rounds", "rounds", "Times that the converters worked side by side"}};
+  Counter rounds_{*this, result::kRounds};
   std::optional<Counter> saturations_;
   std::optional<Counter> retries_;
   std::optional<Counter> driven_;

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "acim/result/counter_kinds.hpp"
 #include "acim/soc/counter.hpp"
 #include "acim/soc/link.hpp"
 #include "acim/soc/power.hpp"
@@ -38,13 +39,11 @@ class Array final : public Block {
       *this,
       {{"idle_cycles", "No firing is under way"},
        {"power_stall_cycles", "A firing is ready, and waits for room under the power cap"},
-       {"busy_cycles", "The array is active: driven, settling or held for its ADCs"}}};
+       {result::kArrayBusy.name, result::kArrayBusy.meaning}}};
   Counter firings_{*this, result::kFirings};
-  Counter row_drive_{*this,
-                     {"row_drive_time", "cycles",
-                      "Of the busy cycles, those that drive rows and let them settle"}};
-  Counter row_drives_{*this, {"row_drives", "rows", "Rows driven, once for each phase"}};
-  Counter macs_{*this, {"macs", "MACs", "Rows times columns of each firing, empty cells included"}};
+  Counter row_drive_{*this, result::kRowDriveTime};
+  Counter row_drives_{*this, result::kRowDrives};
+  Counter macs_{*this, result::kArrayMacs};
 };
 
 }  // namespace acim::soc

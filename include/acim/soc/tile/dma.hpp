@@ -3,6 +3,7 @@
 #include <array>
 #include <list>
 
+#include "acim/result/counter_kinds.hpp"
 #include "acim/soc/control/messages.hpp"
 #include "acim/soc/counter.hpp"
 #include "acim/soc/noc/packet.hpp"
@@ -80,13 +81,12 @@ class Dma final : public Block {
                     {{"idle_cycles", "Nothing to send or land"},
                      {"noc_stall_cycles", "A data packet waits for the network to take it"},
                      {"busy_cycles", "Reading an outbox or landing a packet"}}};
-  Counter bytes_sent_{
-      *this, {"bytes_sent", "bytes", "Payload handed to the network, a multicast counting once"}};
+  Counter bytes_sent_{*this, result::kBytesSent};
   Counter bytes_addressed_{
       *this, {"bytes_addressed", "bytes", "Payload handed to the network, once for each receiver"}};
-  Counter bytes_received_{*this, {"bytes_received", "bytes", "Payload taken from the network"}};
-  Counter data_packets_{*this, {"data_packets", "packets", "Packets sent with payload"}};
-  Counter credit_packets_{*this, {"credit_packets", "packets", "Packets sent to give back room"}};
+  Counter bytes_received_{*this, result::kBytesReceived};
+  Counter data_packets_{*this, result::kDataPackets};
+  Counter credit_packets_{*this, result::kCreditPackets};
   Counter other_packets_{
       *this, {"event_packets", "packets", "Ready flags, acknowledgements and mail sent"}};
   Counter high_water_{*this,

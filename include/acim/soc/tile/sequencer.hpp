@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "acim/result/counter_kinds.hpp"
 #include "acim/soc/tile/engine_timer.hpp"
 #include "acim/soc/tile/firing.hpp"
 #include "acim/soc/tile/sram_port.hpp"
@@ -40,7 +41,7 @@ class Sequencer final : public Block {
   Index fetched_ = 0;  ///< of the backlog
 
   EngineTimer state_{*this, "No command is waiting", "An array has a firing"};
-  Counter steps_{*this, {"steps", "steps", "Input vectors fetched"}};
+  Counter steps_{*this, result::kSequencerSteps};
   Counter high_water_{*this, {"queue_high_water", "firings", "The most firings under way at once"}};
 };
 

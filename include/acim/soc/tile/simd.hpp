@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 
+#include "acim/result/counter_kinds.hpp"
 #include "acim/result/measurement.hpp"
 #include "acim/soc/tile/engine_timer.hpp"
 #include "acim/soc/tile/firing.hpp"
@@ -69,8 +70,8 @@ class Simd final : public Block {
   Bytes results_;
 
   EngineTimer state_{*this, "No codes have come from the arrays, and no simd task has a command",
-                     "The lanes are working"};
-  Counter operations_{*this, {"operations", "operations", "16-bit lane operations"}};
+                     result::kSimdBusy.meaning};
+  Counter operations_{*this, result::kOperations};
   Counter combine_time_{
       *this, {"combine_time", "cycles", "Of the busy cycles, those that shift and add ADC codes"}};
   Counter high_water_{

@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 
+#include "acim/result/counter_kinds.hpp"
 #include "acim/soc/control/messages.hpp"
 #include "acim/soc/counter.hpp"
 #include "acim/soc/tile/bank_arbiter.hpp"
@@ -80,8 +81,8 @@ class Sram final : public Block {
   StateTimer state_{*this,
                     {{"idle_cycles", "No access is under way"},
                      {"busy_cycles", "At least one access is under way"}}};
-  Counter words_read_{*this, {"words_read", "words", "Words read, whole or in part"}};
-  Counter words_written_{*this, {"words_written", "words", "Words written, whole or in part"}};
+  Counter words_read_{*this, result::kWordsRead};
+  Counter words_written_{*this, result::kWordsWritten};
   Counter conflicts_{
       *this, {"conflicts", "cycles", "Cycles that requesters lost to each other at a bank"}};
   std::array<std::unique_ptr<Counter>, kRequesters> conflicts_by_requester_;

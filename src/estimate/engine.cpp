@@ -1,0 +1,102 @@
+#include "acim/estimate/engine.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "acim/artifact/cost.hpp"
+#include "acim/result/statistics.hpp"
+#include "estimate/counters.hpp"
+#include "estimate/token_run.hpp"
+
+namespace acim::estimate {
+namespace {
+
+/// As many samples are followed as fit in these steps, and at least enough for an interval.
+constexpr Index kFollowedSteps = 100'000;
+constexpr Index kMostSamples = 1'000'000;
+
+void require_modelled(const config::Chip& chip) {
+  const auto refuse = [](bool is_set, std::string_view key) {
+    require(!is_set, "the estimate engine does not model {}; use --engine timing", key);
+  };
+  refuse(chip.controller.firmware != config::ControllerConfig::kBuiltinFirmware,
+         "controller.firmware");
+  refuse(chip.controller.timeout_cycles.has_value(), "controller.timeout_cycles");
+  refuse(chip.memory.iommu.mode != config::IommuConfig::Mode::off, "iommu.mode");
+  refuse(chip.costs.power.analog_cap_w.has_value(), "power.analog_cap_w");
+  refuse(chip.stress.delay_cycles.has_value(), "stress.delay_cycles");
+  refuse(chip.stress.lost_packet.has_value(), "stress.lost_packet");
+  refuse(chip.stress.lost_credit.has_value(), "stress.lost_credit");
+}
+
+void require_modelled(const artifact::Program& program, const artifact::Task& task) {
+  require(task.pacing.wait_for_inputs && task.pacing.reserve_outputs &&
+              program.flows[task.output].notice != artifact::Notice::flag,
+          "the pacing or notice of task '{}' allows a race, which the estimate engine cannot "
+          "judge; use --engine timing",
+          task.name);
+  artifact::require_known_indices(program, task);
+}
+
+Index samples_to_follow(const Work& work, Index samples) {
+  Index steps = 1;
+  for (const TaskWork& task : work.tasks) steps += task.cost.steps;
+  return std::min(samples,
+                  std::max<Index>(result::kLeastSamplesForInterval, kFollowedSteps / steps));
+}
+
+/// Holds the samples to a bound that the token run does not follow in full. The last quarter keep
+/// their gaps, since a draining pipeline is faster than its bounds.
+void keep_to(double least_interval, Course& course) {
+  std::vector<double>& finished = course.finished;
+  const std::size_t draining = finished.size() - finished.size() / 4;
+  double delay = 0;
+  for (std::size_t sample = 0; sample < finished.size(); ++sample) {
+    const double earliest = (sample == 0 ? 0 : finished[sample - 1]) + least_interval;
+    if (sample < draining) delay = std::max(0.0, earliest - finished[sample]);
+    finished[sample] += delay;
+  }
+  course.quiet += delay;
+}
+
+/// Puts the samples that were not followed in the middle, at the steady state's pace.
+void extend_to(Index samples, Course& course) {
+  std::vector<double>& finished = course.finished;
+  const Index followed = std::ssize(finished);
+  const Index added = samples - followed;
+  if (added == 0) return;
+  const Index margin = followed / 4;
+  const double gap = (finished[followed - 1 - margin] - finished[margin]) /
+                     static_cast<double>(followed - 1 - 2 * margin);
+  const double delay = gap * static_cast<double>(added);
+  const Index middle = followed / 2;
+  for (Index sample = middle; sample < followed; ++sample) finished[sample] += delay;
+  finished.insert(finished.begin() + middle, added, 0);
+  for (Index sample = middle; sample < middle + added; ++sample)
+    finished[sample] = finished[sample - 1] + gap;
+  course.quiet += delay;
+}
+
+}  // namespace
+
+result::Measurement run(const artifact::Job& job) {
+  require(job.samples <= kMostSamples, "the estimate engine takes at most {} samples, not {}",
+          kMostSamples, job.samples);
+  require_modelled(job.chip);
+  for (const artifact::Task& task : job.program.tasks) require_modelled(job.program, task);
+
+  const Work work(job.program, job.chip);
+  Course course = run_tokens(work, samples_to_follow(work, job.samples));
+  keep_to(work.least_interval(), course);
+  extend_to(job.samples, course);
+
+  result::Measurement measurement = count_work(work, job.samples);
+  measurement.elapsed = std::llround(course.quiet);
+  for (const double time : course.finished) measurement.finished.push_back(std::llround(time));
+  for (std::size_t task = 0; task < work.tasks.size(); ++task) {
+    if (!work.tasks[task].memory) measurement.tasks[task].first_sample = course.first_sample[task];
+  }
+  return measurement;
+}
+
+}  // namespace acim::estimate

@@ -1,0 +1,357 @@
+#include "estimate/token_run.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <queue>
+#include <tuple>
+
+#include "estimate/dependencies.hpp"
+
+namespace acim::estimate {
+namespace {
+
+/// From a step's start until its next can be granted, and from a grant to the SRAM.
+constexpr double kClaimCycles = 2;
+/// Steps of `simd` tasks that a SIMD unit holds before they compute.
+constexpr std::size_t kSimdJobs = 3;
+/// Below this share of the tightest bound, queues at a part of the network are not worth following.
+constexpr double kBusyShare = 0.1;
+/// Results that are written this soon queue for the network at once, which saves an event.
+constexpr double kSoonCycles = 64;
+
+/// Serves requests one at a time, in the order in which they are made.
+struct Server {
+  double free = 0;
+
+  /// Returns when the request is over.
+  double serve(double from, double cycles) { return free = std::max(free, from) + cycles; }
+};
+
+/// A queue with a fixed number of places, which are left in order.
+class Places {
+ public:
+  explicit Places(std::size_t count) : left_(count) {}
+
+  double next_free() const { return left_[oldest_]; }
+  void take_until(double time) {
+    left_[oldest_] = time;
+    if (++oldest_ == left_.size()) oldest_ = 0;
+  }
+
+ private:
+  std::vector<double> left_;
+  std::size_t oldest_ = 0;
+};
+
+struct ArrayState {
+  Server cells;
+  Places registers;
+};
+
+struct NodeState {
+  Server fetch_port, read_port, lanes, write_port, controller, inward, outward;
+  Places jobs{kSimdJobs};
+};
+
+struct TaskState {
+  struct Waiter {
+    int task = 0;
+    Index count = 0;
+  };
+  struct Passage {
+    int server = 0;
+    double cycles = 0;
+  };
+
+  Index sample = 0;  ///< of the next step to start
+  Index step = 0;
+  std::size_t met = 0;  ///< of its dependencies
+  double ready = 0;     ///< as far as those say
+  double began = 0;
+  std::vector<Passage> route;
+  std::array<std::vector<double>, kStages> passed;
+  std::array<std::vector<Waiter>, kStages> waiters;
+
+  const std::vector<double>& times(Stage stage) const { return passed[static_cast<int>(stage)]; }
+};
+
+struct Event {
+  enum class Kind { send, codes, start };
+
+  double time = 0;
+  double since = 0;  ///< of two steps that could start, the one granted first does
+  int task = 0;
+  Kind kind = Kind::start;
+
+  bool operator>(const Event& other) const {
+    return std::tie(time, since, task, kind) >
+           std::tie(other.time, other.since, other.task, other.kind);
+  }
+};
+
+class TokenRun {
+ public:
+  TokenRun(const Work& work, Index samples)
+      : work_(work),
+        chip_(work.chip),
+        samples_(samples),
+        dependencies_(find_dependencies(work)),
+        tasks_(work.tasks.size()),
+        nodes_(chip_.noc.terminals()),
+        arrays_(work.program.arrays.size(),
+                {{}, Places(static_cast<std::size_t>(chip_.sequencer.input_registers) + 1)}) {
+    for (const artifact::Load& load : work.loads) add_to_routes(load);
+  }
+
+  Course run() && {
+    for (int task = 0; task < std::ssize(tasks_); ++task) launch(task);
+    while (!events_.empty()) {
+      const Event event = events_.top();
+      events_.pop();
+      now_ = event.time;
+      switch (event.kind) {
+        case Event::Kind::start: start(event.task, event.time); break;
+        case Event::Kind::codes: compute(event.task, event.time); break;
+        case Event::Kind::send: send(event.task, event.time); break;
+      }
+    }
+    check_finished();
+    return course();
+  }
+
+ private:
+  NodeState& node_of(int task) { return nodes_[work_.program.tasks[task].node]; }
+
+  /// Credits are not followed, so the data that shares a link with them is slowed to make up.
+  void add_to_routes(const artifact::Load& load) {
+    using artifact::Resource;
+    if (!artifact::carries_messages(load.resource)) return;
+    const bool at_source = load.resource == Resource::injection;
+    if (!at_source && load.cycles < kBusyShare * work_.loads.front().cycles) return;
+    double data = 0;
+    for (const artifact::Share& share : load.shares) data += share.cycles;
+    for (const artifact::Share& share : load.shares) {
+      const auto steps = static_cast<double>(work_.tasks[share.task].cost.steps);
+      tasks_[share.task].route.push_back(
+          {static_cast<int>(network_.size()), load.cycles * share.cycles / data / steps});
+    }
+    network_.emplace_back();
+  }
+
+  void launch(int task) {
+    const TaskWork& work = work_.tasks[task];
+    const double descriptor = work.memory ? work.memory->round_trip : 0;
+    tasks_[task].ready =
+        std::max(descriptor, static_cast<double>(work_.program.tasks[task].pacing.delay_cycles));
+    for (const Stage stage : {Stage::fetched, Stage::read, Stage::written, Stage::sent})
+      tasks_[task].passed[static_cast<int>(stage)].reserve(samples_ * work.cost.steps);
+    claim(task);
+  }
+
+  /// Goes through the next step's dependencies, until one is not yet known.
+  void claim(int task) {
+    TaskState& state = tasks_[task];
+    if (state.sample == samples_) return;
+    const std::vector<Dependency>& dependencies = dependencies_[task];
+    for (; state.met < dependencies.size(); ++state.met) {
+      const Dependency& dependency = dependencies[state.met];
+      const Index count = awaited(state, dependency);
+      if (count <= 0) continue;
+      const std::vector<double>& times = tasks_[dependency.on].times(dependency.stage);
+      if (count > std::ssize(times)) {
+        tasks_[dependency.on].waiters[static_cast<int>(dependency.stage)].push_back({task, count});
+        return;
+      }
+      state.ready = std::max(state.ready, times[count - 1] + dependency.delay);
+    }
+    events_.push({std::max(state.ready, engine_free(task)), state.ready, task, Event::Kind::start});
+  }
+
+  static Index awaited(const TaskState& state, const Dependency& dependency) {
+    if (state.step >= std::ssize(dependency.count)) return 0;
+    return state.sample * dependency.period + dependency.count[state.step];
+  }
+
+  void pass(int task, Stage stage, double time) {
+    std::vector<double>& times = tasks_[task].passed[static_cast<int>(stage)];
+    times.push_back(time);
+    std::vector<TaskState::Waiter>& waiters = tasks_[task].waiters[static_cast<int>(stage)];
+    for (std::size_t position = waiters.size(); position-- > 0;) {
+      const TaskState::Waiter waiter = waiters[position];
+      if (waiter.count > std::ssize(times)) continue;
+      waiters[position] = waiters.back();
+      waiters.pop_back();
+      claim(waiter.task);
+    }
+  }
+
+  double engine_free(int task) {
+    const TaskWork& work = work_.tasks[task];
+    if (work.memory) return 0;
+    if (work.cost.firings.empty()) return node_of(task).jobs.next_free();
+    double free = 0;
+    for (const artifact::Firing& firing : work.cost.firings)
+      free = std::max(free, arrays_[firing.array].registers.next_free());
+    return free;
+  }
+
+  void start(int task, double now) {
+    TaskState& state = tasks_[task];
+    const TaskWork& work = work_.tasks[task];
+    if (const double free = engine_free(task); free > now) {
+      events_.push({free, state.ready, task, Event::Kind::start});
+      return;
+    }
+    if (state.sample == 0 && state.step == 0) state.began = now;
+    if (work.memory) {
+      move(task, *work.memory, now + kClaimCycles);
+    } else if (work.cost.firings.empty()) {
+      node_of(task).jobs.take_until(compute(task, now + kClaimCycles));
+    } else {
+      fire(task, now + kClaimCycles);
+    }
+    if (++state.step == work.cost.steps) {
+      state.step = 0;
+      ++state.sample;
+    }
+    state.met = 0;
+    state.ready = now + kClaimCycles;
+    claim(task);
+  }
+
+  void fire(int task, double now) {
+    const TaskWork& work = work_.tasks[task];
+    const double fetched = node_of(task).fetch_port.serve(now, work.fetched_words);
+    const double at_array = fetched + chip_.sram.latency_cycles + 1;
+    double codes = 0;
+    for (const artifact::Firing& firing : work.cost.firings) {
+      ArrayState& array = arrays_[firing.array];
+      const double end = array.cells.serve(at_array, static_cast<double>(firing.time.interval));
+      array.registers.take_until(end);
+      codes =
+          std::max(codes, end + static_cast<double>(firing.time.latency - firing.time.interval));
+    }
+    pass(task, Stage::fetched, fetched);
+    events_.push({codes, 0, task, Event::Kind::codes});
+  }
+
+  /// Returns when the lanes take the step.
+  double compute(int task, double now) {
+    const TaskWork& work = work_.tasks[task];
+    NodeState& node = node_of(task);
+    const double read = node.read_port.serve(now, work.read_words);
+    const auto cycles = static_cast<double>(work.cost.step.simd);
+    const double computed = node.lanes.serve(read + chip_.sram.latency_cycles, cycles);
+    pass(task, Stage::read, read);
+    write(task, node.write_port.serve(computed + chip_.simd.pipeline_cycles, work.written_words));
+    return computed - cycles;
+  }
+
+  /// Returns when the last answer is back, had it no latency. The DRAM has one bus for both ways.
+  double cross(NodeState& node, const MemoryWork& memory, const MemoryTraffic& traffic,
+               double now) const {
+    const double in_tags =
+        static_cast<double>(traffic.accesses) * memory.round_trip / chip_.memory.dma.tags;
+    const auto cycles = [&](Index bytes) {
+      return std::max(in_tags, static_cast<double>(bytes) * memory.cycles_per_byte);
+    };
+    if (!memory.on_host)
+      return node.inward.serve(now, cycles(traffic.inward_bytes + traffic.outward_bytes));
+    return std::max(node.inward.serve(now, cycles(traffic.inward_bytes)),
+                    node.outward.serve(now, cycles(traffic.outward_bytes)));
+  }
+
+  void move(int task, const MemoryWork& memory, double now) {
+    const TaskWork& work = work_.tasks[task];
+    NodeState& node = node_of(task);
+    const double read = node.read_port.serve(now, work.read_words);
+    const double issued = read + chip_.sram.latency_cycles;
+    if (tasks_[task].step == 0) cross(node, memory, memory.sample, issued);
+    const double answered = cross(node, memory, memory.step, issued) + memory.round_trip;
+    pass(task, Stage::fetched, issued);
+    pass(task, Stage::read, memory.loads ? answered : read);
+    write(task, node.write_port.serve(answered + kClaimCycles, work.written_words));
+  }
+
+  void write(int task, double written) {
+    const TaskWork& work = work_.tasks[task];
+    pass(task, Stage::written, written);
+    const TaskState& state = tasks_[task];
+    const bool next_out = state.times(Stage::sent).size() + 1 == state.times(Stage::written).size();
+    if (work.sends && next_out && written < now_ + kSoonCycles) {
+      send(task, written);
+    } else if (work.sends) {
+      events_.push({written, 0, task, Event::Kind::send});
+    }
+    const Index sample_end = (std::ssize(state.times(Stage::completed)) + 1) * work.cost.steps;
+    if (std::ssize(state.times(Stage::written)) < sample_end) return;
+    double told = written + chip_.sram.latency_cycles + 1;
+    if (work_.program.tasks[task].node != chip_.noc.host_terminal()) {
+      const auto firmware = static_cast<double>(completion_cycles(chip_.controller));
+      told = node_of(task).controller.serve(told, firmware);
+    } else if (work.memory) {
+      told += work.memory->round_trip;  // the descriptor's status
+    }
+    pass(task, Stage::completed, told);
+  }
+
+  void send(int task, double now) {
+    double sent = now;
+    for (const TaskState::Passage& passage : tasks_[task].route)
+      sent = std::max(sent, network_[passage.server].serve(now, passage.cycles));
+    pass(task, Stage::sent, sent);
+  }
+
+  void check_finished() const {
+    std::vector<artifact::Wait> waits;
+    bool stuck = false;
+    for (std::size_t task = 0; task < tasks_.size(); ++task) {
+      const TaskState& state = tasks_[task];
+      if (state.sample == samples_) continue;
+      stuck = true;
+      for (const Dependency& dependency : dependencies_[task]) {
+        const Index known = std::ssize(tasks_[dependency.on].times(dependency.stage));
+        if (dependency.wait && awaited(state, dependency) > known)
+          waits.push_back(*dependency.wait);
+      }
+    }
+    if (stuck) fail<ChipFailure>("{}", artifact::describe_deadlock(work_.program, waits));
+  }
+
+  Course course() const {
+    Course course{std::vector<double>(samples_), 0, {}};
+    for (std::size_t task = 0; task < tasks_.size(); ++task) {
+      const TaskState& state = tasks_[task];
+      const TaskWork& work = work_.tasks[task];
+      const std::vector<double>& completed = state.times(Stage::completed);
+      course.quiet = std::max(course.quiet, completed.back());
+      course.first_sample.push_back(
+          {std::llround(state.began),
+           std::llround(state.times(Stage::written)[work.cost.steps - 1])});
+      if (!work.memory || !work.memory->on_host || work.memory->loads) continue;
+      for (Index sample = 0; sample < samples_; ++sample)
+        course.finished[sample] = std::max(course.finished[sample], completed[sample]);
+    }
+    // A program that writes nothing to the host finishes its samples all together.
+    std::ranges::replace(course.finished, 0.0, double{course.quiet});
+    return course;
+  }
+
+  const Work& work_;
+  const config::Chip& chip_;
+  Index samples_;
+  double now_ = 0;
+  std::vector<std::vector<Dependency>> dependencies_;
+  std::vector<TaskState> tasks_;
+  std::vector<NodeState> nodes_;
+  std::vector<ArrayState> arrays_;
+  std::vector<Server> network_;
+  std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
+};
+
+}  // namespace
+
+Course run_tokens(const Work& work, Index samples) { return TokenRun(work, samples).run(); }
+
+}  // namespace acim::estimate

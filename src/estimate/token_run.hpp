@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "estimate/work.hpp"
+
+namespace acim::estimate {
+
+/// Times are in cycles from the launch.
+struct Course {
+  std::vector<double> finished;     ///< for each sample
+  double quiet = 0;                 ///< when the last task completed
+  std::vector<Range> first_sample;  ///< for each task
+};
+
+/// Starts each step as soon as its dependencies allow, and queues it at every resource that it
+/// shares. Throws ChipFailure if some step never can start.
+Course run_tokens(const Work& work, Index samples);
+
+}  // namespace acim::estimate

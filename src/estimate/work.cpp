@@ -1,0 +1,196 @@
+#include "estimate/work.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace acim::estimate {
+namespace {
+
+using artifact::Engine;
+using artifact::Home;
+using artifact::Program;
+using artifact::Task;
+
+/// Borders and alignment change the words that a step reads; this many steps give their mean.
+constexpr Index kSampledSteps = 24;
+constexpr Index kDescriptorBytes = 64;
+constexpr Index kStatusBytes = 4;
+
+/// The mean words that a run of `bytes` touches, when such runs lie end to end.
+double mean_words(const config::SramConfig& sram, Index bytes) {
+  if (bytes == 0) return 0;
+  return static_cast<double>(bytes + sram.word_bytes - std::gcd(bytes, Index{sram.word_bytes})) /
+         sram.word_bytes;
+}
+
+/// The same for a message, each of whose packets is a run of its own.
+double packet_words(const config::Chip& chip, Index bytes, bool multicast) {
+  if (bytes == 0) return 0;
+  const Index most = chip.noc.most_payload_bytes(multicast);
+  const Index word = chip.sram.word_bytes;
+  Index split_words = 0;
+  for (Index cut = most; cut < bytes; cut += most) split_words += cut % word == 0 ? 0 : 1;
+  return mean_words(chip.sram, bytes) + static_cast<double>(split_words);
+}
+
+double walked_words(const Program& program, const config::SramConfig& sram, const Task& task,
+                    const kernel::Walk& walk, int tensor) {
+  const Index size = size_of(program.tensors[tensor].type);
+  const Index token = program.flows[tensor].token_elements;
+  const auto buffer = std::ranges::find(task.buffers, tensor, &artifact::Buffer::tensor);
+  const auto address = [&](Index element) {
+    return size *
+           (buffer == task.buffers.end() ? element : kept_before(element, token, buffer->window));
+  };
+  const Index steps = artifact::step_count(task);
+  const Index sampled = std::min(steps, kSampledSteps);
+  Index words = 0;
+  std::vector<Range> runs;
+  for (Index draw = 0; draw < sampled; ++draw) {
+    // One from each stretch of the steps; a fixed stride could fall in with the image's lines.
+    const Index step = (draw * steps + static_cast<Index>(scramble(draw) % steps)) / sampled;
+    runs.clear();
+    walk.runs(artifact::nest_step(task, sampled == steps ? draw : step), runs);
+    for (const Range run : runs)
+      words += ceil_div(address(run.end), sram.word_bytes) - address(run.first) / sram.word_bytes;
+  }
+  return static_cast<double>(words) / static_cast<double>(sampled);
+}
+
+void count_reads(const Program& program, const config::SramConfig& sram, const Task& task,
+                 TaskWork& work) {
+  if (task.operation.kernel == kernel::Kernel::gather) {
+    work.read_words =
+        static_cast<double>(work.cost.step.simd_reads);  // its walk is the whole table
+    return;
+  }
+  const std::vector<kernel::Walk> walks = artifact::make_walks(program, task);
+  for (int walk = 0; walk < std::ssize(walks); ++walk) {
+    const int tensor = artifact::walked_operand(task, walk).tensor;
+    const Home home = program.flows[tensor].home;
+    if (home == Home::host || home == Home::dram) continue;
+    (task.engine == Engine::ace && walk == 0 ? work.fetched_words : work.read_words) +=
+        walked_words(program, sram, task, walks[walk], tensor);
+  }
+}
+
+/// The elements that a load finds side by side in memory, in the order of its loops.
+Index contiguous_elements(const Task& task) {
+  const Shape& loops = task.operation.loops;
+  const Shape& strides = task.operation.inputs[0].address.strides;
+  Index run = 1;
+  for (Index loop = std::ssize(loops) - 1; loop >= task.step_loops; --loop) {
+    if (loops[loop] > 1 && strides[loop] != run) break;
+    run *= loops[loop];
+  }
+  return run;
+}
+
+void add_accesses(const config::MemoryConfig& memory, bool on_host, bool reads, Index count,
+                  Index bytes, MemoryTraffic& traffic) {
+  if (bytes == 0) return;
+  const config::HostConfig& host = memory.host;
+  const Index overhead = on_host ? host.packet_overhead_bytes : 0;
+  const Index granule = on_host ? (reads ? host.granule_bytes : 1) : memory.dram.granule_bytes;
+  const Index data = round_up(bytes, granule);
+  traffic.accesses += count;
+  (reads ? traffic.inward_bytes : traffic.outward_bytes) +=
+      count * (data + ceil_div(data, host.packet_payload_bytes) * overhead);
+  (reads ? traffic.outward_bytes : traffic.inward_bytes) += count * overhead;
+}
+
+MemoryWork memory_work(const Program& program, const config::Chip& chip, const Task& task) {
+  const config::MemoryConfig& memory = chip.memory;
+  MemoryWork work;
+  work.on_host = task.node == chip.noc.host_terminal();
+  work.loads = program.flows[task.output].home == Home::stream;
+  work.cycles_per_byte =
+      chip.clock_hz / (work.on_host ? memory.host.link_bytes_per_s : memory.dram.bytes_per_s);
+  work.round_trip =
+      chip.clock_hz * (work.on_host ? 2 * memory.host.link_latency_s + memory.host.memory_latency_s
+                                    : memory.dram.latency_s + memory.dram.activate_s);
+  if (work.on_host) work.round_trip += memory.host.packet_overhead_bytes * work.cycles_per_byte;
+
+  const Index results = artifact::results_per_step(task);
+  const Index run = work.loads ? contiguous_elements(task) : results;
+  const Index run_bytes = run * size_of(program.tensors[task.output].type);
+  const Index burst = memory.dma.burst_bytes;
+  const Index runs = results / run;
+  add_accesses(memory, work.on_host, work.loads, runs * (run_bytes / burst), burst, work.step);
+  add_accesses(memory, work.on_host, work.loads, runs, run_bytes % burst, work.step);
+  add_accesses(memory, work.on_host, true, 1, kDescriptorBytes, work.sample);
+  if (work.on_host) add_accesses(memory, true, false, 1, kStatusBytes, work.sample);
+  return work;
+}
+
+void count_writes(Work& all, int position) {
+  const Program& program = all.program;
+  const Task& task = program.tasks[position];
+  TaskWork& work = all.tasks[position];
+  if (program.flows[task.output].home != Home::stream) return;
+  const bool multicast = std::ranges::any_of(all.transfers, [&](const artifact::Transfer& sent) {
+    return sent.task == position && !sent.credits && sent.destinations.size() > 1;
+  });
+  for (const artifact::BufferRef buffer : all.wiring.fed_by(position)) {
+    const Task& reader = program.tasks[buffer.task];
+    const Index bytes =
+        artifact::step_bytes_within(program, task, reader.buffers[buffer.buffer].window);
+    if (reader.node == task.node) {
+      work.written_words += mean_words(all.chip.sram, bytes);
+    } else {
+      work.sends = true;
+      all.words[reader.node].written +=
+          packet_words(all.chip, bytes, multicast) * static_cast<double>(work.cost.steps);
+    }
+  }
+  if (!work.sends) return;
+  work.written_words += mean_words(
+      all.chip.sram, artifact::results_per_step(task) * size_of(program.tensors[task.output].type));
+}
+
+}  // namespace
+
+Cycle completion_cycles(const config::ControllerConfig& controller) {
+  constexpr Cycle kLoads = 5;
+  constexpr Cycle kRegisterAccesses = 4;
+  return kCompletionInstructions + kLoads * (controller.load_cycles - 1) + controller.jump_cycles +
+         kRegisterAccesses * controller.register_cycles;
+}
+
+Work::Work(const Program& planned, const config::Chip& target)
+    : program(planned),
+      chip(target),
+      wiring(program),
+      transfers(artifact::transfers(program, chip)),
+      tasks(program.tasks.size()),
+      words(chip.noc.terminals()) {
+  std::vector<artifact::TaskCost> costs = artifact::cost_tasks(program, chip);
+  loads = artifact::loads(program, chip, costs, transfers);
+  for (int position = 0; position < std::ssize(tasks); ++position) {
+    const Task& task = program.tasks[position];
+    TaskWork& work = tasks[position];
+    work.cost = std::move(costs[position]);
+    if (task.engine == Engine::dma) work.memory = memory_work(program, chip, task);
+    count_reads(program, chip.sram, task, work);
+    count_writes(*this, position);
+    const auto steps = static_cast<double>(work.cost.steps);
+    words[task.node].read += steps * (work.fetched_words + work.read_words);
+    words[task.node].written += steps * work.written_words;
+  }
+  for (const artifact::Transfer& transfer : transfers) {
+    if (transfer.credits) continue;
+    const Index steps = tasks[transfer.task].cost.steps;
+    words[transfer.source].read +=
+        static_cast<double>(steps) *
+        packet_words(chip, transfer.payload_bytes / steps, transfer.destinations.size() > 1);
+  }
+}
+
+double Work::least_interval() const {
+  double most = loads.empty() ? 0 : loads.front().cycles;
+  for (const NodeWords& node : words)
+    most = std::max(most, (node.read + node.written) / (chip.sram.banks * chip.sram.ports));
+  return most;
+}
+
+}  // namespace acim::estimate
