@@ -237,7 +237,7 @@ void check_written_once(const Program& program, const std::vector<int>& writers,
     for (Index step = 0, steps = step_count(task); step < steps; ++step)
       parts.push_back(written(task, step));
   }
-  std::ranges::stable_sort(parts, {}, &Range::first);  // quicker on runs that ascend
+  std::ranges::sort(parts, {}, &Range::first);
   const Index elements = element_count(program.tensors[tensor].shape);
   parts.push_back({elements, elements});
   Index next = 0;

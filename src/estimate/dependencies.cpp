@@ -164,6 +164,24 @@ class DependencyFinder {
                                 {}});
   }
 
+  /// A descriptor is fetched once there is a place for it and its command is queued. A command
+  /// leaves the queue as its last step starts, which may be ahead of the bursts by what the engine
+  /// holds.
+  void add_descriptors(int position, double round_trip) {
+    const artifact::Task& task = program_.tasks[position];
+    const config::DmaConfig& dma = chip_.memory.dma;
+    const Index steps = steps_of(position);
+    const auto fetch_after = [&](Stage stage, Index count) {
+      found_[position].push_back({position, stage, round_trip, steps, {count}, {}});
+    };
+    fetch_after(Stage::fetched, -dma.prefetch_descriptors * steps);
+    const Index dequeued = (1 - chip_.controller.queue_commands) * steps;
+    const Index bytes =
+        artifact::results_per_step(task) * size_of(program_.tensors[task.output].type);
+    fetch_after(Stage::fetched, dequeued - ceil_div(2 * Index{dma.burst_bytes}, bytes));
+    if (work_.tasks[position].sends) fetch_after(Stage::sent, dequeued - task.outbox.value().steps);
+  }
+
   /// A sample needs its command, and for a `dma` task its descriptor and a slot in the host's ring.
   void add_commands(int task) {
     const Index queued = chip_.controller.queue_commands;
@@ -172,9 +190,7 @@ class DependencyFinder {
     if (node_of(task) != chip_.noc.host_terminal())
       own.push_back({task, Stage::completed, 0, 1, {1 - queued}, {}});
     if (!memory) return;
-    const Index ahead = std::min<Index>(queued, chip_.memory.dma.prefetch_descriptors + 1);
-    const Index steps = steps_of(task);
-    own.push_back({task, Stage::fetched, memory->round_trip, steps, {(1 - ahead) * steps}, {}});
+    add_descriptors(task, memory->round_trip);
     if (!memory->on_host) return;
     const Index slots = chip_.memory.host.ring_samples;
     for (int store = 0; store < std::ssize(found_); ++store) {

@@ -123,18 +123,14 @@ class TokenRun {
  private:
   NodeState& node_of(int task) { return nodes_[work_.program.tasks[task].node]; }
 
-  /// Credits are not followed, so the data that shares a link with them is slowed to make up.
   void add_to_routes(const artifact::Load& load) {
     using artifact::Resource;
     if (!artifact::carries_messages(load.resource)) return;
     const bool at_source = load.resource == Resource::injection;
     if (!at_source && load.cycles < kBusyShare * work_.loads.front().cycles) return;
-    double data = 0;
-    for (const artifact::Share& share : load.shares) data += share.cycles;
     for (const artifact::Share& share : load.shares) {
       const auto steps = static_cast<double>(work_.tasks[share.task].cost.steps);
-      tasks_[share.task].route.push_back(
-          {static_cast<int>(network_.size()), load.cycles * share.cycles / data / steps});
+      tasks_[share.task].route.push_back({static_cast<int>(network_.size()), share.cycles / steps});
     }
     network_.emplace_back();
   }

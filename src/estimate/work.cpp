@@ -123,6 +123,18 @@ MemoryWork memory_work(const Program& program, const config::Chip& chip, const T
   return work;
 }
 
+/// In one sample. A window takes a run of its own from each token of a step.
+double outbox_words(const Work& work, const artifact::Transfer& transfer) {
+  const Task& task = work.program.tasks[transfer.task];
+  const Index steps = work.tasks[transfer.task].cost.steps;
+  const Index bytes = transfer.payload_bytes / steps;
+  const Index results = artifact::results_per_step(task);
+  const bool whole = bytes == results * size_of(work.program.tensors[task.output].type);
+  const Index runs = whole ? 1 : ceil_div(results, work.program.flows[task.output].token_elements);
+  return static_cast<double>(steps * runs) *
+         packet_words(work.chip, ceil_div(bytes, runs), transfer.destinations.size() > 1);
+}
+
 void count_writes(Work& all, int position) {
   const Program& program = all.program;
   const Task& task = program.tasks[position];
@@ -148,6 +160,29 @@ void count_writes(Work& all, int position) {
       all.chip.sram, artifact::results_per_step(task) * size_of(program.tensors[task.output].type));
 }
 
+/// Routers hide little of a data packet's set-up behind other packets, so it holds their outputs
+/// for that time as well as for its flits. This tells only where packets are short.
+std::vector<artifact::Load> loads_with_set_up(const Work& work,
+                                              std::span<const artifact::TaskCost> costs) {
+  const config::NocConfig& noc = work.chip.noc;
+  const auto in_router = [](const artifact::Load& load) {
+    return load.resource == artifact::Resource::link ||
+           load.resource == artifact::Resource::ejection;
+  };
+  std::vector<artifact::Load> loads =
+      artifact::loads(work.program, work.chip, costs, work.transfers);
+  std::erase_if(loads, in_router);
+  std::vector<artifact::Transfer> slowed = work.transfers;
+  for (artifact::Transfer& transfer : slowed) {
+    if (!transfer.credits)
+      transfer.flits += transfer.packets * (noc.routing_cycles + noc.vc_allocation_cycles);
+  }
+  std::ranges::copy_if(artifact::loads(work.program, work.chip, costs, slowed),
+                       std::back_inserter(loads), in_router);
+  std::ranges::stable_sort(loads, std::greater<>(), &artifact::Load::cycles);
+  return loads;
+}
+
 }  // namespace
 
 Cycle completion_cycles(const config::ControllerConfig& controller) {
@@ -165,7 +200,7 @@ Work::Work(const Program& planned, const config::Chip& target)
       tasks(program.tasks.size()),
       words(chip.noc.terminals()) {
   std::vector<artifact::TaskCost> costs = artifact::cost_tasks(program, chip);
-  loads = artifact::loads(program, chip, costs, transfers);
+  loads = loads_with_set_up(*this, costs);
   for (int position = 0; position < std::ssize(tasks); ++position) {
     const Task& task = program.tasks[position];
     TaskWork& work = tasks[position];
@@ -179,17 +214,17 @@ Work::Work(const Program& planned, const config::Chip& target)
   }
   for (const artifact::Transfer& transfer : transfers) {
     if (transfer.credits) continue;
-    const Index steps = tasks[transfer.task].cost.steps;
-    words[transfer.source].read +=
-        static_cast<double>(steps) *
-        packet_words(chip, transfer.payload_bytes / steps, transfer.destinations.size() > 1);
+    const double sent = outbox_words(*this, transfer);
+    words[transfer.source].read += sent;
+    words[transfer.source].sent += sent;
   }
 }
 
 double Work::least_interval() const {
   double most = loads.empty() ? 0 : loads.front().cycles;
   for (const NodeWords& node : words)
-    most = std::max(most, (node.read + node.written) / (chip.sram.banks * chip.sram.ports));
+    most = std::max(
+        {most, node.sent, (node.read + node.written) / (chip.sram.banks * chip.sram.ports)});
   return most;
 }
 

@@ -49,6 +49,7 @@ struct TaskWork {
 struct NodeWords {
   double read = 0;
   double written = 0;
+  double sent = 0;  ///< of those read, by the DMA
 };
 
 /// The built-in firmware's handling of one completion.

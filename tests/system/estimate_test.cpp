@@ -1,0 +1,195 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "acim/artifact/bounds.hpp"
+#include "acim/compiler/compile.hpp"
+#include "acim/estimate/engine.hpp"
+#include "acim/result/costs.hpp"
+#include "acim/study/study.hpp"
+#include "support/files.hpp"
+#include "support/runs.hpp"
+#include "system/random_cases.hpp"
+
+namespace acim::test {
+namespace {
+
+constexpr Index kEstimatedSamples = 48;
+
+ChipRun estimate_of(const artifact::Program& program, Index samples,
+                    const std::vector<std::string>& settings = {}) {
+  const config::Chip chip = config::with_settings(program.chip, settings);
+  return {estimate::run({program, chip, {}, samples, {}, {}, {}}), {}};
+}
+
+double middle_gap(const ChipRun& run) {
+  const std::vector<Cycle>& finished = run.measurement.finished;
+  const Index margin = std::ssize(finished) / 4;
+  return static_cast<double>(finished.end()[-1 - margin] - finished[margin]) /
+         static_cast<double>(std::ssize(finished) - 1 - 2 * margin);
+}
+
+double error_of(auto estimated, auto measured) {
+  return std::abs(static_cast<double>(estimated) / static_cast<double>(measured) - 1);
+}
+
+void expect_same_work(const ChipRun& estimated, const ChipRun& timed) {
+  for (const result::Reading& reading : estimated.measurement.counters) {
+    const std::string path = reading.path();
+    ASSERT_TRUE(timed.counters.contains(path)) << path;
+    if (path.ends_with(".array.busy_cycles")) {
+      EXPECT_LE(reading.value, timed.counters.at(path)) << path;  // a slow SIMD unit holds arrays
+    } else if (reading.block.ends_with(".array") || reading.block.ends_with(".adc") ||
+               reading.block.ends_with(".simd") || reading.block.ends_with(".sequencer")) {
+      EXPECT_EQ(reading.value, timed.counters.at(path)) << path;
+    }
+  }
+  for (std::size_t task = 0; task < timed.measurement.tasks.size(); ++task) {
+    const result::TaskTally& ours = estimated.measurement.tasks[task];
+    const result::TaskTally& theirs = timed.measurement.tasks[task];
+    EXPECT_EQ(
+        std::tie(ours.firings, ours.conversions, ours.array_cycles, ours.simd_cycles),
+        std::tie(theirs.firings, theirs.conversions, theirs.array_cycles, theirs.simd_cycles));
+  }
+}
+
+struct EstimateErrors {
+  double interval = 0;
+  double latency = 0;
+  double digital_energy = 0;
+};
+
+EstimateErrors compare_with_timing(const artifact::Program& program) {
+  const ChipRun timed = simulate(program, {.samples = kEstimatedSamples, .values = false});
+  const ChipRun estimated = estimate_of(program, kEstimatedSamples);
+  expect_same_work(estimated, timed);
+  const auto energy = [&](const ChipRun& run) {
+    return result::price_counters(program.chip, run.measurement.counters).total();
+  };
+  // A chip whose pipeline has not filled finishes samples faster than it can keep up.
+  const double interval =
+      std::max(middle_gap(timed), artifact::bounds(program, program.chip).front().cycles);
+  return {error_of(middle_gap(estimated), interval),
+          error_of(estimated.measurement.finished[0], timed.measurement.finished[0]),
+          error_of(energy(estimated), energy(timed))};
+}
+
+TEST(Estimate, FollowsTimingOnRandomNetworksAndChips) {
+  const ScratchFolder folder;
+  int pairs = 0;
+  int close = 0;
+  for (int seed = 0; seed < 32; ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    const config::Chip chip = config::with_settings({}, random_chip_settings(seed));
+    const graph::Graph model =
+        graph::import_onnx(RandomNetwork(seed).model.save(folder / "m.onnx"));
+    std::optional<artifact::Program> program;
+    try {
+      program = compiler::compile(compiler::quantise(model, chip, {}), chip);
+    } catch (const InputError&) {
+      continue;
+    }
+    const EstimateErrors errors = compare_with_timing(*program);
+    EXPECT_LT(errors.interval, 0.5);
+    EXPECT_LT(errors.latency, 0.2);
+    EXPECT_LT(errors.digital_energy, 0.1);
+    ++pairs;
+    close += errors.interval < 0.1 && errors.latency < 0.2 ? 1 : 0;
+  }
+  EXPECT_GE(pairs, 20);
+  EXPECT_GE(close, 0.8 * pairs);
+}
+
+TEST(Estimate, FollowsTimingOnTheExampleModel) {
+  for (const char* chip : {"m1076", "tiny"}) {
+    SCOPED_TRACE(chip);
+    study::RunRequest request;
+    request.model = ACIM_SOURCE_DIR "/models/fashion_cnn/model.onnx";
+    request.chip = chip;
+    request.samples = kEstimatedSamples;
+    request.engine = study::Engine::estimate;
+    const result::Summary estimated = study::run(request).summary;
+    request.engine = study::Engine::timing;
+    fresh_kernel();
+    const result::Summary timed = study::run(request, soc::simulate).summary;
+    EXPECT_LT(error_of(estimated.interval_cycles.value(), timed.interval_cycles.value()), 0.1);
+    EXPECT_LT(error_of(estimated.latency_cycles.value(), timed.latency_cycles.value()), 0.2);
+    EXPECT_LT(
+        error_of(estimated.energy_per_inference_j.value(), timed.energy_per_inference_j.value()),
+        0.05);
+    EXPECT_EQ(estimated.conversions, timed.conversions);
+    EXPECT_FALSE(estimated.launch_cycles);
+  }
+}
+
+Pipeline copies_far_apart(Index buffer_tokens) {
+  Pipeline pipeline({"noc.width=8", "noc.height=1"}, 64, 16);
+  pipeline.buffer_tokens = 64;
+  const int near = pipeline.copy("near", 0, pipeline.input());
+  pipeline.buffer_tokens = buffer_tokens;
+  const int far = pipeline.copy("far", 7, near);
+  pipeline.buffer_tokens = 64;
+  pipeline.store(far);
+  return pipeline;
+}
+
+TEST(Estimate, SeesABufferThatIsTooSmallForItsCreditLoop) {
+  const Pipeline starved = copies_far_apart(1);
+  const EstimateErrors errors = compare_with_timing(starved.checked());
+  EXPECT_LT(errors.interval, 0.1);
+  EXPECT_LT(errors.latency, 0.1);
+  EXPECT_GT(middle_gap(estimate_of(starved.program, 8)),
+            2 * artifact::bounds(starved.program, starved.program.chip).front().cycles);
+}
+
+TEST(Estimate, ExtendsALongRunAtTheSteadyPace) {
+  const Pipeline pipeline = copies_far_apart(1);
+  const ChipRun many = estimate_of(pipeline.checked(), 10'000);
+  ASSERT_EQ(many.measurement.finished.size(), 10'000);
+  EXPECT_TRUE(std::ranges::is_sorted(many.measurement.finished));
+  EXPECT_GE(many.measurement.elapsed, many.measurement.finished.back());
+  EXPECT_LT(error_of(middle_gap(many), middle_gap(estimate_of(pipeline.program, 16))), 0.01);
+}
+
+TEST(Estimate, ReportsADeadlockAsTheChipDoes) {
+  Pipeline pipeline({"noc.width=3", "noc.height=1"}, 4, 16);
+  const int source = pipeline.copy("source", 0, pipeline.input());
+  const int reversed = pipeline.copy("reverse", 1, source);
+  pipeline.last_task().operation.inputs[0].address = {3 * 16, {-16, 1}};
+  pipeline.store(pipeline.map("join", 2, {source, reversed}, {"add($0, $1)"}, DType::i32));
+  pipeline.program.tasks[3].buffers[0].tokens = 3;
+  EXPECT_THAT([&] { estimate_of(pipeline.checked(), 2); },
+              testing::ThrowsMessage<ChipFailure>(testing::HasSubstr(
+                  "task 'source' on tile_0_0 waits for room in the 3-token buffer")));
+  pipeline.program.tasks[3].buffers[0].tokens = 4;
+  EXPECT_EQ(estimate_of(pipeline.checked(), 2).measurement.finished.size(), 2);
+}
+
+TEST(Estimate, RefusesWhatItDoesNotModel) {
+  Pipeline pipeline = copies_far_apart(4);
+  EXPECT_THAT([&] { estimate_of(pipeline.checked(), 1, {"iommu.mode=pinned"}); },
+              testing::ThrowsMessage<InputError>(testing::HasSubstr("iommu.mode")));
+  pipeline.program.tasks[1].pacing.reserve_outputs = false;
+  EXPECT_THAT([&] { estimate_of(pipeline.checked(), 1); },
+              testing::ThrowsMessage<InputError>(testing::HasSubstr("task 'near' allows a race")));
+}
+
+TEST(Bounds, OfACompilationNameTheirPlaceAndLayer) {
+  const ScratchFolder folder;
+  study::CompileRequest request;
+  request.model = ACIM_SOURCE_DIR "/models/fashion_cnn/model.onnx";
+  request.chip = "tiny";
+  const result::Result mapping = study::compile_to(request, folder / "artifact.json");
+  ASSERT_GT(mapping.bounds.size(), 5);
+  EXPECT_TRUE(std::ranges::is_sorted(mapping.bounds, std::greater<>(), &result::Bound::cycles));
+  const result::Bound& tightest = mapping.bounds.front();
+  const auto layer = std::ranges::find(mapping.layers, tightest.layer, &result::Layer::name);
+  ASSERT_NE(layer, mapping.layers.end());
+  EXPECT_EQ(tightest.resource, "array");
+  EXPECT_THAT(layer->arrays, testing::Contains(tightest.place));
+}
+
+}  // namespace
+}  // namespace acim::test
