@@ -12,6 +12,7 @@ Action run(Options& options);
 Action compile(Options& options);
 Action diff(Options& options);
 Action html_report(Options& options);
+Action sweep(Options& options);
 Action chips(Options& options);
 Action probe_core(Options& options);
 Action probe_mvm(Options& options);
@@ -30,6 +31,7 @@ const std::initializer_list<Command> kCommands{
     {"compile", "Map a model onto a chip, and write the artifact", compile},
     {"diff", "Compare two results, and exit with 1 if they differ", diff},
     {"report", "Draw a run or a sweep as one HTML file", html_report},
+    {"sweep", "Run many variants of a chip, into a table with its Pareto front", sweep},
     {"chips", "List the preset chips, or show every parameter of one", chips},
     {"probe", "Experiments on a single block, each printing one JSON object", nullptr},
     {"probe core", "Run a bare-metal ELF file until it writes `tohost`", probe_core},

@@ -217,6 +217,14 @@ std::string format_result(const Result& result) {
   return format_json(write(result, Json{{"format_version", kFormatVersion}}));
 }
 
+Json summary_to_json(const Summary& summary) { return write(summary); }
+
+std::vector<std::string> summary_keys() {
+  std::vector<std::string> keys;
+  members(Kind<Summary>(), [&](const char* key, auto /*member*/) { keys.emplace_back(key); });
+  return keys;
+}
+
 Result read_result(const std::filesystem::path& file) {
   const JsonReader json = JsonReader::open(file);
   if (const JsonReader version = json["format_version"]; version.integer() != kFormatVersion) {

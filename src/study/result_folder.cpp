@@ -13,27 +13,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kResultName = "result.json";
 
-bool is_taken(const fs::path& file) {
-  std::error_code unreadable;
-  return fs::exists(fs::symlink_status(file, unreadable));
-}
-
-[[noreturn]] void refuse_to_replace(const fs::path& file) {
-  fail<InputError>("'{}' exists, and acimsim did not write it; move it away or write elsewhere",
-                   file.string());
-}
-
-/// The content of a JSON file of ours, which is known by a key that it has.
-JsonReader open_ours(const fs::path& file, std::string_view key) {
-  try {
-    JsonReader json = JsonReader::open(file);
-    if (json.find("format_version") && json.find(key)) return json;
-  } catch (const InputError&) {
-    refuse_to_replace(file);
-  }
-  refuse_to_replace(file);
-}
-
 std::string output_name(std::size_t position) {
   return position == 0 ? "outputs.npy" : fmt::format("outputs_{}.npy", position);
 }
@@ -47,6 +26,26 @@ std::vector<std::string> earlier_outputs(const fs::path& result) {
 }
 
 }  // namespace
+
+bool is_taken(const fs::path& file) {
+  std::error_code unreadable;
+  return fs::exists(fs::symlink_status(file, unreadable));
+}
+
+void refuse_to_replace(const fs::path& file) {
+  fail<InputError>("'{}' exists, and acimsim did not write it; move it away or write elsewhere",
+                   file.string());
+}
+
+JsonReader open_ours(const fs::path& file, std::string_view key) {
+  try {
+    JsonReader json = JsonReader::open(file);
+    if (json.find("format_version") && json.find(key)) return json;
+  } catch (const InputError&) {
+    refuse_to_replace(file);
+  }
+  refuse_to_replace(file);
+}
 
 ResultFolder::ResultFolder(const fs::path& folder, const Ports& outputs, Index batch)
     : folder_(folder),

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "acim/base/json.hpp"
 #include "acim/result/result.hpp"
 #include "acim/study/dataset.hpp"
 
@@ -27,6 +28,12 @@ class ResultFolder {
   std::vector<result::OutputFileName> names_;
   std::deque<NpyWriter> writers_;
 };
+
+/// Whether anything has this name, even a broken link.
+bool is_taken(const std::filesystem::path& file);
+[[noreturn]] void refuse_to_replace(const std::filesystem::path& file);
+/// The content of a JSON file of ours, which is known by a key that it has. Refuses any other.
+JsonReader open_ours(const std::filesystem::path& file, std::string_view key);
 
 /// Refuses to replace a file that `compile` did not write.
 void require_replaceable_artifact(const std::filesystem::path& file);

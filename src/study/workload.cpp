@@ -80,7 +80,7 @@ void check_ranges_for(const artifact::Program& program, const config::Chip& cali
 
 Workload::Workload(const CompileRequest& request, Notes& notes, artifact::Weights weights)
     : notes_(notes) {
-  if (is_artifact(request.model)) {
+  if (request.program || is_artifact(request.model)) {
     load_artifact(request, weights);
   } else {
     chip_ = config::load_chip(request.chip.empty() ? config::kDefaultChip : request.chip,
@@ -96,7 +96,8 @@ Workload::Workload(const CompileRequest& request, Notes& notes, artifact::Weight
 }
 
 void Workload::load_artifact(const CompileRequest& request, artifact::Weights weights) {
-  artifact::Program& program = artifact_.emplace(artifact::load(request.model, weights));
+  artifact::Program& program = artifact_.emplace(
+      request.program ? *request.program : artifact::load(request.model, weights));
   inputs_ = ports_of(program.tensors, program.inputs);
   outputs_ = ports_of(program.tensors, program.outputs);
   compiled_for_ = program.chip;

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,6 +37,8 @@ struct CompileRequest {
   std::vector<std::string> inputs{};  ///< like `calib`; compiling reads only their shapes
   /// Sizes for dynamic dimensions, by name. The others come from `inputs`, or else from `calib`.
   std::map<std::string, Index> dimensions{};
+  /// `model` already compiled, which then serves as its artifact.
+  std::shared_ptr<const artifact::Program> program{};
 };
 
 /// Further runs of the same program on the functional engine.

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "acim/study/sweep.hpp"
+
+namespace acim::study::sweep {
+
+/// The earliest work that a key can change. Points that agree up to a role share that work.
+enum class Role {
+  source,   ///< the model, the chip's file and the data
+  mapping,  ///< a `compile` parameter
+  values,   ///< any other parameter that the functional engine can see, and the seed
+  time,     ///< a parameter that it cannot
+};
+
+struct Key {
+  std::string name;
+  Role role = Role::source;
+  bool is_parameter = false;
+  std::filesystem::path folder;
+};
+
+/// The points of a sweep, each a value for every key. The constructor checks every value.
+class Space {
+ public:
+  explicit Space(const Request& request);
+
+  Index size() const { return std::ssize(points_); }
+  const std::vector<Key>& keys() const { return keys_; }
+  const std::vector<std::string>& values(Index point) const { return points_[point]; }
+
+  /// The sweep's run with the point's files and seed, but none of its parameters.
+  RunRequest request_for(Index point) const;
+  /// The point's parameters with a role from `first` to `last`.
+  std::vector<config::Setting> settings(Index point, Role first, Role last) const;
+  /// Equal for the points that agree on every key up to that role.
+  std::string identity(Index point, Role last) const;
+  /// All points, with those that share work next to each other.
+  std::vector<Index> sharing_order() const;
+
+ private:
+  void add_keys(const Axis& axis);
+
+  const Request& request_;
+  std::vector<Key> keys_;
+  std::vector<std::vector<std::string>> points_;
+};
+
+/// The parameter that a setting names, with its value. Refuses an unknown key or a bad value.
+config::Parameter parameter_of(const config::Setting& setting);
+/// A preset's name as it is, or a file's from `folder`.
+std::string chip_in(const std::filesystem::path& folder, const std::string& name);
+std::optional<double> as_number(std::string_view text);
+
+}  // namespace acim::study::sweep
