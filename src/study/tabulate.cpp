@@ -169,6 +169,7 @@ void add_bounds(result::Result& result, const Program& program) {
 
 void add_measurement(result::Result& result, const Program& program,
                      const result::Measurement& measurement) {
+  ensure(measurement.tasks.size() == program.tasks.size(), "an engine gives a tally for each task");
   result.add_counters(measurement.counters);
   add_tallies(result, program, measurement.tasks);
   for (const result::Layer& layer : result.layers) {

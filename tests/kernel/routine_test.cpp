@@ -126,6 +126,7 @@ class Case {
 
   std::vector<View> views(const std::vector<Operand>& operands) const {
     std::vector<View> views;
+    views.reserve(operands.size());
     for (const Operand& operand : operands) views.push_back(random.view(operand));
     return views;
   }
