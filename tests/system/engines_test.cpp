@@ -183,6 +183,18 @@ TEST(SkipConnection, AnIdentityConvolutionPlusItsInputDoublesIt) {
   }
 }
 
+TEST(SkipConnection, ThatWaitsInTheDramKeepsTheEnginesAgreeing) {
+  OnnxBuilder model;
+  const std::string skip = model.conv(model.input({1, 16, 24, 24}), 16, 16, 3);
+  std::string x = skip;
+  for (int layer = 0; layer < 3; ++layer) x = model.conv(x, 16, 16, 3);
+  model.output(model.node("Add", {x, skip}));
+  const Compiled compiled =
+      compile(model, {"sram.bytes=3072", "noc.width=1", "noc.height=2", "dram.attached=true"});
+  EXPECT_GT(simulate(compiled.program).counters.at("dram_channels.written_bytes"), 0);
+  expect_engines_agree(compiled, 1);
+}
+
 TEST(HandWrittenArtifact, ComputesWhatItsCommentSays) {
   const artifact::Program program =
       artifact::load(source_file("examples/hand_written/two_tiles.json"));
