@@ -114,7 +114,7 @@ class Trial {
   RegionLayout layout_;
 };
 
-void check(const config::AnalogConfig& config, const MvmExperiment& experiment) {
+void check_experiment(const config::AnalogConfig& config, const MvmExperiment& experiment) {
   analog::check(config);
   require(experiment.rows > 0 && experiment.columns > 0 && experiment.vectors > 0 &&
               experiment.trials > 0,
@@ -137,7 +137,7 @@ FiringTime with_retries(FiringTime time, const Activity& activity, Index firings
 }  // namespace
 
 MvmFindings characterise(const config::AnalogConfig& config, const MvmExperiment& experiment) {
-  check(config, experiment);
+  check_experiment(config, experiment);
   MvmFindings findings;
   std::vector<double> errors;
   for (int trial = 0; trial < experiment.trials; ++trial) {
@@ -157,7 +157,7 @@ MvmFindings characterise(const config::AnalogConfig& config, const MvmExperiment
 }
 
 Netlist first_netlist(const config::AnalogConfig& config, const MvmExperiment& experiment) {
-  check(config, experiment);
+  check_experiment(config, experiment);
   return Trial(config, experiment, 0).netlist();
 }
 

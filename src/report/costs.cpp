@@ -44,19 +44,17 @@ std::string energy_sentence(const Result& result) {
     static_j += block.energy_j.value_or(0) - block.dynamic_j.value_or(0);
   }
   shares.emplace_back(static_j, "static");
-  return fmt::format("{} an inference, {:.3g} TOPS/W{}: {}",
-                     with_prefix(*summary.energy_per_inference_j, "J"),
-                     summary.tops_per_w.value_or(0),
-                     summary.interval_cycles ? "" : ", with static power over the latency",
-                     largest(shares, *summary.energy_per_inference_j));
+  return fmt::format(
+      "{} an inference, {:.3g} TOPS/W{}: {}", with_prefix(*summary.energy_per_inference_j, "J"),
+      summary.tops_per_w.value_or(0), summary.interval_cycles ? "" : ", fill and drain included",
+      largest(shares, *summary.energy_per_inference_j));
 }
 
 std::string power_sentence(const Result& result) {
   const result::Summary& summary = result.summary;
   if (!summary.power_w) return "";
-  std::string text =
-      fmt::format("{} {}", with_prefix(*summary.power_w, "W"),
-                  summary.interval_cycles ? "in the steady state" : "for one sample at a time");
+  std::string text = fmt::format("{} {}", with_prefix(*summary.power_w, "W"),
+                                 summary.interval_cycles ? "in the steady state" : "over this run");
   if (summary.peak_power_w) {
     text += fmt::format(", {} at this run's peak", with_prefix(*summary.peak_power_w, "W"));
   }

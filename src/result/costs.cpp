@@ -117,8 +117,8 @@ void add_energy(Result& result, const Floorplan& floorplan, std::span<const Laye
   }
   if (!summary.latency_s) return;
 
-  const double period_s = summary.interval_cycles ? *summary.interval_cycles / result.chip.clock_hz
-                                                  : *summary.latency_s;
+  const double mean_cycles = static_cast<double>(measurement.finished.back()) / samples;
+  const double period_s = summary.interval_cycles.value_or(mean_cycles) / result.chip.clock_hz;
   for (BlockCost& block : result.blocks) {
     block.energy_j = block.dynamic_j.value_or(0) + block.static_w * period_s;
   }

@@ -1,6 +1,7 @@
 #include "study/workload.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "acim/analog/effects.hpp"
@@ -24,6 +25,29 @@ std::vector<artifact::Region*> regions_of(artifact::Program& program) {
     for (artifact::Region& region : task.regions) regions.push_back(&region);
   }
   return regions;
+}
+
+/// A chip file may describe parts that it leaves switched off; a request should not tune them.
+void refuse_idle_settings(const config::Chip& chip, std::span<const config::Setting> settings) {
+  struct Switch {
+    std::string_view governs;
+    std::string_view name;
+    bool is_on;
+  };
+  const std::array<Switch, 5> switches{{
+      {"dram.", "dram.attached", chip.memory.dram.attached},
+      {"iommu.", "iommu.mode", chip.memory.iommu.mode != config::IommuConfig::Mode::off},
+      {"system.", "system.chips", chip.noc.system.chips > 1},
+      {"mapper.max_replicas", "mapper.replicate", chip.mapper.replicate},
+      {"mapper.max_pixels", "mapper.pack_pixels", chip.mapper.pack_pixels},
+  }};
+  for (const config::Setting& setting : settings) {
+    for (const Switch& entry : switches) {
+      require(entry.is_on || setting.key == entry.name || !setting.key.starts_with(entry.governs),
+              "{} would have no effect, because {} leaves it unused; change that too", setting.key,
+              entry.name);
+    }
+  }
 }
 
 }  // namespace
@@ -85,6 +109,7 @@ Workload::Workload(const CompileRequest& request, Notes& notes, artifact::Weight
   } else {
     chip_ = config::load_chip(request.chip.empty() ? config::kDefaultChip : request.chip,
                               request.settings);
+    refuse_idle_settings(chip_, request.settings);
     analog::check(chip_.analog);
     model_ = import_sized(request, notes);
     inputs_ = ports_of(model_->tensors, model_->inputs);
@@ -103,6 +128,7 @@ void Workload::load_artifact(const CompileRequest& request, artifact::Weights we
   compiled_for_ = program.chip;
   chip_ = request.chip.empty() ? program.chip : config::load_chip(request.chip);
   config::apply_settings(chip_, request.settings);
+  refuse_idle_settings(chip_, request.settings);
   within(request.model.string(), [&] {
     check_chip_for(program, chip_);
     if (request.chip.empty() && request.settings.empty()) return;

@@ -30,6 +30,8 @@ TEST(CommandLine, BadInputExitsWithTwoAndTheFix) {
   EXPECT_THAT(acimsim("run lost.onnx --engine timing"), refused_with("lost.onnx"));
   EXPECT_THAT(acimsim("run model.onnx --engine timing --set adc.retries=1"),
               refused_with("adc.retries"));
+  EXPECT_THAT(acimsim("run model.onnx --engine timing --set dram.channels=8"),
+              refused_with("dram.attached"));
 }
 
 TEST(CommandLine, TimingAndCycleAgreeOnWhatBothKnow) {
