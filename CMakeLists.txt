@@ -34,7 +34,7 @@ acim_part(artifact PUBLIC acim::kernel acim::analog acim::riscv
           PRIVATE nlohmann_json::nlohmann_json TBB::tbb)
 acim_part(result PUBLIC acim::analog PRIVATE nlohmann_json::nlohmann_json)
 
-acim_part(compiler PUBLIC acim::graph acim::artifact PRIVATE TBB::tbb)
+acim_part(compiler PUBLIC acim::graph acim::artifact PRIVATE acim::result TBB::tbb)
 acim_part(soc PUBLIC acim::artifact acim::result acim::systemc)
 acim_embed(acim_soc firmware_files src/firmware/controller.elf)
 acim_part(estimate PUBLIC acim::artifact acim::result)

@@ -10,7 +10,9 @@
 
 #include "acim/artifact/bounds.hpp"
 #include "acim/artifact/geometry.hpp"
+#include "acim/artifact/traffic.hpp"
 #include "compiler/map/emit.hpp"
+#include "compiler/map/energy.hpp"
 #include "compiler/map/memory.hpp"
 #include "compiler/map/placement.hpp"
 #include "compiler/map/search.hpp"
@@ -22,7 +24,9 @@ using artifact::Program;
 
 /// The shares of a tile's SRAM that may wait at a task for a later input; more is spilled.
 constexpr std::array kSpillShares{1.0, 0.25};
-/// Spills add tasks and traffic, so more of them must shorten the interval by this much.
+/// A wait of this share may be what makes a layer's tasks too large to take its whole reduction.
+constexpr double kCrowdingShare = 0.125;
+/// Spills add tasks, so more of them must cut the interval or the traffic by this much.
 constexpr double kWorthSpilling = 1.1;
 
 /// How often the search is repeated with better estimates: for speed, and to fit at all.
@@ -146,13 +150,52 @@ void relieve_network(Mapping& mapping, Planner& planner, const Dataflow& dataflo
   }
 }
 
-Program map_dataflow(Dataflow dataflow, Memory memory) {
+/// A finished program, and how its dataflow's stages run in it.
+struct Mapped {
+  Program program;
+  std::vector<Pace> paces;
+};
+
+Mapped map_dataflow(Dataflow dataflow, Memory memory) {
   Planner planner(dataflow, memory);
   Mapping mapping = map_with(planner, dataflow, 0);
   relieve_network(mapping, planner, dataflow);
   write_weights(mapping.program, mapping.plan);
   drop_unused_tensors(mapping.program);
-  return std::move(mapping.program);
+  return {std::move(mapping.program), std::move(mapping.plan.paces)};
+}
+
+Index sram_share(const Dataflow& dataflow, double share) {
+  return static_cast<Index>(share * static_cast<double>(dataflow.program.chip.sram.bytes));
+}
+
+double flits_of(const Program& program) {
+  Index flits = 0;
+  for (const artifact::Transfer& transfer : artifact::transfers(program, program.chip)) {
+    flits += transfer.flits;
+  }
+  return static_cast<double>(flits);
+}
+
+/// A layer may have been cut along its reduction only because a skip connection waits in its SRAM.
+/// Spilling that costs far less traffic than partial sums, if the layer can then stay whole.
+Program map_without_needless_sums(const Dataflow& dataflow, Memory memory) {
+  Mapped first = map_dataflow(dataflow, memory);
+  Dataflow spilled = dataflow;
+  spill(spilled, sram_share(dataflow, kCrowdingShare), first.paces);
+  if (memory != Memory::roomy || spilled.stages.size() == dataflow.stages.size()) {
+    return std::move(first.program);
+  }
+  try {
+    Program second = map_dataflow(std::move(spilled), memory).program;
+    if (interval_of(second) <= interval_of(first.program) * (1 + second.chip.mapper.tolerance) &&
+        flits_of(second) * kWorthSpilling < flits_of(first.program)) {
+      return second;
+    }
+  } catch (const Shortfall&) {
+    return std::move(first.program);  // there is no room for the relays
+  }
+  return std::move(first.program);
 }
 
 /// Maps with few spills and with many, and keeps the faster.
@@ -162,11 +205,10 @@ Program map_with_spills(const Dataflow& dataflow, Memory memory) {
   std::size_t stages_tried = 0;
   for (const double share : kSpillShares) {
     Dataflow spilled = dataflow;
-    spill(spilled,
-          static_cast<Index>(share * static_cast<double>(dataflow.program.chip.sram.bytes)));
+    spill(spilled, sram_share(dataflow, share));
     if (std::exchange(stages_tried, spilled.stages.size()) == spilled.stages.size()) continue;
     try {
-      Program program = map_dataflow(std::move(spilled), memory);
+      Program program = map_without_needless_sums(spilled, memory);
       if (!best || interval_of(program) * kWorthSpilling < interval_of(*best))
         best = std::move(program);
     } catch (const Shortfall&) {
@@ -189,6 +231,35 @@ Program map_network(const QuantisedGraph& network, const config::Chip& chip) {
     }
   }
   return map_with_spills(dataflow, Memory::offloaded);
+}
+
+/// Static power favours a short interval, and traffic few replicas. Which weighs more depends on
+/// the chip and the model, so the mapping is made in each way and priced.
+Program map_for_energy(const QuantisedGraph& network, const config::Chip& chip) {
+  using enum config::MapperConfig::Objective;
+  std::vector<config::Chip> trials{chip};
+  trials.front().mapper.replicate = false;
+  if (chip.mapper.replicate) trials.push_back(chip);
+  for (const auto objective : {throughput, latency}) {
+    trials.emplace_back(chip).mapper.objective = objective;
+  }
+  std::optional<Program> best;
+  double least_j = 0;
+  std::exception_ptr shortfall;
+  for (const config::Chip& way : trials) {
+    try {
+      Program program = map_network(network, way);
+      if (const double joules = estimate_energy_j(program); !best || joules < least_j) {
+        least_j = joules;
+        best = std::move(program);
+      }
+    } catch (const Shortfall&) {
+      if (!shortfall) shortfall = std::current_exception();
+    }
+  }
+  if (!best) std::rethrow_exception(shortfall);
+  best->chip = chip;
+  return std::move(*best);
 }
 
 /// A number of chips on which the network was found to map, starting from those that hold `tiles`.
@@ -215,7 +286,8 @@ std::optional<Index> enough_chips(const QuantisedGraph& network, config::Chip ch
 
 Program compile(const QuantisedGraph& network, const config::Chip& chip) {
   try {
-    return map_network(network, chip);
+    const bool for_energy = chip.mapper.objective == config::MapperConfig::Objective::energy;
+    return for_energy ? map_for_energy(network, chip) : map_network(network, chip);
   } catch (const Shortfall& shortfall) {
     const std::optional<Index> chips = enough_chips(network, chip, shortfall.tiles());
     if (!chips) throw;

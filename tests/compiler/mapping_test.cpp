@@ -6,6 +6,7 @@
 #include "acim/artifact/traffic.hpp"
 #include "acim/config/io.hpp"
 #include "acim/config/routes.hpp"
+#include "compiler/map/energy.hpp"
 #include "compiler/networks.hpp"
 #include "compiler/soundness.hpp"
 
@@ -36,6 +37,14 @@ std::string refusal(const QuantisedGraph& network, const Settings& settings) {
 
 double interval(const Program& program) {
   return artifact::bounds(program, program.chip)[0].cycles;
+}
+
+Index flits_received(const Program& program) {
+  Index sum = 0;
+  for (const auto& transfer : artifact::transfers(program, program.chip)) {
+    sum += transfer.flits * std::ssize(transfer.destinations);
+  }
+  return sum;
 }
 
 std::vector<Task> tasks_of(const Program& program, const std::string& layer,
@@ -240,15 +249,54 @@ TEST(Mapping, ObjectivesPullTheirOwnWays) {
   EXPECT_EQ(block_shapes(compile_soundly(network)).begin()->first, (Shape{1024, 1024}));
   EXPECT_EQ(block_shapes(compile_soundly(network, {"mapper.objective=latency"})).begin()->first,
             (Shape{1024, 256}));
-  const auto flits = [](const Program& program) {
-    Index sum = 0;
-    for (const auto& transfer : artifact::transfers(program, program.chip)) {
-      sum += transfer.flits * std::ssize(transfer.destinations);
-    }
-    return sum;
+}
+
+TEST(Mapping, TheEnergyObjectiveWeighsStaticPowerAgainstTraffic) {
+  const auto compiled = [](const std::string& objective, const std::string& watts) {
+    return compile_soundly(
+        small_resnet(),
+        {"mapper.objective=" + objective, "power.always_on_w=" + watts,
+         "leakage.analog_w_per_mm2=0", "leakage.memory_w_per_mm2=0", "leakage.logic_w_per_mm2=0"});
   };
-  EXPECT_LT(2 * flits(compile_soundly(small_resnet(), {"mapper.objective=energy"})),
-            flits(compile_soundly(small_resnet())));
+  const auto frugal = [&](const std::string& watts) {
+    Program program = compiled("energy", watts);
+    EXPECT_EQ(program.chip.mapper.objective, config::MapperConfig::Objective::energy);
+    for (const std::string other : {"throughput", "latency"}) {
+      EXPECT_LE(estimate_energy_j(program), estimate_energy_j(compiled(other, watts))) << other;
+    }
+    return program;
+  };
+  const Program unhurried = frugal("0");
+  const Program hurried = frugal("10");
+  EXPECT_LT(2 * interval(hurried), interval(unhurried));
+  EXPECT_LT(2 * flits_received(unhurried), flits_received(hurried));
+}
+
+TEST(Mapping, ASkipIsRelayedRatherThanItsReaderSharded) {
+  Network net;
+  const int image = net.convolve(net.input({32, 32, 3}), {16});
+  const int sum = net.convolve(net.convolve(image, {16}), {.channels = 16, .plus = image});
+  const Program program = compile_soundly(net.finish({sum}), {"sram.bytes=8192"});
+  int relays = 0;
+  for (const Task& task : program.tasks) {
+    EXPECT_THAT(task.name, testing::Not(HasSubstr("/sum")));
+    relays += program.layers[task.layer].kind == "relay" ? 1 : 0;
+  }
+  EXPECT_GT(relays, 0);
+}
+
+TEST(Mapping, NarrowLinksDoNotSplitPoolingIntoTinySteps) {
+  Network net;
+  const int pooled = net.max_pool(net.convolve(net.input({28, 28, 1}), {8}), 2, 2);
+  const Program program =
+      compile_soundly(net.finish({net.convolve(pooled, {4})}), {"noc.flit_bytes=4"});
+  int pools = 0;
+  for (const Task& task : program.tasks) {
+    if (task.engine != Engine::simd) continue;
+    ++pools;
+    EXPECT_GT(artifact::results_per_step(task), 8) << task.name << " takes one pixel a step";
+  }
+  EXPECT_GT(pools, 0);
 }
 
 TEST(Mapping, AToleranceTradesSpeedForTiles) {

@@ -360,15 +360,17 @@ std::vector<std::vector<Hold>> estimate_holds(const Dataflow& dataflow,
   return holds;
 }
 
-void spill(Dataflow& dataflow, Index bytes) {
-  const auto holds = estimate_holds(dataflow, std::vector<Pace>(dataflow.stages.size()));
+void spill(Dataflow& dataflow, Index bytes, const std::vector<Pace>& paces) {
+  const auto holds =
+      estimate_holds(dataflow, paces.empty() ? std::vector<Pace>(dataflow.stages.size()) : paces);
   std::vector<Stage> stages;
   for (std::size_t position = 0; position < holds.size(); ++position) {
     Stage stage = dataflow.stages[position];
     // SIMD work spreads over tiles by channel at no cost, so a relay would gain it nothing.
     const bool gains = stage.engine == Engine::ace ||
                        (stage.engine == Engine::simd && dataflow.program.chip.memory.dram.attached);
-    for (std::size_t read = 0; gains && read < stage.reads.size(); ++read) {
+    const bool wanted = paces.empty() || paces[position].sharded;
+    for (std::size_t read = 0; gains && wanted && read < stage.reads.size(); ++read) {
       const int tensor = stage.reads[read].tensor;
       if (holds[position][read].waiting * dataflow.token_bytes(tensor) <= bytes) continue;
       for (Stage& leg : make_detour(dataflow, tensor, stage)) stages.push_back(std::move(leg));

@@ -62,9 +62,10 @@ Dataflow make_dataflow(const QuantisedGraph& network, const config::Chip& chip);
 
 /// How a stage runs once it is cut.
 struct Pace {
-  Index pixels = 1;    ///< positions in one step
-  double copies = 1;   ///< of its inputs that its tasks hold between them
-  double latency = 0;  ///< of a step, in intervals
+  Index pixels = 1;      ///< positions in one step
+  double copies = 1;     ///< of its inputs that its tasks hold between them
+  double latency = 0;    ///< of a step, in intervals
+  bool sharded = false;  ///< its reduction is cut across tasks
 };
 
 /// The tokens that a task of a stage would hold of one of its reads.
@@ -80,7 +81,8 @@ std::vector<std::vector<Hold>> estimate_holds(const Dataflow& dataflow,
 
 /// Wherever more than `bytes` of a tensor would wait for a stage, leads it there through the DRAM,
 /// or without one through a relay on another tile.
-void spill(Dataflow& dataflow, Index bytes);
+/// With `paces`, the waits are those of stages that run so, and only sharded stages are relieved.
+void spill(Dataflow& dataflow, Index bytes, const std::vector<Pace>& paces = {});
 
 /// The streams among an operation's tensors, each once.
 std::vector<int> streams_read(const artifact::Program& program, const kernel::Operation& operation);

@@ -51,11 +51,10 @@ bool same_matrix(const artifact::Program& program, const Stage& a, const Stage& 
 
 Planner::Planner(Dataflow& dataflow, Memory memory) : dataflow_(dataflow), memory_(memory) {
   const config::MapperConfig& mapper = chip().mapper;
-  const bool replicate = mapper.replicate && mapper.objective != Objective::energy;
   for (const Stage& stage : dataflow.stages) {
     const auto position = static_cast<int>(menus_.size());
     Menu menu{stage, position, list_options(dataflow, stage), position};
-    if (replicate && stage.engine != Engine::dma && !stage.pins.on_host) {
+    if (mapper.replicate && stage.engine != Engine::dma && !stage.pins.on_host) {
       menu.replicas.end =
           std::min<Index>(stage.positions(), mapper.max_replicas.value_or(INT32_MAX)) + 1;
     }
@@ -189,6 +188,7 @@ double Planner::ample_interval() const {
       slowest = std::max(slowest, real(option.slices * option.shards) *
                                       (step_time(option) * real(option.steps) +
                                        option.first.usage.cycles[Usage::receive]));
+      slowest = std::max(slowest, merge_cycles(menu.stage, option, chip().noc));
     }
     serial += slowest;
   }

@@ -20,6 +20,13 @@ inline double step_time(const Option& option) {
   return std::max(real(option.array_cycles), work.busiest() / real(option.steps));
 }
 
+/// The slices of a SIMD stage each send a small packet for every position. These meet on the way to
+/// their readers, where each holds a router while it is set up, however little it carries.
+inline double merge_cycles(const Stage& stage, const Option& option, const config::NocConfig& noc) {
+  if (stage.engine != artifact::Engine::simd || option.slices == 1) return 0;
+  return real(option.steps * option.slices * (noc.flits_for(0) + noc.hop_cycles()));
+}
+
 struct Planner::Choice {
   const Option* option = nullptr;
   Index replicas = 1;
@@ -29,6 +36,12 @@ struct Planner::Choice {
   double latency() const {
     return real(2 * (option->array_cycles + option->first.step_cycles) + kTransportCycles);
   }
+  /// How many of `steps` in each interval have started and not yet arrived.
+  Index under_way(Index steps, double interval) const {
+    return static_cast<Index>(real(steps) * latency() / interval);
+  }
+  /// The steps of each shard's partial sums that the task which adds them holds.
+  Index partial_steps(double interval) const { return under_way(option->steps, interval) + 2; }
 };
 
 /// A stage's tasks took `factor` times the SRAM expected of them at some interval. What is missed

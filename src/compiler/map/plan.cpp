@@ -20,6 +20,8 @@ constexpr double kBulkyShare = 0.4;
 constexpr double kOffGrainFactor = 1.3;
 /// Steps of partial sums that the task which adds them holds, as a rule.
 constexpr Index kPartialSteps = 3;
+/// The cycles of a tile that a header flit is taken to cost, in all the routers that it passes.
+constexpr double kHeaderCycles = 8;
 
 }  // namespace
 
@@ -27,14 +29,11 @@ Piece Planner::make_piece(const Menu& menu, const Share& share, const Choice& ch
                           const Draft& draft) const {
   const Menu& origin = menus_[menu.origin];
   const Index pixels = choice.option->cut.pixels;
-  const auto under_way = [&](const Choice& of, Index steps) {
-    return static_cast<Index>(real(steps) * of.latency() / draft.interval);
-  };
   const auto tokens_held = [&](int tensor) {
     const auto read = std::ranges::find(origin.stage.reads, tensor, &Read::tensor);
     if (read == origin.stage.reads.end()) {  // partial sums
       const Choice& shards = draft.choices[menu.origin];
-      const Index steps = origin.lean ? 1 : under_way(shards, shards.option->steps) + 2;
+      const Index steps = origin.lean ? 1 : shards.partial_steps(draft.interval);
       return steps * shards.option->cut.pixels;
     }
     const Hold& hold = draft.holds[menu.origin][read - origin.stage.reads.begin()];
@@ -45,7 +44,8 @@ Piece Planner::make_piece(const Menu& menu, const Share& share, const Choice& ch
   };
   const Index word = chip().sram.word_bytes;
   const Index outbox =
-      origin.lean ? 1 : std::max<Index>(2, under_way(choice, choice.own_steps()) + 1);
+      origin.lean ? 1
+                  : std::max<Index>(2, choice.under_way(choice.own_steps(), draft.interval) + 1);
   Index bytes = round_up(outbox * share.result_bytes, word);
   for (const Kept& kept : share.kept)
     bytes += round_up(tokens_held(kept.tensor) * kept.bytes, word);
@@ -60,6 +60,24 @@ Piece Planner::make_piece(const Menu& menu, const Share& share, const Choice& ch
   return piece;
 }
 
+/// The packets and credits of a sample that come with a choice's steps, whatever they carry: each
+/// step sends its results, and returns a credit for each stream that it reads.
+double Planner::count_messages(const Menu& menu, const Choice& choice, const Draft& draft) const {
+  const Option& option = *choice.option;
+  const double steps = real(option.steps * option.slices);
+  const double own = steps * real(option.shards * (1 + std::ssize(option.first.kept)));
+  if (option.shards == 1) return own;
+  // A replica receives and buffers every token. So sums that are too much for one tile's port or
+  // SRAM are split by channel, and then take one position a step.
+  const Index held = menu.lean ? 1 : choice.partial_steps(draft.interval);
+  const double parts =
+      std::ceil(real(option.shards) *
+                std::max(option.first.usage.cycles[Usage::send] / draft.interval,
+                         real(held * option.first.result_bytes) / real(chip().sram.bytes)));
+  const double sum_steps = parts > 1 ? parts * steps * real(option.cut.pixels) : steps;
+  return own + sum_steps * real(option.shards + std::ssize(menu.stage.reads));
+}
+
 /// What a choice takes of the chip, or infinity if one of its tasks fits no node.
 double Planner::price(const Menu& menu, const Choice& choice, const Draft& draft) const {
   const Option& option = *choice.option;
@@ -69,7 +87,8 @@ double Planner::price(const Menu& menu, const Choice& choice, const Draft& draft
   const int node = menu.allowed.empty() ? 0 : menu.allowed.front();
   if (piece.bytes > artifact::sram_bytes(chip(), node) ||
       piece.usage.busiest() * real(menu.members) > draft.interval ||
-      piece.firings * real(option.array_cycles) > draft.interval) {
+      piece.firings * real(option.array_cycles) > draft.interval ||
+      merge_cycles(menu.stage, option, chip().noc) > draft.interval) {
     return kForever;
   }
   Footprint size = Footprint::of(piece, chip(), draft.interval);
@@ -88,7 +107,10 @@ double Planner::price(const Menu& menu, const Choice& choice, const Draft& draft
   }
   const double each = size.dot(draft.prices) + bulk * bulk + kTaskPrice;
   constexpr double kLastResort = 1e6;
-  return each * factor * (draft.grain.whole_width && !option.whole_width ? kLastResort : 1);
+  const double headers = real(menu.members * chip().noc.flits_for(0)) * kHeaderCycles *
+                         count_messages(menu, choice, draft) / draft.interval;
+  return (each * factor + headers) *
+         (draft.grain.whole_width && !option.whole_width ? kLastResort : 1);
 }
 
 std::optional<Planner::Choice> Planner::choose(const Menu& menu, const Draft& draft) const {
@@ -111,7 +133,8 @@ std::optional<Planner::Choice> Planner::choose(const Menu& menu, const Draft& dr
 /// Chooses for every stage, and then revises the holds and prices in the light of those choices.
 bool Planner::choose_all(Draft& draft) const {
   draft.choices.clear();
-  std::vector<Pace> paces;
+  std::vector<Pace>& paces = draft.plan.paces;
+  paces.clear();
   for (const Menu& menu : menus_) {
     const auto choice =
         menu.leader == menu.origin ? choose(menu, draft) : draft.choices[menu.leader];
@@ -120,7 +143,8 @@ bool Planner::choose_all(Draft& draft) const {
     const Option& option = *choice->option;
     const double sums = option.shards > 1 ? kTransportCycles : 0;
     const Index copies = choice->replicas * (menu.stage.engine == Engine::ace ? option.slices : 1);
-    paces.push_back({option.cut.pixels, real(copies), (choice->latency() + sums) / draft.interval});
+    paces.push_back({option.cut.pixels, real(copies), (choice->latency() + sums) / draft.interval,
+                     option.shards > 1});
   }
   draft.holds = estimate_holds(dataflow_, paces);
 
@@ -226,11 +250,16 @@ double Planner::estimate_latency(const Draft& draft) const {
 }
 
 std::optional<Plan> Planner::plan(double interval, const Grain& grain) {
-  constexpr int kRevisions = 2;
+  constexpr Range kRevisions{2, 4};
   Draft draft = idle_draft();
   draft.interval = interval;
   draft.grain = grain;
-  for (int revision = 0; revision < kRevisions; ++revision) {
+  // Choices change what their neighbours must hold, so the last ones may no longer fit.
+  const auto outgrown = [&](const Menu& menu) {
+    return menu.leader == menu.origin && price(menu, draft.choices[menu.origin], draft) == kForever;
+  };
+  for (int revision = 0; revision < kRevisions.end; ++revision) {
+    if (revision >= kRevisions.first && std::ranges::none_of(menus_, outgrown)) break;
     if (!choose_all(draft)) return std::nullopt;
   }
   for (Menu& menu : menus_) {

@@ -44,7 +44,8 @@ struct Assignment {
 struct Plan {
   std::vector<Assignment> tasks;  ///< in dependency order
   std::vector<Piece> pieces;
-  Footprint total;     ///< on the tiles
+  std::vector<Pace> paces;  ///< for each stage
+  Footprint total;          ///< on the tiles
   double latency = 0;  ///< of the first sample in cycles, if no task waited for another's engine
   Packing packing;
 };
@@ -98,6 +99,7 @@ class Planner {
   Piece make_piece(const Menu& menu, const Share& share, const Choice& choice,
                    const Draft& draft) const;
   std::optional<Choice> choose(const Menu& menu, const Draft& draft) const;
+  double count_messages(const Menu& menu, const Choice& choice, const Draft& draft) const;
   double price(const Menu& menu, const Choice& choice, const Draft& draft) const;
   bool choose_all(Draft& draft) const;
   const Detail& detail(Menu& menu, const Choice& choice);

@@ -1,0 +1,77 @@
+#include "compiler/map/energy.hpp"
+
+#include "acim/artifact/bounds.hpp"
+#include "acim/artifact/cost.hpp"
+#include "acim/artifact/geometry.hpp"
+#include "acim/artifact/weights.hpp"
+#include "acim/result/floorplan.hpp"
+
+namespace acim::compiler {
+namespace {
+
+double count_j(const result::CounterPrices& prices, const std::string& block,
+               std::string_view counter) {
+  double joules = 0;
+  prices.for_each(block, counter, [&](auto price) { joules += price.joules; });
+  return joules;
+}
+
+/// Of each cycle of a load that moves data.
+double moving_j(const config::Chip& chip, const result::CounterPrices& prices,
+                const artifact::Load& load) {
+  using enum artifact::Resource;
+  switch (load.resource) {
+    case sequencer_reads:
+    case simd_reads:
+    case dma_reads: return count_j(prices, load.place, "words_read");
+    case simd_writes:
+    case dma_writes: return count_j(prices, load.place, "words_written");
+    case ejection: return count_j(prices, chip.noc.terminal_name(0) + ".router", "flits_ejected");
+    case link: {
+      const std::size_t dot = load.place.find('.');
+      return count_j(prices, load.place.substr(0, dot) + ".router",
+                     "flits_" + load.place.substr(dot + 1));
+    }
+    case chip_link:
+      return count_j(prices, load.place, "crossed_bytes") * chip.noc.system.link_bytes_per_s /
+             chip.clock_hz;
+    case dram:
+      return count_j(prices, load.place, "moved_bytes") * chip.memory.dram.bytes_per_s /
+             chip.clock_hz;
+    default: return 0;
+  }
+}
+
+}  // namespace
+
+double estimate_energy_j(const artifact::Program& program) {
+  config::Chip chip = program.chip;
+  chip.costs.power.analog_cap_w.reset();  // which only a run enforces
+  const std::vector<config::AnalogConfig> settings = artifact::layer_settings(program, chip);
+  const result::CounterPrices prices(chip);
+  const std::vector<artifact::Load> loads = artifact::loads(program, chip);
+
+  double joules = result::plan_floor(chip, settings).chip.static_w.total() * loads.front().cycles /
+                  chip.clock_hz;
+  for (const artifact::Load& load : loads) joules += load.cycles * moving_j(chip, prices, load);
+  for (const artifact::Task& task : program.tasks) {
+    if (task.engine == artifact::Engine::dma) continue;
+    const std::string node = chip.noc.terminal_name(task.node);
+    const double operation_j = count_j(prices, node, "operations");
+    double step_j = operation_j * static_cast<double>(artifact::simd_operations(program, task)) +
+                    count_j(prices, node, "call_bytes") *
+                        static_cast<double>(artifact::host_call_bytes(program, task, chip));
+    for (const artifact::Region& region : task.regions) {
+      const config::AnalogConfig& analog = settings[task.layer];
+      const Shape& shape = program.tensors[region.weights].shape;
+      const auto conversions = analog::firing_time(analog, static_cast<int>(shape[1])).conversions;
+      const result::FiringPrice price =
+          result::AnalogPrices(chip, analog).firing(shape[0], shape[1]);
+      step_j += price.energy_j(1, nullptr).total() + operation_j * static_cast<double>(conversions);
+    }
+    joules += step_j * static_cast<double>(artifact::step_count(task));
+  }
+  return joules;
+}
+
+}  // namespace acim::compiler
