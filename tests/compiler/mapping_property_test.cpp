@@ -4,6 +4,7 @@
 #include "acim/config/io.hpp"
 #include "compiler/networks.hpp"
 #include "compiler/soundness.hpp"
+#include "compiler/workloads.hpp"
 #include "support/files.hpp"
 
 namespace acim::compiler {
@@ -108,10 +109,6 @@ TEST(Mapping, RandomNetworksAreExactAndLiveOnRandomChips) {
     ++compiled;
   }
   EXPECT_GT(compiled, kCases * 2 / 3);
-}
-
-graph::Graph workload(const std::string& name) {
-  return graph::import_onnx(test::shared_file("workloads/" + name + "/model.onnx"));
 }
 
 TEST(Mapping, TrainedModelsAreExactOnLargeAndSmallChips) {

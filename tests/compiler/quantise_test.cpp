@@ -8,6 +8,7 @@
 #include <set>
 
 #include "acim/base/npy.hpp"
+#include "compiler/workloads.hpp"
 #include "support/files.hpp"
 
 namespace acim::compiler {
@@ -84,7 +85,9 @@ class SmallNetwork : public testing::Test {
         {fmt::format("t{}", model.tensors.size()), DType::f32, shape, std::move(values), {}});
     return static_cast<int>(model.tensors.size()) - 1;
   }
-  int constant(Tensor values) { return declare(values.shape(), std::make_shared<Tensor>(values)); }
+  int constant(const Tensor& values) {
+    return declare(values.shape(), std::make_shared<Tensor>(values));
+  }
   static Operand whole(int tensor) { return {tensor, {0, {kChannels, 1}}, {}}; }
   Operand per_channel() { return {constant(random({kChannels}, ++seed_)), {0, {0, 1}}, {}}; }
 
@@ -94,7 +97,7 @@ class SmallNetwork : public testing::Test {
     model.outputs = {model.nodes.back().output};
     return model.outputs[0];
   }
-  int dense(const std::string& name, int x, std::optional<Tensor> weights = {}) {
+  int dense(const std::string& name, int x, const std::optional<Tensor>& weights = {}) {
     Operation product;
     product.kernel = Kernel::matmul;
     product.reduction = {kChannels};
@@ -231,10 +234,6 @@ TEST_F(SmallNetwork, RefusesSamplesThatAreNotFinite) {
   const CalibrationSet calibration{4, spoilt};
   EXPECT_THAT([&] { quantise(model, {}, calibration); },
               testing::ThrowsMessage<InputError>(testing::HasSubstr("'t0' NaN or infinite")));
-}
-
-Graph workload(const std::string& name) {
-  return graph::import_onnx(shared_file("workloads") / name / "model.onnx");
 }
 
 CalibrationSet rows_of(const std::filesystem::path& file) {

@@ -16,8 +16,8 @@ namespace {
 using namespace rv;
 
 constexpr int kOperations = 3000;
-constexpr Word kBase = 0x10000;
-constexpr Word kData = kBase + 0x20000;
+constexpr Word kImageBase = 0x10000;
+constexpr Word kData = kImageBase + 0x20000;
 constexpr Word kScratchBytes = 4096;
 constexpr Word kDataBytes = kScratchBytes + 4 * kOperations;
 
@@ -96,7 +96,7 @@ class RandomProgram {
   }
 
   std::mt19937 random_;
-  Assembly code_{kBase, {}};
+  Assembly code_{kImageBase, {}};
 };
 
 TEST(Qemu, AgreesOnRandomPrograms) {

@@ -16,6 +16,7 @@ struct HealthMap {
     int row = 0;
     int column = 0;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the comparison's 0 for a pointer
     auto operator<=>(const Cell&) const = default;
   };
 

@@ -203,7 +203,8 @@ TEST_F(MeshTest, AChipLinksBandwidthIsTheTotalHoweverManyColumnsUseIt) {
     EXPECT_EQ(bench.counter("chip_0.south_link.crossed_bytes"), bytes);
     EXPECT_EQ(bench.counter("chip_0.south_link.occupancy"), bytes / bytes_per_cycle);
     EXPECT_EQ(bench.counter("chip_1.north_link.crossed_bytes"), 0);
-    EXPECT_NEAR(bench[4].arrivals.back().cycle, 300 + bytes / bytes_per_cycle, 30);
+    const Cycle expected = 300 + bytes / bytes_per_cycle;
+    EXPECT_NEAR(bench[4].arrivals.back().cycle, expected, 30);
   }
 }
 
