@@ -28,7 +28,8 @@ function(acim_test folder)
   if(folder MATCHES "^(graph|compiler|functional|study|system|cli)$")
     target_link_libraries(${name} PRIVATE onnx_builder)
   endif()
-  gtest_discover_tests(${name} TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST)
+  gtest_discover_tests(${name} TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST
+                       DISCOVERY_TIMEOUT 60)
 endfunction()
 
 foreach(part base config kernel graph analog riscv artifact result functional report study)

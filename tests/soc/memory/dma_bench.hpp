@@ -77,6 +77,7 @@ class Commander final : public soc::Block {
   soc::LinkOut<soc::Command> commands{*this, "commands"};
   soc::LinkIn<soc::Completion> completions{*this, "completions"};
   soc::LinkOut<soc::TileOrder> orders{*this, "orders"};
+  soc::LinkIn<soc::Dispatch> dispatches{*this, "dispatches"};  ///< in the stream DMA's place
 
   std::function<void(Index sample)> prepare;
   std::function<void(Index sample)> finish;
@@ -99,6 +100,7 @@ class Commander final : public soc::Block {
 
   void step(Cycle now) override {
     meddle(now);
+    while (dispatches.peek(now) != nullptr) dispatches.pop(now);
     while (completions.peek(now) != nullptr) ++completed_[completions.pop(now).task];
     while (std::ssize(finished) < std::ranges::min(completed_)) {
       finish(std::ssize(finished));
@@ -166,6 +168,7 @@ struct DmaBench : sc_core::sc_module {
     sram.pace(dma.gate, artifact::Engine::dma);
     commander.commands.connect(dma.gate.commands, {4, static_cast<int>(plan.tasks.size())});
     commander.orders.connect(sram.orders);
+    sram.dispatches.connect(commander.dispatches, {});
     dma.completions.connect(commander.completions, {2});
   }
 
