@@ -116,14 +116,17 @@ HWY_INLINE void multiply_rest(Index lines, const auto&... arguments) {
 template <class Level, class Sum, std::size_t kTerms>
 HWY_INLINE void multiply_panels(const std::array<Term<Sum>, kTerms>& terms, const Level* levels,
                                 Index pitch, Index lines) {
-  constexpr int kLines = kTerms == 1 || kLanes == kPanel ? 8 : 4;  // AVX-512 has 32 registers
+  constexpr int kLines = kTerms == 1 || kLanes == kPanel ? 8 : 4;
+  constexpr int kMostLines = kTerms == 1 && kLanes == kPanel && std::is_integral_v<Level>
+                                 ? 13
+                                 : kLines;  // AVX-512 has 32 registers
   for (const PackedMatrix::Panel& panel : terms[0].matrix->panels) {
     for (Index lane = 0; lane < kPanel; lane += kLanes) {
       Index line = 0;
-      for (; line + kLines <= lines; line += kLines) {
+      for (; lines - line > kMostLines; line += kLines) {
         multiply_tile<kLines>(terms, panel, lane, line, levels, pitch);
       }
-      multiply_rest<kLines - 1>(lines - line, terms, panel, lane, line, levels, pitch);
+      multiply_rest<kMostLines>(lines - line, terms, panel, lane, line, levels, pitch);
     }
   }
 }
