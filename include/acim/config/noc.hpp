@@ -20,7 +20,7 @@ struct NocConfig {
   int width = 19;
   int height = 4;
   int vcs = 4;
-  int buffer_flits = 8;
+  int buffer_flits = 9;  ///< one whole packet with its header, so that a multicast need not be cut
   int flit_bytes = 32;
   int header_bytes = 8;
   int packet_bytes = 256;
