@@ -146,7 +146,7 @@ TEST_F(MeshTest, RefusesBothRoutingsOnOneVirtualChannel) {
 
 TEST_F(MeshTest, RefusesPacketsThatCouldDeadlock) {
   {
-    MeshBench bench({.width = 2, .height = 2});
+    MeshBench bench({.width = 2, .height = 2, .buffer_flits = 8});
     bench.send(0, {1, 2}, 9);
     EXPECT_THAT([&] { bench.run(); }, ThrowsMessage<std::logic_error>(HasSubstr("does not fit")));
   }
