@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "acim/base/lists.hpp"
+
 namespace acim::artifact {
 namespace {
 
@@ -113,10 +115,7 @@ std::vector<int> tensors_read(const kernel::Operation& operation) {
 std::vector<int> constants_read(const Program& program, const Task& task) {
   std::vector<int> constants;
   for (const int tensor : tensors_read(task.operation)) {
-    if (program.flows[tensor].home == Home::constant &&
-        std::ranges::count(constants, tensor) == 0) {
-      constants.push_back(tensor);
-    }
+    if (program.flows[tensor].home == Home::constant) add_once(constants, tensor);
   }
   return constants;
 }

@@ -5,16 +5,13 @@
 #include <tuple>
 
 #include "acim/artifact/geometry.hpp"
+#include "acim/base/lists.hpp"
 
 namespace acim::artifact {
 namespace {
 
 const Buffer& buffer_at(const Program& program, BufferRef buffer) {
   return program.tasks[buffer.task].buffers[buffer.buffer];
-}
-
-void add_once(std::vector<int>& nodes, int node) {
-  if (std::ranges::find(nodes, node) == nodes.end()) nodes.push_back(node);
 }
 
 void add_results(const Program& program, const config::NocConfig& noc, int position,

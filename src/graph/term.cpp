@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "acim/base/lists.hpp"
+
 namespace acim::graph {
 
 using kernel::Value;
@@ -86,7 +88,7 @@ Term::Term(Function function, std::vector<Term> arguments) {
 std::vector<View> Term::views() const {
   std::vector<View> found;
   compile(true, [&](const View& view) {
-    if (std::ranges::find(found, view) == found.end()) found.push_back(view);
+    add_once(found, view);
     return Value{};
   });
   return found;

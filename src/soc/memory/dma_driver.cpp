@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "acim/base/lists.hpp"
+
 namespace acim::soc {
 namespace {
 
@@ -93,7 +95,7 @@ void DmaDriver::lay_out_host(const Program& program, Channel& channel) {
   for (Descriptor& descriptor : channel.pattern) descriptor.policy = Descriptor::Policy::hand_back;
 
   std::vector<int>& listed = channel.chain.direction == Chain::Direction::load ? loaded_ : stored_;
-  if (std::ranges::count(listed, channel.tensor) == 0) listed.push_back(channel.tensor);
+  add_once(listed, channel.tensor);
   if (slots_.contains(channel.tensor)) return;
   const Index pitch = slot_pitch(bytes_of(program.tensors[channel.tensor]));
   slots_[channel.tensor] = {allocate(region_, pitch * ring_samples_), pitch};

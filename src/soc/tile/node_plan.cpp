@@ -2,17 +2,13 @@
 
 #include "acim/artifact/cost.hpp"
 #include "acim/artifact/weights.hpp"
+#include "acim/base/lists.hpp"
 
 namespace acim::soc {
 namespace {
 
 using artifact::Engine;
 using artifact::Home;
-
-template <class T>
-void add_once(std::vector<T>& values, const T& value) {
-  if (std::ranges::find(values, value) == values.end()) values.push_back(value);
-}
 
 int last_of(const auto& values) { return static_cast<int>(values.size()) - 1; }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "acim/base/lists.hpp"
 #include "acim/base/log.hpp"
 #include "acim/base/text.hpp"
 #include "acim/result/file.hpp"
@@ -69,7 +70,7 @@ void add_accuracy(result::Result& result, const result::Result& accuracy) {
   result.summary.top1 = accuracy.summary.top1;
   result.experiments = accuracy.experiments;
   for (const std::string& note : accuracy.notes) {
-    if (std::ranges::count(result.notes, note) == 0) result.notes.push_back(note);
+    add_once(result.notes, note);
   }
   result.notes.push_back(
       fmt::format("accuracy is the functional engine's, on {} samples", accuracy.summary.samples));
