@@ -21,10 +21,6 @@ std::string name_of(Engine engine) {
   return std::string(kEngineNames.at(static_cast<std::size_t>(engine)));
 }
 
-bool computes_values(Engine engine) {
-  return engine != Engine::timing && engine != Engine::estimate;
-}
-
 void check_options(const RunRequest& request) {
   const InputFile model(request.model);  // a wrong name is the first thing to be told of
   const bool on_arrays = request.engine == Engine::cycle || request.engine == Engine::functional;

@@ -28,6 +28,10 @@ enum class Engine {
 inline constexpr std::array<std::string_view, 5> kEngineNames{"cycle", "timing", "functional",
                                                               "reference", "estimate"};
 
+constexpr bool computes_values(Engine engine) {
+  return engine != Engine::timing && engine != Engine::estimate;
+}
+
 struct CompileRequest {
   std::filesystem::path model;  ///< an ONNX file or, for a run, an artifact ending in .json
   std::string chip;             ///< a preset or a file; by default m1076, or an artifact's own

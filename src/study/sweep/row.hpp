@@ -29,9 +29,6 @@ inline std::string_view name_of(Status status) {
 inline std::string_view name_of(Engine engine) {
   return kEngineNames.at(static_cast<std::size_t>(engine));
 }
-inline bool computes_values(Engine engine) {
-  return engine == Engine::cycle || engine == Engine::functional;
-}
 
 /// One way to run points.
 struct Pass {
