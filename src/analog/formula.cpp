@@ -1,8 +1,6 @@
 #include "analog/formula.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 
 #include "acim/base/error.hpp"
 #include "analog/math.hpp"
@@ -10,7 +8,6 @@
 namespace acim::analog {
 namespace {
 
-constexpr int kMostTerms = 2000;
 constexpr int kMostArguments = 24;
 
 using Arguments = std::span<const double>;
@@ -45,10 +42,6 @@ constexpr Function kFunctions[] = {
     {"poly", -2, polynomial},
 };
 
-Curve constant(double value) {
-  return [value](double, const Conditions&) { return value; };
-}
-
 Curve call(std::string_view name, std::vector<Curve> arguments) {
   const auto* function = std::ranges::find(kFunctions, name, &Function::name);
   require(function != std::end(kFunctions),
@@ -66,101 +59,7 @@ Curve call(std::string_view name, std::vector<Curve> arguments) {
   };
 }
 
-Curve call(char symbol, Curve left, Curve right) {
-  std::vector<Curve> arguments;
-  arguments.push_back(std::move(left));
-  arguments.push_back(std::move(right));
-  return call({&symbol, 1}, std::move(arguments));
-}
-
 }  // namespace
-
-class Formulas::Parser {
- public:
-  Parser(Formulas& formulas, std::string_view text) : formulas_(formulas), rest_(text) {}
-
-  Curve whole() {
-    Curve curve = sum();
-    require(rest_.empty(), "expected an operator at '{:.20}'", rest_);
-    return curve;
-  }
-
- private:
-  /// Consumes and returns the next character if it is one of `symbols`.
-  char take(std::string_view symbols) {
-    rest_.remove_prefix(std::min(rest_.find_first_not_of(' '), rest_.size()));
-    if (rest_.empty() || symbols.find(rest_[0]) == std::string_view::npos) return 0;
-    const char symbol = rest_[0];
-    rest_.remove_prefix(1);
-    return symbol;
-  }
-
-  void count(int terms) {
-    formulas_.terms_ += terms;
-    require(formulas_.terms_ <= kMostTerms, "the formula has over {} terms; use a table",
-            kMostTerms);
-  }
-
-  Curve sum() {
-    Curve curve = product();
-    while (const char symbol = take("+-")) curve = call(symbol, std::move(curve), product());
-    return curve;
-  }
-
-  Curve product() {
-    Curve curve = power();
-    while (const char symbol = take("*/")) curve = call(symbol, std::move(curve), power());
-    return curve;
-  }
-
-  Curve power() {
-    count(1);
-    if (take("-") != 0) return call('-', constant(0), power());
-    Curve base = operand();
-    return take("^") != 0 ? call('^', std::move(base), power()) : base;
-  }
-
-  Curve operand() {
-    if (take("(") != 0) {
-      Curve inner = sum();
-      close();
-      return inner;
-    }
-    if (!rest_.empty() && std::isalpha(static_cast<unsigned char>(rest_[0])) != 0) return named();
-    double value = 0;
-    const auto parsed = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
-    require(parsed.ec == std::errc(), "expected a number, a name or '(' at '{:.20}'", rest_);
-    rest_.remove_prefix(parsed.ptr - rest_.data());
-    return constant(value);
-  }
-
-  Curve named() {
-    const auto* end = std::ranges::find_if(
-        rest_, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; });
-    const std::string_view name(rest_.begin(), end);
-    rest_.remove_prefix(name.size());
-    if (take("(") != 0) {
-      std::vector<Curve> arguments;
-      do {
-        arguments.push_back(sum());
-      } while (take(",") != 0);
-      close();
-      return call(name, std::move(arguments));
-    }
-    const auto found = formulas_.names_.find(name);
-    require(found != formulas_.names_.end(),
-            "'{}' is not defined; use g, u, g_min, g_max, t, kelvin, programming_alpha, read_alpha "
-            "or an earlier name of \"define\"",
-            name);
-    count(found->second.terms);
-    return found->second.curve;
-  }
-
-  void close() { require(take(")") != 0, "expected ')' at '{:.20}'", rest_); }
-
-  Formulas& formulas_;
-  std::string_view rest_;
-};
 
 Formulas::Formulas() {
   const auto condition = [this](const char* name, double Conditions::*member) {
@@ -178,7 +77,37 @@ Formulas::Formulas() {
 
 Curve Formulas::parse(std::string_view text) {
   terms_ = 0;
-  return Parser(*this, text).whole();
+  return curve_of(parse_formula(text));
+}
+
+Curve Formulas::curve_of(const Formula& formula) {
+  using enum Formula::Kind;
+  require(formula.kind != text, "'{}' in quotes is not a number", formula.word);
+  if (formula.kind == name) return look_up(formula.word);
+  if (formula.kind != operation) count(1);
+  if (formula.kind == number) {
+    return [value = formula.number](double, const Conditions&) { return value; };
+  }
+  std::vector<Curve> arguments;
+  arguments.reserve(formula.operands.size());
+  for (const Formula& operand : formula.operands) arguments.push_back(curve_of(operand));
+  return call(formula.word, std::move(arguments));
+}
+
+Curve Formulas::look_up(const std::string& name) {
+  const auto found = names_.find(name);
+  require(found != names_.end(),
+          "'{}' is not defined; use g, u, g_min, g_max, t, kelvin, programming_alpha, read_alpha "
+          "or an earlier name of \"define\"",
+          name);
+  count(found->second.terms);
+  return found->second.curve;
+}
+
+void Formulas::count(int terms) {
+  terms_ += terms;
+  require(terms_ <= kMostFormulaTerms, "the formula has over {} terms; use a table",
+          kMostFormulaTerms);
 }
 
 void Formulas::define(const std::string& name, const std::function<Curve()>& make) {

@@ -5,10 +5,11 @@
 #include <string_view>
 
 #include "acim/analog/device.hpp"
+#include "acim/base/formula.hpp"
 
 namespace acim::analog {
 
-/// The names that a device file's formulas can use, and the parser of those formulas.
+/// The names that a device file's formulas can use, and the curves that formulas describe.
 class Formulas {
  public:
   Formulas();
@@ -18,11 +19,14 @@ class Formulas {
   void define(const std::string& name, const std::function<Curve()>& make);
 
  private:
-  class Parser;
   struct Named {
     Curve curve;
     int terms = 1;
   };
+
+  Curve curve_of(const Formula& formula);
+  Curve look_up(const std::string& name);
+  void count(int terms);
 
   std::map<std::string, Named, std::less<>> names_;
   int terms_ = 0;  ///< evaluated by the latest formula, with its names written out

@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "acim/base/formula.hpp"
+
 namespace acim::study::sweep {
 
 /// A condition on parameters and results, such as "adc.count * adc.bits <= 1024 or top1 > 0.9".
@@ -23,7 +25,10 @@ class Constraint {
   std::optional<bool> holds(const Lookup& lookup) const;
 
  private:
+  std::string place() const { return "constraint '" + text_ + "'"; }
+
   std::string text_;
+  Formula condition_;
   std::vector<std::string> names_;
 };
 
