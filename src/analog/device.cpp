@@ -5,9 +5,9 @@
 #include <mutex>
 #include <set>
 
-#include "acim/base/document.hpp"
 #include "acim/base/embedded.hpp"
 #include "acim/base/error.hpp"
+#include "acim/base/files.hpp"
 #include "acim/base/text.hpp"
 #include "analog/device_file.hpp"
 

@@ -11,7 +11,6 @@
 #include <memory>
 #include <utility>
 
-#include "acim/base/document.hpp"
 #include "acim/base/error.hpp"
 #include "acim/base/replace.hpp"
 #include "acim/base/signals.hpp"

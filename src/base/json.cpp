@@ -7,8 +7,8 @@
 #include <sstream>
 #include <unordered_set>
 
-#include "acim/base/document.hpp"
 #include "acim/base/error.hpp"
+#include "acim/base/files.hpp"
 #include "acim/base/text.hpp"
 
 namespace acim {
@@ -85,10 +85,6 @@ class Builder final : public nlohmann::json_sax<Json> {
   std::vector<Container> open_;
 };
 
-std::string dump(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 /// The library sets up a serialiser for each value, which takes longer than most need.
 void write_string(const std::string& string, std::string& text) {
   const auto is_plain = [](char letter) {
@@ -97,7 +93,7 @@ void write_string(const std::string& string, std::string& text) {
   if (std::ranges::all_of(string, is_plain)) {
     ((text += '"') += string) += '"';
   } else {
-    text += dump(string);
+    text += compact_json(string);
   }
 }
 
@@ -113,7 +109,7 @@ void write_primitive(const Json& value, std::string& text) {
   } else if (value.is_number_integer()) {
     write_integer(value.get<Json::number_integer_t>());
   } else {
-    text += dump(value);
+    text += compact_json(value);
   }
 }
 
@@ -190,6 +186,10 @@ std::string format_json(const Json& value) {
   return text += '\n';
 }
 
+std::string compact_json(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 void append_member(Json& object, std::string key, Json value) {
   if (object.is_null()) object = Json::object();
   auto& members = object.get_ref<Json::object_t&>();
@@ -236,7 +236,7 @@ void JsonReader::expect(bool holds, std::string_view kind) const {
   if (holds) return;
   const std::string container = is_list() ? "a list" : "an object";
   refuse(fmt::format("expected {}, not {}", kind,
-                     value_->is_primitive() ? dump(*value_).substr(0, 60) : container));
+                     value_->is_primitive() ? compact_json(*value_).substr(0, 60) : container));
 }
 
 JsonReader JsonReader::inner(const Json& value, std::string path) const {
@@ -252,7 +252,7 @@ JsonReader JsonReader::member(const std::string& key, const Json& value) const {
   return reader;
 }
 
-void JsonReader::allow_keys(std::initializer_list<std::string_view> keys) const {
+void JsonReader::allow_keys(std::span<const std::string_view> keys) const {
   expect(is_object(), "an object");
   for (auto item = value_->begin(); item != value_->end(); ++item) {
     if (std::ranges::find(keys, item.key()) != keys.end()) continue;
@@ -301,14 +301,14 @@ Index JsonReader::integer(Index least, Index most) const {
     const bool wrapped = value < 0 && value_->is_number_unsigned();
     if (!wrapped && least <= value && value <= most) return value;
   }
-  return within(where(), [&] { return parse_integer(dump(*value_), least, most); });
+  return within(where(), [&] { return parse_integer(compact_json(*value_), least, most); });
 }
 
 double JsonReader::number(double least, double most) const {
   expect(is_number(), "a number");
   const auto value = value_->get<double>();
   if (least <= value && value <= most) return value;
-  return within(where(), [&] { return parse_number(dump(*value_), least, most); });
+  return within(where(), [&] { return parse_number(compact_json(*value_), least, most); });
 }
 
 bool JsonReader::flag() const {
@@ -324,7 +324,7 @@ std::string JsonReader::text() const {
 std::string JsonReader::spelling() const {
   expect(value_->is_primitive(), "one value");
   if (is_null()) return "none";
-  return is_text() ? text() : dump(*value_);
+  return is_text() ? text() : compact_json(*value_);
 }
 
 std::vector<Index> JsonReader::integers() const {

@@ -37,7 +37,7 @@ std::size_t unlikeness(const std::string& typed, const std::string& known) {
 template <class T>
 std::optional<T> parse_whole(std::string_view text) {
   text = trimmed(text);
-  if (text.starts_with('+')) text.remove_prefix(1);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   T value{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
@@ -113,11 +113,15 @@ std::string suggest(std::string_view name, std::span<const std::string> known) {
   return "use one of " + join(known);
 }
 
-double parse_number(std::string_view text, double least, double most) {
+std::optional<double> as_number(std::string_view text) {
   const std::optional<double> value = parse_whole<double>(text);
-  if (!value || !std::isfinite(*value)) {
+  return value && std::isfinite(*value) ? value : std::nullopt;
+}
+
+double parse_number(std::string_view text, double least, double most) {
+  const std::optional<double> value = as_number(text);
+  if (!value)
     fail<InputError>("'{}' is not a number; write it like 2.5 or 1e-3, with no unit", text);
-  }
   require(least <= *value && *value <= most, "{} is out of range; use {:g} to {:g}", text, least,
           most);
   return *value;

@@ -1,7 +1,6 @@
 #include "acim/base/trace.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <deque>
 #include <filesystem>
 #include <map>
@@ -54,20 +53,20 @@ class AllWriters final : public TraceWriter {
 
 Range parse_cycle_range(std::string_view text) {
   const std::size_t colon = text.find(':');
-  bool valid = colon != std::string_view::npos;
-  const auto read = [&](std::string_view digits, Cycle& cycle) {
-    if (digits.empty()) return;
-    const char* end = digits.data() + digits.size();
-    const std::from_chars_result result = std::from_chars(digits.data(), end, cycle);
-    valid = valid && result.ec == std::errc{} && result.ptr == end;
-  };
   Range cycles = TraceOptions{}.cycles;
-  read(text.substr(0, colon), cycles.first);
-  read(text.substr(colon + 1), cycles.end);
-  require(valid && cycles.first >= 0 && !cycles.empty(),
-          "'{}' is not a range of cycles; write FIRST:END with FIRST below END, as in 1000:5000, "
-          "1000: or :5000",
-          text);
+  const auto read = [](std::string_view number, Cycle& cycle) {
+    if (!number.empty()) cycle = parse_integer(number, 0, std::numeric_limits<Cycle>::max());
+  };
+  const std::string refusal = fmt::format(
+      "'{}' is not a range of cycles; write FIRST:END with FIRST below END, as in 1000:5000, "
+      "1000: or :5000",
+      text);
+  require(colon != std::string_view::npos, "{}", refusal);
+  within(refusal, [&] {
+    read(text.substr(0, colon), cycles.first);
+    read(text.substr(colon + 1), cycles.end);
+  });
+  require(!cycles.empty(), "{}", refusal);
   return cycles;
 }
 

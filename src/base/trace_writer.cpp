@@ -10,6 +10,7 @@
 
 #include "acim/base/files.hpp"
 #include "acim/base/replace.hpp"
+#include "acim/base/text.hpp"
 
 namespace acim {
 namespace {
@@ -199,22 +200,10 @@ class Vcd final : public TraceWriter {
     int value;
   };
 
-  static std::vector<std::string> scopes_of(const std::string& block) {
-    std::vector<std::string> scopes(1);
-    for (const char letter : block) {
-      if (letter == '.') {
-        scopes.emplace_back();
-      } else {
-        scopes.back() += letter;
-      }
-    }
-    return scopes;
-  }
-
   void declare_signals() {
     std::map<std::vector<std::string>, std::vector<int>> by_scope;
     for (int signal = 0; signal < std::ssize(signals_); ++signal) {
-      by_scope[scopes_of(signals_[signal].block)].push_back(signal);
+      by_scope[split(signals_[signal].block, '.')].push_back(signal);
     }
     std::span<const std::string> open;
     for (const auto& [scopes, members] : by_scope) {

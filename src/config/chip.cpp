@@ -62,8 +62,6 @@ std::vector<int> Chip::digital_nodes() const {
 
 void Chip::check_layers(std::span<const std::string> all,
                         std::span<const std::string> on_arrays) const {
-  if (layers.empty()) return;
-  const std::vector<Parameter> of_arrays = parameters(analog);
   for (const LayerSetting& setting : layers) {
     const auto matches = [&](const std::string& layer) {
       return matches_glob(setting.pattern, layer);
@@ -71,7 +69,7 @@ void Chip::check_layers(std::span<const std::string> all,
     if (std::ranges::any_of(on_arrays, matches)) continue;
     require(std::ranges::any_of(all, matches), "{} matches no layer; {} (--all-layers lists them)",
             setting.key(), suggest(setting.pattern, all));
-    require(std::ranges::count(of_arrays, setting.parameter.key, &Parameter::key) == 0,
+    require(!is_analog_key(setting.parameter.key),
             "{} would have no effect: no layer of that name uses an array", setting.key());
   }
 }

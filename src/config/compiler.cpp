@@ -12,7 +12,7 @@ void MapperConfig::describe(Fields& fields) {
   fields.choice({"weights_on", compile, "",
                  "What multiplies by constant weights; auto is the analog arrays, and the digital "
                  "tiles for what those cannot hold"},
-                weights_on, {"auto", "analog", "digital", "simd"});
+                weights_on, kUnitNames);
   fields.flag({"replicate", compile, "", "Copy slow layers, so that the copies share their pixels"},
               replicate);
   fields.number({"max_replicas", compile, "", "Most copies of a layer"}, &max_replicas,
@@ -32,7 +32,7 @@ void MapperConfig::describe(Fields& fields) {
 
 void LayerMapping::describe(Fields& fields) {
   fields.choice({"unit", compile, "", "What computes the layer, if it is a product"}, unit,
-                {"auto", "analog", "digital", "simd"});
+                kUnitNames);
   fields.number({"rows", compile, "", "Terms of the reduction in each of the layer's K shards"},
                 &rows, {1, 1 << 30});
   fields.number({"columns", compile, "", "Output channels in each of the layer's N shards"},

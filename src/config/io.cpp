@@ -7,7 +7,6 @@
 #include "acim/base/embedded.hpp"
 #include "acim/base/error.hpp"
 #include "acim/base/text.hpp"
-#include "config/keys.hpp"
 
 namespace acim::config {
 namespace {
@@ -15,18 +14,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMostAncestors = 16;
-
-void assign_unchecked(Chip& chip, std::span<const Setting> settings) {
-  std::vector<Setting> chip_wide;
-  for (const Setting& setting : settings) {
-    if (setting.key.starts_with(kLayersPrefix)) {
-      chip.layers.push_back(parse_layer_setting(setting));
-    } else {
-      chip_wide.push_back(setting);
-    }
-  }
-  assign([&](Fields& fields) { chip.describe(fields); }, chip_wide);
-}
 
 /// Reads one description, after those that it extends.
 class SheetReader {
@@ -68,7 +55,7 @@ class SheetReader {
         collect(member, member.key());
       }
     }
-    assign_unchecked(sheet_.chip, settings_);
+    apply_unchecked(sheet_.chip, settings_);
   }
 
  private:
@@ -155,8 +142,20 @@ Chip load_chip(std::string_view name_or_file, std::span<const Setting> settings)
   return load_data_sheet(name_or_file, settings).chip;
 }
 
+void apply_unchecked(Chip& chip, std::span<const Setting> settings) {
+  std::vector<Setting> chip_wide;
+  for (const Setting& setting : settings) {
+    if (setting.key.starts_with(kLayersPrefix)) {
+      chip.layers.push_back(parse_layer_setting(setting));
+    } else {
+      chip_wide.push_back(setting);
+    }
+  }
+  assign([&](Fields& fields) { chip.describe(fields); }, chip_wide);
+}
+
 void apply_settings(Chip& chip, std::span<const Setting> settings) {
-  assign_unchecked(chip, settings);
+  apply_unchecked(chip, settings);
   chip.check();
 }
 

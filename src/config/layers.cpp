@@ -42,6 +42,11 @@ void LayerConfig::describe(Fields& fields) {
   fields.section("mapping", mapping);
 }
 
+bool is_analog_key(std::string_view key) {
+  static const std::vector<Parameter> kKnown = parameters(AnalogConfig{});
+  return std::ranges::find(kKnown, key, &Parameter::key) != kKnown.end();
+}
+
 bool can_differ_by_layer(std::string_view key) {
   static const std::vector<Parameter> kKnown = parameters(LayerConfig{});
   return std::ranges::find(kKnown, key, &Parameter::key) != kKnown.end() &&

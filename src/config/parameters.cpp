@@ -8,7 +8,7 @@
 
 #include "acim/base/error.hpp"
 #include "acim/base/text.hpp"
-#include "config/keys.hpp"
+#include "acim/config/layers.hpp"
 
 namespace acim::config {
 namespace {
@@ -29,8 +29,6 @@ Value to_value(const T& number) {
   }
 }
 
-Index whole_limit(double limit) { return static_cast<Index>(std::clamp(limit, -0x1p62, 0x1p62)); }
-
 template <class T>
 void parse_into(T& number, std::string_view text, Limits limits) {
   if constexpr (kOptional<T>) {
@@ -38,8 +36,8 @@ void parse_into(T& number, std::string_view text, Limits limits) {
     number.reset();
     if (word != "none" && word != "null") parse_into(number.emplace(), text, limits);
   } else if constexpr (std::is_integral_v<T>) {
-    number =
-        static_cast<T>(parse_integer(text, whole_limit(limits.least), whole_limit(limits.most)));
+    number = static_cast<T>(
+        parse_integer(text, static_cast<Index>(limits.least), static_cast<Index>(limits.most)));
   } else {
     number = parse_number(text, limits.least, limits.most);
   }
@@ -144,9 +142,8 @@ std::string spell_number(double number) {
   char* const first = brief.data();
   char* const end =
       std::to_chars(first, first + brief.size(), number, std::chars_format::general, 6).ptr;
-  double read = 0;
-  std::from_chars(first, end, read);
-  return read == number ? std::string(first, end) : fmt::format("{}", number);
+  const std::string text(first, end);
+  return as_number(text) == number ? text : fmt::format("{}", number);
 }
 
 }  // namespace
@@ -163,6 +160,12 @@ std::string spell(const Value& value) {
         }
       },
       value);
+}
+
+std::string usual_key(std::string_view key) {
+  std::string lowered = lower_case(key);
+  if (!lowered.starts_with(kLayersPrefix)) return lowered;
+  return std::string(kLayersPrefix).append(key.substr(kLayersPrefix.size()));
 }
 
 Setting parse_setting(std::string_view text, std::string place) {

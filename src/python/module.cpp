@@ -75,10 +75,8 @@ struct AnalogChip {
             chip.name);
     analog = chip.analog;
     for (const config::LayerSetting& setting : chip.layers) unused.push_back(setting.key());
-    const std::vector<config::Parameter> known = config::parameters(analog);
     for (const config::Setting& setting : settings) {
-      if (!setting.key.starts_with(config::kLayersPrefix) &&
-          std::ranges::count(known, setting.key, &config::Parameter::key) == 0)
+      if (!setting.key.starts_with(config::kLayersPrefix) && !config::is_analog_key(setting.key))
         unused.push_back(setting.key);
     }
   }

@@ -14,11 +14,6 @@ using config::DataSheet;
 using config::Parameter;
 using enum Table::Align;
 
-std::string stage_of(const Parameter& parameter) {
-  constexpr std::array kNames{"compile", "program", "run"};
-  return kNames.at(static_cast<std::size_t>(parameter.field.stage));
-}
-
 std::string section_of(const Parameter& parameter) {
   const std::size_t dot = parameter.key.find('.');
   return dot == std::string::npos ? "chip" : parameter.key.substr(0, dot);
@@ -59,8 +54,8 @@ std::string markdown_rows(const DataSheet& sheet, const std::vector<Parameter>& 
     const config::Provenance provenance = provenance_of(sheet, parameter);
     text += fmt::format("| `{}`{} | {} | {} | {} | {} | {}{}{} |\n", parameter.key,
                         config::can_differ_by_layer(parameter.key) ? " †" : "",
-                        value_with_unit(parameter), parameter.allowed, stage_of(parameter),
-                        parameter.field.meaning, provenance.kind,
+                        value_with_unit(parameter), parameter.allowed,
+                        stage_name(parameter.field.stage), parameter.field.meaning, provenance.kind,
                         provenance.source.empty() ? "" : ": ", provenance.source);
   }
   return text;
@@ -89,7 +84,7 @@ std::string chip_as_text(const DataSheet& sheet) {
     if (std::exchange(section, section_of(parameter)) != section_of(parameter)) text += '\n';
     const config::Provenance provenance = provenance_of(sheet, parameter);
     text += fmt::format("{:<62} {:<8} {}\n", parameter.key + " = " + value_with_unit(parameter),
-                        stage_of(parameter), provenance.kind);
+                        stage_name(parameter.field.stage), provenance.kind);
     text += wrap(indent, fmt::format("{} ({})", parameter.field.meaning, parameter.allowed));
     if (!provenance.source.empty()) text += wrap(indent + "Source: ", provenance.source);
   }

@@ -23,7 +23,6 @@ using Measure = AccuracyTarget::Measure;
 constexpr std::array<std::string_view, 3> kMeasureNames{"top1", "float_error", "perplexity"};
 constexpr std::array<std::string_view, 3> kTargetOptions{"--target-top1", "--target-error",
                                                          "--target-perplexity"};
-constexpr std::array<std::string_view, 4> kUnitNames{"auto", "analog", "digital", "simd"};
 /// An RMS error over whole outputs ranks layers long before an accuracy would.
 constexpr Index kRankingSamples = 32;
 
@@ -165,7 +164,7 @@ class LayerMover {
       const Unit unit = moves ? Unit::digital : chip_.for_layer(layer).mapping.unit;
       if (move.chip.for_layer(layer).mapping.unit == unit) continue;
       move.settings.push_back(fmt::format("{}{}.mapping.unit={}", config::kLayersPrefix, pattern,
-                                          kUnitNames.at(static_cast<std::size_t>(unit))));
+                                          config::kUnitNames.at(static_cast<std::size_t>(unit))));
       move.chip = config::with_settings(std::move(move.chip), {move.settings.back()});
     }
     drop_idle_settings(move, on_arrays);
@@ -174,10 +173,9 @@ class LayerMover {
 
  private:
   static void drop_idle_settings(Move& move, std::span<const std::string> on_arrays) {
-    const std::vector<config::Parameter> analog = config::parameters(move.chip.analog);
     const auto is_idle = [&](const config::LayerSetting& setting) {
       const auto matches = [&](const auto& layer) { return matches_glob(setting.pattern, layer); };
-      return std::ranges::count(analog, setting.parameter.key, &config::Parameter::key) > 0 &&
+      return config::is_analog_key(setting.parameter.key) &&
              std::ranges::none_of(on_arrays, matches);
     };
     for (const config::LayerSetting& setting : move.chip.layers) {

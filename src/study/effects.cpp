@@ -17,9 +17,8 @@ Chip rebuilt(const Chip& chip, const AnalogConfig& shared, std::span<const std::
              const std::function<AnalogConfig(const std::string& layer)>& own) {
   Chip changed = chip;
   changed.analog = shared;
-  const std::vector<config::Parameter> usual = config::parameters(shared);
-  std::erase_if(changed.layers, [&](const config::LayerSetting& setting) {
-    return std::ranges::count(usual, setting.parameter.key, &config::Parameter::key) > 0;
+  std::erase_if(changed.layers, [](const config::LayerSetting& setting) {
+    return config::is_analog_key(setting.parameter.key);
   });
   for (const std::string& layer : widest_pattern_first({layers.begin(), layers.end()})) {
     const AnalogConfig target = own(layer);

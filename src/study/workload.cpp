@@ -44,10 +44,8 @@ void refuse_idle_settings(const config::Chip& chip, std::span<const config::Sett
       {"mapper.max_replicas", "mapper.replicate", chip.mapper.replicate},
       {"mapper.max_pixels", "mapper.pack_pixels", chip.mapper.pack_pixels},
   }};
-  const std::vector<config::Parameter> of_arrays =
-      chip.analog_tiles() == 0 ? config::parameters(chip.analog) : std::vector<config::Parameter>{};
   for (const config::Setting& setting : settings) {
-    require(std::ranges::count(of_arrays, setting.key, &config::Parameter::key) == 0,
+    require(chip.analog_tiles() > 0 || !config::is_analog_key(setting.key),
             "{} would have no effect, because every tile is digital; see digital.tiles and "
             "digital.everywhere",
             setting.key);

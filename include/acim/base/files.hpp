@@ -14,6 +14,8 @@ namespace acim {
 /// All of a file or a pipe, up to 2 GiB.
 std::string read_file(const std::filesystem::path& file);
 
+/// The text of a JSON or CSV file, up to 512 MiB: parsed, it takes many times its size.
+std::string read_document(const std::filesystem::path& file);
 /// Writes all of `bytes` or nothing.
 void write_file(const std::filesystem::path& file, std::string_view bytes);
 

@@ -25,6 +25,8 @@ Json parse_json(std::string_view text, std::string_view place);
 /// Indented, with each short list or record on one line and a newline at the end.
 std::string format_json(const Json& value);
 
+/// On one line. Both replace bytes that are not UTF-8.
+std::string compact_json(const Json& value);
 /// Adds a key that is known to be new in constant time, where operator[] would search.
 void append_member(Json& object, std::string key, Json value);
 
@@ -52,7 +54,10 @@ class JsonReader {
   bool is_object() const;
 
   /// Refuses any other key, naming the nearest of these.
-  void allow_keys(std::initializer_list<std::string_view> keys) const;
+  void allow_keys(std::span<const std::string_view> keys) const;
+  void allow_keys(std::initializer_list<std::string_view> keys) const {
+    allow_keys(std::span(keys));
+  }
   JsonReader operator[](std::string_view key) const;
   /// Empty if the key is absent or null.
   std::optional<JsonReader> find(std::string_view key) const;

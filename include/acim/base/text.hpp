@@ -23,6 +23,9 @@ bool matches_glob(std::string_view pattern, std::string_view text);
 /// "did you mean 'x'?" if one of `known` is close to `name`, else a short list of them.
 std::string suggest(std::string_view name, std::span<const std::string> known);
 
+/// Nothing unless all of `text` is one finite number.
+std::optional<double> as_number(std::string_view text);
+
 // These accept any letter case, and 1e3 for 1000. They throw InputError with what is allowed.
 double parse_number(std::string_view text, double least, double most);
 Index parse_integer(std::string_view text, Index least, Index most);

@@ -6,6 +6,7 @@ namespace acim::config {
 
 /// What computes a product.
 enum class Unit { automatic, analog, digital, simd };
+inline constexpr std::array<std::string_view, 4> kUnitNames{"auto", "analog", "digital", "simd"};
 
 struct MapperConfig {
   enum class Objective { throughput, latency, energy };

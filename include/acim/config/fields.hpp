@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <initializer_list>
 #include <optional>
 #include <span>
@@ -18,6 +19,11 @@ enum class Stage {
   run,
 };
 
+constexpr std::string_view stage_name(Stage stage) {
+  return std::array{"compile", "program", "run"}.at(static_cast<std::size_t>(stage));
+}
+
+/// Both are allowed. Those of an integer are whole, and fit an Index.
 struct Limits {
   double least = 0;
   double most = 0;

@@ -36,7 +36,9 @@ Chip load_chip(std::string_view name_or_file, std::span<const Setting> settings 
 
 /// Changes a chip and checks it. Keys may be `layers.<name or glob>.<key>`.
 void apply_settings(Chip& chip, std::span<const Setting> settings);
-/// The same from "KEY=VALUE" texts, as in `with_settings({}, {"noc.width=2"})`.
+/// Checks each value, but not whether they suit each other, for a chip that will get more settings.
+void apply_unchecked(Chip& chip, std::span<const Setting> settings);
+/// As apply_settings, from "KEY=VALUE" texts, as in `with_settings({}, {"noc.width=2"})`.
 Chip with_settings(Chip chip, const std::vector<std::string>& settings);
 
 /// Reads a description that is part of another file, which lies in `folder`.

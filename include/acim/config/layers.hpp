@@ -31,6 +31,8 @@ struct LayerSetting {
 /// Splits the key at the parameter's name, since layer names have dots too, and checks the value.
 LayerSetting parse_layer_setting(const Setting& setting);
 
+/// Whether `key` is a parameter of AnalogConfig.
+bool is_analog_key(std::string_view key);
 /// False for what all layers in an array must share.
 bool can_differ_by_layer(std::string_view key);
 

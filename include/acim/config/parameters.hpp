@@ -34,6 +34,8 @@ struct Setting {
   std::filesystem::path folder{};  ///< where a relative file name in `value` starts from
 };
 
+/// A key in lower case, unless it holds a layer's name, where letter case counts.
+std::string usual_key(std::string_view key);
 /// Reads "KEY=VALUE".
 Setting parse_setting(std::string_view text, std::string place = "--set");
 std::vector<Setting> parse_settings(const std::vector<std::string>& texts);

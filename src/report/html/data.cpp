@@ -61,16 +61,13 @@ std::vector<CsvRow> read_points(const std::filesystem::path& file) {
   });
 }
 
-std::string compact(const Json& data) {
-  return data.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 }  // namespace
 
 std::string run_page_data(const std::filesystem::path& result_file) {
   const result::Result result = result::read_result(result_file);
-  return fmt::format(R"({{"roofs": {}, "digital": {}, "result": {}}})", compact(tile_roofs(result)),
-                     compact(digital_tiles(result.chip)), result::format_result(result));
+  return fmt::format(R"({{"roofs": {}, "digital": {}, "result": {}}})",
+                     compact_json(tile_roofs(result)), compact_json(digital_tiles(result.chip)),
+                     result::format_result(result));
 }
 
 std::string sweep_page_data(const std::filesystem::path& sweep_file,
@@ -83,7 +80,7 @@ std::string sweep_page_data(const std::filesystem::path& sweep_file,
     data["objectives"].push_back({{"name", objective["name"].text()}, {"maximise", maximise}});
   }
   data["table"] = read_points(points_file);
-  return compact(data);
+  return compact_json(data);
 }
 
 }  // namespace acim::report

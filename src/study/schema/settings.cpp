@@ -28,10 +28,7 @@ class Declarer final : public config::Fields {
   template <class T>
   static Json number_shape(const T& /*member*/, config::Limits limits) {
     if constexpr (std::is_floating_point_v<T>) return schema::number(limits.least, limits.most);
-    const auto whole = [](double limit) {
-      return static_cast<Index>(std::clamp(limit, -0x1p62, 0x1p62));
-    };
-    return integer(whole(limits.least), whole(limits.most));
+    return integer(static_cast<Index>(limits.least), static_cast<Index>(limits.most));
   }
   template <class T>
   static Json number_shape(const std::optional<T>& /*member*/, config::Limits limits) {
@@ -44,11 +41,9 @@ class Declarer final : public config::Fields {
   }
 
   void add(const config::Field& field, Json shape, bool is_number = false) {
-    constexpr std::array kStages{"compile", "program", "run"};
     declared.push_back({path(field),
                         fmt::format("{} ({}{}a {} parameter)", field.meaning, field.unit,
-                                    field.unit.empty() ? "" : "; ",
-                                    kStages.at(static_cast<std::size_t>(field.stage))),
+                                    field.unit.empty() ? "" : "; ", stage_name(field.stage)),
                         std::move(shape), is_number});
   }
 };

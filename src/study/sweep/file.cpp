@@ -58,12 +58,10 @@ Json objective_shape() {
 }
 
 void allow_keys_of(const Json& shape, const JsonReader& json) {
-  std::vector<std::string> keys;
-  for (const auto& property : shape["properties"].items()) keys.push_back(property.key());
-  for (const JsonReader& member : json.members()) {
-    if (std::ranges::count(keys, member.key()) != 0) continue;
-    json.refuse(fmt::format("unknown key '{}'; {}", member.key(), suggest(member.key(), keys)));
-  }
+  std::vector<std::string_view> keys;
+  for (const auto& property : shape["properties"].get_ref<const Json::object_t&>())
+    keys.emplace_back(property.first);
+  json.allow_keys(keys);
 }
 
 Span read_span(const JsonReader& json) {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "acim/base/error.hpp"
@@ -8,14 +7,6 @@
 #include "study/sweep/space.hpp"
 
 namespace acim::study::sweep {
-
-std::optional<double> as_number(std::string_view text) {
-  double number = 0;
-  const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, number);
-  if (parsed.ec != std::errc() || parsed.ptr != end || !std::isfinite(number)) return std::nullopt;
-  return number;
-}
 
 void add_axis(Request& request, std::string_view text) {
   const config::Setting setting = config::parse_setting(text, "--vary");

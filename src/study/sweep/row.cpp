@@ -9,7 +9,7 @@ std::string encode(const Row& row) {
                   {"reason", row.reason},
                   {"metrics", row.metrics},
                   {"notes", row.notes}};
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return compact_json(json);
 }
 
 Row decode_row(const JsonReader& json) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "acim/base/files.hpp"
+#include "acim/base/text.hpp"
 #include "acim/config/io.hpp"
 #include "acim/study/scoring.hpp"
 #include "graph/model.hpp"
@@ -44,18 +45,6 @@ std::string digest_of_constants(const graph::Body& body) {
     }
   }
   return digest_of(digests);
-}
-
-/// A setting may make sense only with a point's own, so the whole is not checked here.
-config::Chip unchecked_chip(config::Chip chip, const std::vector<config::Setting>& settings) {
-  for (const config::Setting& setting : settings) {
-    if (setting.key.starts_with(config::kLayersPrefix)) {
-      chip.layers.push_back(config::parse_layer_setting(setting));
-    } else {
-      config::assign([&](config::Fields& fields) { chip.describe(fields); }, std::array{setting});
-    }
-  }
-  return chip;
 }
 
 void check_data(const RunRequest& request, const Workload& workload) {
@@ -116,7 +105,8 @@ Sources::Source Sources::open(const RunRequest& request) {
     text += "\ndimension " + size.first + "=" + std::to_string(size.second);
 
   Source source;
-  const config::Chip chip = unchecked_chip(workload.chip(), request.settings);
+  config::Chip chip = workload.chip();
+  config::apply_unchecked(chip, request.settings);  // one may make sense only with a point's own
   text += "\nchip " + chip.name + "\n";
   for (const config::Parameter& parameter : config::parameters(chip)) {
     text += describe_parameter(parameter.key, parameter);

@@ -257,7 +257,7 @@ config::Parameter parameter_of(const config::Setting& setting) {
   if (setting.key.starts_with(config::kLayersPrefix))
     return config::parse_layer_setting(setting).parameter;
   config::Chip chip;
-  config::assign([&](config::Fields& fields) { chip.describe(fields); }, std::array{setting});
+  config::apply_unchecked(chip, std::array{setting});
   const std::vector<config::Parameter> all = config::parameters(chip);
   return *std::ranges::find(all, lower_case(setting.key), &config::Parameter::key);
 }

@@ -62,6 +62,5 @@ class Space {
 config::Parameter parameter_of(const config::Setting& setting);
 /// A preset's name as it is, or a file's from `folder`.
 std::string chip_in(const std::filesystem::path& folder, const std::string& name);
-std::optional<double> as_number(std::string_view text);
 
 }  // namespace acim::study::sweep
