@@ -1,6 +1,7 @@
 #include "acim/artifact/geometry.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "acim/base/lists.hpp"
@@ -75,6 +76,55 @@ std::vector<kernel::Walk> walks_over(const Program& program, const Task& task, i
       walks.push_back(make_walk(program, task, walk));
   }
   return walks;
+}
+
+/// After `steps` of its own, a task reads a tensor in the same way, but `tokens` further on.
+struct Period {
+  Index steps = 0;
+  Index tokens = 0;
+};
+
+/// There is one if the outermost loop moves every read of the tensor alike, and no guard.
+std::optional<Period> period_of(const Task& task, int tensor, Index token) {
+  const Shape& loops = task.operation.loops;
+  int outer = 0;
+  while (outer < task.step_loops && loops[outer] == 1) ++outer;
+  if (outer == task.step_loops) return {};
+  std::optional<Index> stride;
+  for (int walk = 0; walk < walk_count(task); ++walk) {
+    const kernel::Operand& read = walked_operand(task, walk);
+    if (read.tensor != tensor) continue;
+    const auto moves = [&](const kernel::Guard& guard) { return guard.index.strides[outer] != 0; };
+    if (!stride) stride = read.address.strides[outer];
+    if (stride != read.address.strides[outer] || std::ranges::any_of(read.guards, moves)) return {};
+  }
+  if (!stride) return {};
+  const Index inner = element_count({loops.begin() + outer + 1, loops.begin() + task.step_loops});
+  const Index for_tokens = token / std::gcd(*stride, token);
+  const Index for_steps = task.step_stride / std::gcd(inner, task.step_stride);
+  if (for_steps > loops[outer] / for_tokens) return {};
+  const Index turns = for_tokens * for_steps;
+  return Period{turns * inner / task.step_stride, turns * *stride / token};
+}
+
+/// The first token that each step reads and the one past its last, or `tokens` and 0 for none.
+void find_tokens_read(const Program& program, const Task& task, int tensor, Index tokens,
+                      std::vector<Index>& firsts, std::vector<Index>& ends) {
+  const std::vector<kernel::Walk> walks = walks_over(program, task, tensor);
+  const Index token = program.flows[tensor].token_elements;
+  const Index steps = std::ssize(firsts);
+  Period period = period_of(task, tensor, token).value_or(Period{steps, 0});
+  for (Index step = 0; step < std::min(period.steps, steps); ++step) {
+    Range reach;
+    for (const kernel::Walk& walk : walks) reach = hull(reach, walk.reach(nest_step(task, step)));
+    firsts[step] = reach.empty() ? tokens : floor_div(reach.first, token);
+    ends[step] = reach.empty() ? 0 : floor_div(reach.end + token - 1, token);
+    if (reach.empty()) period.steps = steps;
+  }
+  for (Index step = period.steps; step < steps; ++step) {
+    firsts[step] = firsts[step - period.steps] + period.tokens;
+    ends[step] = ends[step - period.steps] + period.tokens;
+  }
 }
 
 bool writes_into(const Program& program, const Task& task, const Buffer& buffer) {
@@ -166,19 +216,11 @@ std::vector<int> constants_read(const Program& program, const Task& task) {
 }
 
 Demand demand(const Program& program, const Task& task, int tensor) {
-  const std::vector<kernel::Walk> walks = walks_over(program, task, tensor);
-  const Index token = program.flows[tensor].token_elements;
   const Index tokens = tokens_per_sample(program, tensor);
   const Index steps = step_count(task);
   Demand held{std::vector<Index>(steps), std::vector<Index>(steps), tokens};
-  Index needed = 0;
-  for (Index step = 0; step < steps; ++step) {
-    Range reach;
-    for (const kernel::Walk& walk : walks) reach = hull(reach, walk.reach(nest_step(task, step)));
-    if (!reach.empty()) needed = std::max(needed, ceil_div(reach.end, token));
-    held.needed[step] = needed;
-    held.done_with[step] = reach.empty() ? tokens : floor_div(reach.first, token);
-  }
+  find_tokens_read(program, task, tensor, tokens, held.done_with, held.needed);
+  for (Index most = 0; Index & needed : held.needed) needed = most = std::max(most, needed);
   // Each entry now holds its step's first token; going backwards makes it the least of the later.
   for (Index step = steps - 1; step >= 0; --step) {
     const Index first = std::exchange(held.done_with[step], held.skipped);
