@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "acim/graph/reads.hpp"
 #include "graph/fold.hpp"
 #include "graph/limits.hpp"
 
@@ -17,21 +18,13 @@ using kernel::Value;
 constexpr Index kMostElementsFolded = Index{1} << 30;
 constexpr Index kMostTermsFolded = Index{1} << 35;
 
-bool always_holds(const kernel::Guard& guard, const Shape& loops) {
-  Index low = guard.index.offset;
-  Index high = low;
-  for (std::size_t loop = 0; loop < loops.size(); ++loop) {
-    const Index reach = guard.index.strides[loop] * (loops[loop] - 1);
-    (reach < 0 ? low : high) += reach;
-  }
-  return low >= 0 && high < guard.extent;
-}
-
 /// Keeps the strides of `axes`, which have the given extents, and the guards that can fail.
 void keep_axes(Operand& operand, const Axes& axes, const Shape& extents) {
   operand.address.strides = picked(operand.address.strides, axes);
   for (auto& guard : operand.guards) guard.index.strides = picked(guard.index.strides, axes);
-  std::erase_if(operand.guards, [&](const auto& guard) { return always_holds(guard, extents); });
+  std::erase_if(operand.guards, [&](const kernel::Guard& guard) {
+    return Range{0, guard.extent}.contains(span_of(guard.index, extents));
+  });
   if (operand.guards.empty()) operand.fill = 0;
 }
 
@@ -178,13 +171,11 @@ void Builder::attach(const Term& result, const Nest& nest, Operation& operation)
       const double number = graph_.tensors[view.tensor].constant->at(view.offset);
       require(view.real() || number == std::clamp<double>(number, INT32_MIN, INT32_MAX),
               "the constant {} does not fit the chip's 32-bit integers", number);
-      if (std::isfinite(number)) {
-        return {view.real() ? Value::Kind::real : Value::Kind::integer, 0, number};
-      }
+      if (std::isfinite(number)) return view.real() ? Value::real(number) : Value::integer(number);
     }
     const auto index = std::ranges::find(operation.operands, operand) - operation.operands.begin();
     if (index == std::ssize(operation.operands)) operation.operands.push_back(operand);
-    return {Value::Kind::operand, static_cast<int>(index)};
+    return Value::operand(static_cast<int>(index));
   });
 }
 
@@ -245,10 +236,7 @@ Graph Builder::finish() && {
   std::vector<bool> needed(graph_.tensors.size());
   for (const int tensor : graph_.inputs) needed[tensor] = true;
   for (const int tensor : graph_.outputs) needed[tensor] = true;
-  for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
-    if (!needed[node->output]) continue;
-    for_each_operand(node->operation, [&](const Operand& read) { needed[read.tensor] = true; });
-  }
+  needed = needed_for(std::move(needed), graph_.nodes);
   std::erase_if(graph_.nodes, [&](const kernel::Node& node) { return !needed[node.output]; });
 
   std::vector<int> position(needed.size());
@@ -262,7 +250,7 @@ Graph Builder::finish() && {
   for (int& tensor : graph_.outputs) tensor = position[tensor];
   for (kernel::Node& node : graph_.nodes) {
     node.output = position[node.output];
-    for_each_operand(node.operation, [&](Operand& read) { read.tensor = position[read.tensor]; });
+    for_each_read(node.operation, [&](Operand& read) { read.tensor = position[read.tensor]; });
   }
 
   // Among the nodes that one of the model's became, the layer itself gets the plain name.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "acim/base/text.hpp"
 #include "graph/limits.hpp"
 
 namespace acim::graph {
@@ -98,9 +99,8 @@ std::string Call::choice(std::string_view attribute,
                          std::initializer_list<std::string_view> words) {
   std::string word = optional(attribute, std::string(*words.begin()));
   if (std::ranges::find(words, word) != words.end()) return word;
-  std::string known;
-  for (const std::string_view other : words) known.append(known.empty() ? "" : ", ").append(other);
-  fail<InputError>("{} = '{}' is not supported; use one of {}", attribute, word, known);
+  const std::vector<std::string> known(words.begin(), words.end());
+  fail<InputError>("{} = '{}' is not supported; use one of {}", attribute, word, join(known));
 }
 
 std::optional<Shape> Call::list(std::string_view attribute, std::size_t position) {
@@ -126,7 +126,7 @@ bool Call::wants_output(std::size_t position) const {
 
 void Call::output(const View& view, std::size_t position) {
   require_few_axes(view.rank());
-  element_count(view.shape);
+  element_count(view.shape);  // refuses an absurd shape
   if (wants_output(position)) scope.define(node.outputs[position], view);
 }
 

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <limits>
-#include <numbers>
 
 #include "graph/arrays.hpp"
 
@@ -111,8 +110,7 @@ class DecoderWriter {
 
   View feed_forward(const View& x) {
     const View up = project(shape_.gated ? "gate" : "up", x, shape_.mlp_width);
-    const Term gelu = up * 0.5 * (apply(Function::erf, up * (1 / std::numbers::sqrt2)) + 1);
-    View hidden = map(builder_, shape_.gated ? up * apply(Function::sigmoid, up) : gelu);
+    View hidden = map(builder_, shape_.gated ? up * apply(Function::sigmoid, up) : gelu(up));
     if (shape_.gated) hidden = map(builder_, hidden * project("up", x, shape_.mlp_width));
     return project("down", hidden, shape_.width);
   }

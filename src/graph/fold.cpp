@@ -4,8 +4,8 @@
 #include <array>
 #include <bit>
 
+#include "acim/graph/reads.hpp"
 #include "acim/kernel/routine.hpp"
-#include "graph/view.hpp"
 
 namespace acim::graph {
 namespace {
@@ -75,7 +75,7 @@ class ExactFolder {
   ExactFolder(const Operation& operation, std::span<const kernel::Declaration> tensors)
       : operation_(operation),
         tensors_(tensors),
-        extents_(joined(operation.loops, operation.reduction)),
+        extents_(all_loops(operation)),
         point_(extents_.size()),
         terms_(element_count(operation.reduction)) {}
 
@@ -194,12 +194,12 @@ Tensor fold_exactly(const Operation& operation, std::span<const kernel::Declarat
 
 Tensor fold(const Operation& operation, std::span<const kernel::Declaration> tensors, DType type) {
   require_foldable(operation.loops);
-  require(element_count(joined(operation.loops, operation.reduction)) <= kMostFoldedTerms,
+  require(element_count(all_loops(operation)) <= kMostFoldedTerms,
           "it computes a constant from over 2^34 terms");
   // A table of only the tensors in play keeps folding linear in the size of the model.
   kernel::Node node{"constant", operation, 0};
   std::vector<kernel::Declaration> used{{"result", type, operation.loops, nullptr, {}}};
-  for_each_operand(node.operation, [&](Operand& operand) {
+  for_each_read(node.operation, [&](Operand& operand) {
     used.push_back(tensors[operand.tensor]);
     operand.tensor = static_cast<int>(used.size()) - 1;
   });

@@ -6,12 +6,6 @@
 
 namespace acim::graph {
 
-template <class Action>
-void for_each_operand(kernel::Operation& operation, Action action) {
-  for (kernel::Operand& input : operation.inputs) action(input);
-  for (kernel::Operand& operand : operation.operands) action(operand);
-}
-
 /// Throws InputError if a constant of this shape would be too large to compute at import.
 void require_foldable(const Shape& shape);
 

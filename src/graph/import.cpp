@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <cctype>
 
+#include "acim/base/text.hpp"
 #include "acim/graph/inputs.hpp"
 #include "graph/operators/operators.hpp"
 
@@ -43,10 +43,7 @@ std::string dimension_name(const ModelInput& input, std::size_t axis) {
 
 /// A first axis is the batch, unless the model calls it time, as a recurrent one may.
 bool is_batch(const Dimension& dimension, std::size_t axis) {
-  std::string name = dimension.name;
-  for (char& letter : name) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
+  const std::string name = lower_case(dimension.name);
   const auto mentions = [&](std::string_view word) { return name.find(word) != std::string::npos; };
   if (mentions("seq") || mentions("time")) return false;
   return axis == 0 || name == "batch" || name == "batch_size";

@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
-#include <cmath>
 #include <cstring>
 #include <fstream>
 #include <limits>
 #include <set>
 
 #include "acim/base/files.hpp"
+#include "acim/base/narrow_float.hpp"
 #include "graph/limits.hpp"
 
 namespace acim::graph {
@@ -29,17 +29,6 @@ constexpr Index kOldestOpset = 7;
 constexpr std::uintmax_t kMostFileBytes = std::numeric_limits<std::int32_t>::max();
 
 static_assert(std::endian::native == std::endian::little, "ONNX's raw data is little-endian");
-
-float from_half(std::uint16_t bits) {
-  const int exponent = (bits >> 10) & 31;
-  const int fraction = bits & 1023;
-  float magnitude =
-      std::ldexp(static_cast<float>(exponent == 0 ? 2 * fraction : 1024 + fraction), exponent - 25);
-  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
-  return (bits >> 15) != 0 ? -magnitude : magnitude;
-}
-
-float from_bfloat(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
 
 std::ifstream open(const fs::path& file) {
   std::error_code error;
@@ -93,71 +82,98 @@ std::string read_external(const Proto& proto, const fs::path& folder, Index byte
   });
 }
 
-/// The `count` elements of a tensor, from whichever of its three places holds them.
-template <class Stored, class Field>
-std::vector<Stored> stored_elements(const Proto& proto, const Field& field, Index count,
-                                    const fs::path& folder) {
-  const bool is_external = proto.data_location() == Proto::EXTERNAL;
-  if (!is_external && !proto.has_raw_data()) {
-    require(field.size() == count, "its shape needs {} values, but it has {}", count, field.size());
-    return {field.begin(), field.end()};
+/// Decodes a tensor. It takes the proto's bytes, so that a model is never in memory twice.
+class ConstantReader {
+ public:
+  ConstantReader(Proto& proto, const fs::path& folder)
+      : proto_(proto),
+        folder_(folder),
+        element_(element_type(proto.data_type())),
+        shape_(proto.dims().begin(), proto.dims().end()) {
+    require_storable(shape_);
   }
-  const Index bytes = count * Index{sizeof(Stored)};
-  const std::string external = is_external ? read_external(proto, folder, bytes) : "";
-  const std::string& raw = is_external ? external : proto.raw_data();
-  require(std::ssize(raw) == bytes, "its shape needs {} bytes, but it has {}", bytes, raw.size());
-  std::vector<Stored> elements(count);
-  std::copy_n(raw.data(), bytes, reinterpret_cast<char*>(elements.data()));
-  return elements;
-}
 
-Constant read_constant(const Proto& proto, const fs::path& folder) {
-  const ElementType element = element_type(proto.data_type());
-  const Shape shape(proto.dims().begin(), proto.dims().end());
-  require_storable(shape);
-  const Index count = element_count(shape);
-  const auto stored = [&]<class Stored>(Stored, const auto& field) {
-    return stored_elements<Stored>(proto, field, count, folder);
-  };
-  const auto hold = [&](const auto& elements, auto decode) {
-    auto tensor = std::make_shared<Tensor>(element.held_as, shape);
-    std::ranges::transform(elements, tensor->values<decltype(decode({}))>().begin(), decode);
-    return Constant{std::move(tensor), element};
-  };
-  const auto as = []<class Held>(Held) { return [](Held value) { return value; }; };
-  const auto nibbles = [&](int sign_bit) {
-    const auto bytes =
-        stored_elements<std::uint8_t>(proto, proto.int32_data(), ceil_div(count, 2), folder);
-    std::vector<std::int8_t> elements(count);
-    for (Index at = 0; at < count; ++at) {
-      const int nibble = (bytes[at / 2] >> (at % 2 * 4)) & 15;
-      elements[at] = static_cast<std::int8_t>((nibble ^ sign_bit) - sign_bit);
+  Constant read() && { return {std::make_shared<const Tensor>(decode()), element_}; }
+
+ private:
+  Tensor decode() {
+    const auto& small = proto_.int32_data();
+    switch (proto_.data_type()) {
+      case Proto::FLOAT: return converted<float, float>(proto_.float_data());
+      case Proto::DOUBLE: return converted<double, float>(proto_.double_data());
+      case Proto::FLOAT16: return widened(DType::f16);
+      case Proto::BFLOAT16: return widened(DType::bf16);
+      case Proto::INT8: return converted<std::int8_t, std::int8_t>(small);
+      case Proto::INT16: return converted<std::int16_t, std::int32_t>(small);
+      case Proto::UINT16: return converted<std::uint16_t, std::int32_t>(small);
+      case Proto::INT32: return converted<std::int32_t, std::int32_t>(small);
+      case Proto::UINT32: return converted<std::uint32_t, Index>(proto_.uint64_data());
+      case Proto::INT64: return converted<Index, Index>(proto_.int64_data());
+      case kUint4: return unpacked(0);
+      case kInt4: return unpacked(8);
+      default: return converted<std::uint8_t, std::uint8_t>(small);
     }
-    return elements;
-  };
-  const auto& narrow = proto.int32_data();
-  switch (proto.data_type()) {
-    case Proto::FLOAT: return hold(stored(float{}, proto.float_data()), as(float{}));
-    case Proto::DOUBLE: return hold(stored(double{}, proto.double_data()), as(float{}));
-    case Proto::FLOAT16: return hold(stored(std::uint16_t{}, narrow), from_half);
-    case Proto::BFLOAT16: return hold(stored(std::uint16_t{}, narrow), from_bfloat);
-    case Proto::INT8: return hold(stored(std::int8_t{}, narrow), as(std::int8_t{}));
-    case Proto::INT16: return hold(stored(std::int16_t{}, narrow), as(std::int32_t{}));
-    case Proto::UINT16: return hold(stored(std::uint16_t{}, narrow), as(std::int32_t{}));
-    case Proto::INT32: return hold(stored(std::int32_t{}, narrow), as(std::int32_t{}));
-    case Proto::UINT32: return hold(stored(std::uint32_t{}, proto.uint64_data()), as(Index{}));
-    case Proto::INT64: return hold(stored(Index{}, proto.int64_data()), as(Index{}));
-    case kUint4: return hold(nibbles(0), as(std::uint8_t{}));
-    case kInt4: return hold(nibbles(8), as(std::int8_t{}));
-    default: return hold(stored(std::uint8_t{}, narrow), as(std::uint8_t{}));
   }
-}
+
+  /// Of `count` elements, from whichever of a tensor's three places holds them.
+  template <class Stored, class Field>
+  std::string take_bytes(const Field& field, Index count) {
+    const Index bytes = count * Index{sizeof(Stored)};
+    if (proto_.data_location() == Proto::EXTERNAL) return read_external(proto_, folder_, bytes);
+    if (proto_.has_raw_data()) {
+      require(std::ssize(proto_.raw_data()) == bytes, "its shape needs {} bytes, but it has {}",
+              bytes, proto_.raw_data().size());
+      return std::move(*proto_.mutable_raw_data());
+    }
+    require(field.size() == count, "its shape needs {} values, but it has {}", count, field.size());
+    const std::vector<Stored> elements(field.begin(), field.end());
+    const auto* first = reinterpret_cast<const char*>(elements.data());
+    return {first, first + bytes};
+  }
+
+  template <class Stored, class Held, class Field>
+  Tensor converted(const Field& field) {
+    const std::string bytes = take_bytes<Stored>(field, element_count(shape_));
+    Tensor tensor(element_.held_as, shape_);
+    const char* next = bytes.data();
+    for (Held& held : tensor.values<Held>()) {
+      Stored stored;
+      std::memcpy(&stored, next, sizeof stored);
+      next += sizeof stored;
+      held = static_cast<Held>(stored);
+    }
+    return tensor;
+  }
+
+  Tensor widened(DType half) {
+    const std::string bytes = take_bytes<std::uint16_t>(proto_.int32_data(), element_count(shape_));
+    Tensor tensor(DType::f32, shape_);
+    acim::widen(reinterpret_cast<const std::byte*>(bytes.data()), half, tensor.values<float>());
+    return tensor;
+  }
+
+  Tensor unpacked(int sign_bit) {
+    const Index count = element_count(shape_);
+    const std::string pairs = take_bytes<std::uint8_t>(proto_.int32_data(), ceil_div(count, 2));
+    Tensor tensor(element_.held_as, shape_);
+    for (Index at = 0; at < count; ++at) {
+      const int nibble = (pairs[at / 2] >> (at % 2 * 4)) & 15;
+      tensor.bytes()[at] = static_cast<std::byte>((nibble ^ sign_bit) - sign_bit);
+    }
+    return tensor;
+  }
+
+  Proto& proto_;
+  const fs::path& folder_;
+  ElementType element_;
+  Shape shape_;
+};
 
 bool is_onnx_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
-Body read_body(const onnx::GraphProto& graph, const fs::path& folder);
+Body read_body(onnx::GraphProto& graph, const fs::path& folder);
 
-Attribute read_attribute(const onnx::AttributeProto& proto, const fs::path& folder) {
+Attribute read_attribute(onnx::AttributeProto& proto, const fs::path& folder) {
   using Kind = onnx::AttributeProto;
   switch (proto.type()) {
     case Kind::INT: return Index{proto.i()};
@@ -167,13 +183,13 @@ Attribute read_attribute(const onnx::AttributeProto& proto, const fs::path& fold
     case Kind::FLOATS: return std::vector<float>(proto.floats().begin(), proto.floats().end());
     case Kind::STRINGS:
       return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
-    case Kind::TENSOR: return read_constant(proto.t(), folder);
-    case Kind::GRAPH: return std::make_shared<const Body>(read_body(proto.g(), folder));
+    case Kind::TENSOR: return ConstantReader(*proto.mutable_t(), folder).read();
+    case Kind::GRAPH: return std::make_shared<const Body>(read_body(*proto.mutable_g(), folder));
     default: return {};
   }
 }
 
-ModelNode read_node(const onnx::NodeProto& proto, const fs::path& folder) {
+ModelNode read_node(onnx::NodeProto& proto, const fs::path& folder) {
   require(std::max(proto.input_size(), proto.output_size()) <= kMostNodeInputs,
           "node '{}' has over {} inputs or outputs; split it", proto.name(), kMostNodeInputs);
   ModelNode node;
@@ -184,23 +200,24 @@ ModelNode read_node(const onnx::NodeProto& proto, const fs::path& folder) {
   for (const std::string& output : node.outputs) {
     if (node.name.empty()) node.name = output;
   }
-  for (const auto& attribute : proto.attribute()) {
+  for (auto& attribute : *proto.mutable_attribute()) {
     within(fmt::format("node '{}' ({}): attribute '{}'", node.name, node.op, attribute.name()),
            [&] { node.attributes[attribute.name()] = read_attribute(attribute, folder); });
   }
   return node;
 }
 
-Body read_body(const onnx::GraphProto& graph, const fs::path& folder) {
+Body read_body(onnx::GraphProto& graph, const fs::path& folder) {
   require(graph.sparse_initializer().empty(),
           "sparse initialisers are not supported; save the model with dense ones");
   require_few_nodes(graph.node_size());
   Body body;
-  for (const Proto& tensor : graph.initializer()) {
-    within(fmt::format("tensor '{}'", tensor.name()),
-           [&] { body.initialisers.emplace_back(tensor.name(), read_constant(tensor, folder)); });
+  for (Proto& tensor : *graph.mutable_initializer()) {
+    within(fmt::format("tensor '{}'", tensor.name()), [&] {
+      body.initialisers.emplace_back(tensor.name(), ConstantReader(tensor, folder).read());
+    });
   }
-  for (const auto& node : graph.node()) body.nodes.push_back(read_node(node, folder));
+  for (auto& node : *graph.mutable_node()) body.nodes.push_back(read_node(node, folder));
   for (const auto& output : graph.output()) body.outputs.push_back(output.name());
   return body;
 }
@@ -247,7 +264,7 @@ ElementType element_type(Index onnx_code) {
 }
 
 Model read_model(const fs::path& file) {
-  const auto proto = parse<onnx::ModelProto>(file);
+  auto proto = parse<onnx::ModelProto>(file);
   require(proto.has_graph(), "this is not an ONNX model: it is empty or has no graph");
   Model model;
   for (const auto& set : proto.opset_import()) {
@@ -256,7 +273,7 @@ Model read_model(const fs::path& file) {
   require(model.opset != 0, "the model names no ONNX opset; the file may be truncated");
   require(model.opset >= kOldestOpset, "opset {} is too old; convert the model to {} or later",
           model.opset, kOldestOpset);
-  model.body = read_body(proto.graph(), folder_of(file));
+  model.body = read_body(*proto.mutable_graph(), folder_of(file));
   require(!model.body.outputs.empty(), "the model has no outputs");
   std::set<std::string_view> initialised;
   for (const auto& named : model.body.initialisers) initialised.insert(named.first);
@@ -270,8 +287,8 @@ Model read_model(const fs::path& file) {
 
 Tensor read_tensor_proto(const fs::path& file) {
   return within(file.string(), [&] {
-    const auto proto = parse<Proto>(file);
-    return Tensor(*read_constant(proto, folder_of(file)).tensor);
+    auto proto = parse<Proto>(file);
+    return Tensor(*ConstantReader(proto, folder_of(file)).read().tensor);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numbers>
 
 #include "acim/base/lists.hpp"
 
@@ -33,8 +34,7 @@ class Term::Compiler {
       case Part::Kind::accumulator: return {};
       case Part::Kind::view: return load_(part.view);
       case Part::Kind::number:
-        return real ? Value{Value::Kind::real, 0, static_cast<float>(part.number)}
-                    : Value{Value::Kind::integer, 0, part.number};
+        return real ? Value::real(static_cast<float>(part.number)) : Value::integer(part.number);
       default: return line_of(part, real);
     }
   }
@@ -51,7 +51,7 @@ class Term::Compiler {
       line.arguments.push_back(value_of(*argument.part_, is_real));
     }
     lines.push_back(std::move(line));
-    return done_[&part] = {Value::Kind::line, static_cast<int>(lines.size()) - 1};
+    return done_[&part] = Value::line(static_cast<int>(lines.size()) - 1);
   }
 
   const std::function<Value(const View&)>& load_;
@@ -130,6 +130,10 @@ Term clamp(const Term& x, const Term& low, const Term& high) {
 
 Term select(const Term& condition, const Term& a, const Term& b) {
   return {Function::select, {condition, a, b}};
+}
+
+Term gelu(const Term& x) {
+  return x * 0.5 * (apply(Function::erf, x * (1 / std::numbers::sqrt2)) + 1);
 }
 
 Term as_real(const View& view) { return view.real() ? view : apply(Function::to_float, view); }

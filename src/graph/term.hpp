@@ -51,6 +51,8 @@ Term clamp(const Term& x, const Term& low, const Term& high);
 Term select(const Term& condition, const Term& a, const Term& b);
 Term less(const Term& a, const Term& b);
 Term equal(const Term& a, const Term& b);
+/// In its exact form, with erf.
+Term gelu(const Term& x);
 /// The view as floats, whatever its type.
 Term as_real(const View& view);
 

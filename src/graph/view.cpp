@@ -66,7 +66,7 @@ View broadcast(const View& view, const Shape& shape) {
     fail<InputError>("the shape {} does not broadcast to {}", to_string(view.shape),
                      to_string(shape));
   }
-  element_count(shape);
+  element_count(shape);  // refuses an absurd shape
   View result = view;
   result.shape = shape;
   result.strides.assign(shape.size(), 0);

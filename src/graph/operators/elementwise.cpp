@@ -79,9 +79,9 @@ Lowering unary(Function function) {
   return formula([function](Call& call) { return apply(function, call.input(0)); });
 }
 
-Term of_two(Call& call, Function function) {
+Term of_two(Call& call, Function function, std::size_t first = 0) {
   require(call.node.inputs.size() == 2, "it takes two inputs");
-  return {function, {call.input(0), call.input(1)}};
+  return {function, {call.input(first), call.input(1 - first)}};
 }
 
 Lowering binary(Function function) {
@@ -93,9 +93,7 @@ Lowering comparison(Function function) {
 }
 
 Lowering swapped_comparison(Function function) {
-  return predicate([function](Call& call) {
-    return Term(function, {call.input(1), call.input(0)});
-  });
+  return predicate([function](Call& call) { return of_two(call, function, 1); });
 }
 
 Term of_all(Call& call, Function function) {
@@ -128,11 +126,9 @@ Term clip(Call& call) {
   return high ? min(x, *high) : x;
 }
 
-Term gelu(Call& call) {
+Term chosen_gelu(Call& call) {
   const Term x = call.real_input(0);
-  if (call.choice("approximate", {"none", "tanh"}) == "none") {
-    return x * 0.5 * (apply(Function::erf, x * (1 / std::numbers::sqrt2)) + 1);
-  }
+  if (call.choice("approximate", {"none", "tanh"}) == "none") return gelu(x);
   const Term inner = (x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi);
   return x * 0.5 * (apply(Function::tanh, inner) + 1);
 }
@@ -231,7 +227,7 @@ Operators elementwise_operators() {
       {"Erf", unary(Function::erf)},
       {"Exp", unary(Function::exp)},
       {"Floor", unary(Function::floor)},
-      {"Gelu", formula(gelu)},
+      {"Gelu", formula(chosen_gelu)},
       {"Greater", swapped_comparison(Function::less)},
       {"GreaterOrEqual", swapped_comparison(Function::less_equal)},
       {"IsInf", predicate(is_infinite)},

@@ -81,20 +81,17 @@ class Dequantiser {
     const kernel::Operation* producer = builder_.producer(tensor);
     if (producer != nullptr && producer->kernel == kernel::Kernel::copy) return moved(*producer);
     kernel::Operation operation;
-    Value stored{Value::Kind::operand};
     if (producer != nullptr && scope_.quantised.contains(tensor)) {
       operation = *producer;
-      stored = last_line(operation);
     } else {
       const View whole = builder_.whole(tensor);
       operation.loops = whole.shape;
       operation.operands = {whole.operand()};
     }
     kernel::Expression& lines = operation.expression;
-    lines.push_back(
-        {Function::sub, {stored, {Value::Kind::integer, 0, static_cast<double>(zero_point_)}}});
-    lines.push_back({Function::to_float, {last_line(operation)}});
-    lines.push_back({Function::mul, {last_line(operation), {Value::Kind::real, 0, scale_}}});
+    lines.push_back({Function::sub, {result_of(operation), Value::integer(zero_point_)}});
+    lines.push_back({Function::to_float, {result_of(operation)}});
+    lines.push_back({Function::mul, {result_of(operation), Value::real(scale_)}});
     return operation;
   }
 
@@ -104,10 +101,6 @@ class Dequantiser {
       if (!input.guards.empty()) input.fill = static_cast<float>(input.fill - zero_point_) * scale_;
     }
     return copy;
-  }
-
-  static Value last_line(const kernel::Operation& operation) {
-    return {Value::Kind::line, static_cast<int>(operation.expression.size()) - 1};
   }
 
   Scope& scope_;
