@@ -7,9 +7,6 @@
 #include <set>
 #include <utility>
 
-#include "acim/artifact/bounds.hpp"
-#include "acim/artifact/geometry.hpp"
-#include "acim/artifact/traffic.hpp"
 #include "compiler/map/energy.hpp"
 #include "compiler/map/homes.hpp"
 #include "compiler/map/mapping.hpp"
@@ -55,33 +52,24 @@ Index sram_share(const Dataflow& dataflow, double share) {
   return static_cast<Index>(share * static_cast<double>(dataflow.program.chip.sram.bytes));
 }
 
-double flits_of(const Program& program) {
-  Index flits = 0;
-  for (const artifact::Transfer& transfer : artifact::transfers(program, program.chip)) {
-    flits += transfer.flits;
-  }
-  return static_cast<double>(flits);
-}
-
 /// A layer may have been cut along its reduction only because a skip connection waits in its SRAM.
 /// Spilling that costs far less traffic than partial sums, if the layer can then stay whole.
-Program map_without_needless_sums(const Dataflow& dataflow, Memory memory) {
+Mapped map_without_needless_sums(const Dataflow& dataflow, Memory memory) {
   Mapped first = map_dataflow(dataflow, memory);
+  if (memory != Memory::roomy || std::ranges::none_of(first.paces, &Pace::sharded)) return first;
   Dataflow spilled = dataflow;
   spill(spilled, sram_share(dataflow, kCrowdingShare), first.paces);
-  if (memory != Memory::roomy || spilled.stages.size() == dataflow.stages.size()) {
-    return std::move(first.program);
-  }
+  if (spilled.stages.size() == dataflow.stages.size()) return first;
   try {
-    Program second = map_dataflow(std::move(spilled), memory).program;
-    if (interval_of(second) <= interval_of(first.program) * (1 + second.chip.mapper.tolerance) &&
-        flits_of(second) * kWorthSpilling < flits_of(first.program)) {
+    Mapped second = map_dataflow(std::move(spilled), memory);
+    if (second.bound.cycles <= first.bound.cycles * (1 + second.program.chip.mapper.tolerance) &&
+        static_cast<double>(second.flits) * kWorthSpilling < static_cast<double>(first.flits)) {
       return second;
     }
   } catch (const Shortfall&) {
-    return std::move(first.program);  // there is no room for the relays
+    return first;  // there is no room for the relays
   }
-  return std::move(first.program);
+  return first;
 }
 
 /// Keeps the fastest of several mappings. A later one must be clearly faster.
@@ -90,14 +78,9 @@ class Contest {
   /// Returns whether the entry fits the chip.
   bool enter(auto&& map, double needed_gain = kWorthSpilling) {
     try {
-      Program program = map();
-      const artifact::Load bound = artifact::bounds(program, program.chip).front();
-      const double interval = bound.cycles;
-
-      if (best_ && interval * needed_gain >= interval_) return true;
-      best_ = std::move(program);
-      interval_ = interval;
-      limit_ = bound.resource;
+      Mapped entry = map();
+      if (!best_ || entry.bound.cycles * needed_gain < best_->bound.cycles)
+        best_ = std::move(entry);
       return true;
     } catch (const Shortfall&) {
       shortfalls_.push_back(std::current_exception());
@@ -109,26 +92,26 @@ class Contest {
   /// Whether the winner's limit is one that no other home for its data would move.
   bool is_decided() const {
     using enum artifact::Resource;
-    return limit_ == array || limit_ == host_link_in || limit_ == host_link_out;
+    if (!best_) return false;
+    const artifact::Resource limit = best_->bound.resource;
+    return limit == array || limit == host_link_in || limit == host_link_out;
   }
   /// Without a winner, these say what the first or the last entry lacked.
-  Program winner_or_first_error() && { return std::move(*this).winner(0); }
-  Program winner_or_last_error() && { return std::move(*this).winner(shortfalls_.size() - 1); }
+  Mapped winner_or_first_error() && { return std::move(*this).winner(0); }
+  Mapped winner_or_last_error() && { return std::move(*this).winner(shortfalls_.size() - 1); }
 
  private:
-  Program winner(std::size_t error) && {
+  Mapped winner(std::size_t error) && {
     if (!best_) std::rethrow_exception(shortfalls_.at(error));
     return std::move(*best_);
   }
 
-  std::optional<Program> best_;
-  double interval_ = 0;
-  std::optional<artifact::Resource> limit_;
+  std::optional<Mapped> best_;
   std::vector<std::exception_ptr> shortfalls_;
 };
 
 /// Maps with few spills and with many, and keeps the faster.
-Program map_with_spills(const Dataflow& dataflow, Memory memory) {
+Mapped map_with_spills(const Dataflow& dataflow, Memory memory) {
   Contest contest;
   std::size_t stages_tried = 0;
   for (const double share : kSpillShares) {
@@ -141,7 +124,7 @@ Program map_with_spills(const Dataflow& dataflow, Memory memory) {
 }
 
 /// Tries every home for the digital layers' data before it gives up speed to save SRAM.
-Program map_as_assigned(const QuantisedGraph& network, const config::Chip& chip) {
+Mapped map_as_assigned(const QuantisedGraph& network, const config::Chip& chip) {
   const Dataflow dataflow = make_dataflow(network, chip);
   require(!dataflow.stages.empty(), "the model has no operator for the chip to run");
   check_weights_fit(dataflow);
@@ -197,7 +180,7 @@ bool relieve_arrays(QuantisedGraph& network, const config::Chip& chip) {
 Program map_network(QuantisedGraph network, const config::Chip& chip) {
   while (true) {
     try {
-      return map_as_assigned(network, chip);
+      return map_as_assigned(network, chip).program;
     } catch (const Shortfall& shortfall) {
       if (shortfall.tiles() == 0 || !relieve_arrays(network, chip)) throw;
     }

@@ -3,7 +3,7 @@
 
 #include "acim/kernel/routine.hpp"
 #include "compiler/decode/positions.hpp"
-#include "compiler/map/nest.hpp"
+#include "compiler/nest.hpp"
 
 namespace acim::compiler::decode {
 namespace {
@@ -23,7 +23,7 @@ class AttentionProbe {
         first_(tensors_.size()) {
     std::set<int> made;
     for (const kernel::Node& node : nodes_) {
-      for_each_operand(node.operation, [&](const kernel::Operand& read) {
+      for_each_read(node.operation, [&](const kernel::Operand& read) {
         const kernel::Declaration& declared = tensors_[read.tensor];
         if (declared.constant || !made.insert(read.tensor).second) return;
         first_[read.tensor] = {declared.type, declared.shape};

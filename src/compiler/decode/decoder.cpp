@@ -4,7 +4,7 @@
 #include "acim/compiler/decode.hpp"
 #include "compiler/decode/layout.hpp"
 #include "compiler/decode/tables.hpp"
-#include "compiler/map/nest.hpp"
+#include "compiler/nest.hpp"
 #include "compiler/quantise/passes.hpp"
 
 namespace acim::compiler {
@@ -56,7 +56,7 @@ class StepWriter {
     for (auto node = whole_.nodes.rbegin(); node != whole_.nodes.rend(); ++node) {
       Index& taken = taken_[node->output];
       if (positions_.tensors[node->output].cached) taken = size_.positions;
-      for_each_operand(node->operation, [&](const kernel::Operand& read) {
+      for_each_read(node->operation, [&](const kernel::Operand& read) {
         taken_[read.tensor] = std::max(taken_[read.tensor], taken);
       });
     }
@@ -103,7 +103,7 @@ class StepWriter {
     operation.loops.assign(extents.begin(), reduction);
     operation.reduction.assign(reduction, extents.end());
     if (operation.kernel == kernel::Kernel::gather) rewrite_lookup(operation, nest);
-    for_each_operand(operation, [&](kernel::Operand& read) { read = rewritten(read, nest); });
+    for_each_read(operation, [&](kernel::Operand& read) { read = rewritten(read, nest); });
   }
 
   void rewrite_lookup(kernel::Operation& gather, const Nest& nest) const {
@@ -220,7 +220,7 @@ void require_caches_on_chip(const Positions& positions) {
   const std::vector<kernel::Node>& nodes = network.graph.nodes;
   for (Index node = 0; node < std::ssize(nodes); ++node) {
     if (!positions.nodes[node].key) continue;
-    for_each_operand(nodes[node].operation, [&](const kernel::Operand& read) {
+    for_each_read(nodes[node].operation, [&](const kernel::Operand& read) {
       if (!positions.tensors[read.tensor].cached) return;
       const Index maker =
           std::ranges::find(nodes, read.tensor, &kernel::Node::output) - nodes.begin();

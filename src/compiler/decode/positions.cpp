@@ -1,11 +1,10 @@
 #include "compiler/decode/positions.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "acim/base/lists.hpp"
 #include "acim/compiler/decode.hpp"
-#include "compiler/map/nest.hpp"
+#include "compiler/nest.hpp"
 
 namespace acim::compiler::decode {
 namespace {
@@ -17,17 +16,14 @@ using kernel::Operation;
 void drop_unneeded_nodes(QuantisedGraph& network) {
   graph::Graph& graph = network.graph;
   graph.outputs = {graph.outputs.front()};
-  std::set<int> needed{graph.outputs.front()};
-  for (Index position = std::ssize(graph.nodes) - 1; position >= 0; --position) {
-    const Node& node = graph.nodes[position];
-    if (needed.contains(node.output)) {
-      for_each_operand(node.operation, [&](const Operand& read) { needed.insert(read.tensor); });
-      continue;
-    }
-    graph.nodes.erase(graph.nodes.begin() + position);
-    network.on_chip.first -= position < network.on_chip.first ? 1 : 0;
-    network.on_chip.end -= position < network.on_chip.end ? 1 : 0;
+  std::vector<bool> needed(graph.tensors.size());
+  needed[graph.outputs.front()] = true;
+  needed = graph::needed_for(std::move(needed), graph.nodes);
+  const auto unneeded = [&](const Node& node) { return !needed[node.output]; };
+  for (Index* end : {&network.on_chip.first, &network.on_chip.end}) {
+    *end -= std::count_if(graph.nodes.begin(), graph.nodes.begin() + *end, unneeded);
   }
+  std::erase_if(graph.nodes, unneeded);
 }
 
 class PositionFinder {
@@ -83,7 +79,7 @@ class PositionFinder {
   /// The axes along which an operation walks the positions of what it reads.
   std::vector<int> walked_axes(const Operation& operation) const {
     std::vector<int> axes;
-    for_each_operand(operation, [&](const Operand& read) {
+    for_each_read(operation, [&](const Operand& read) {
       for (const Index stride : strides_[read.tensor]) {
         add_once(axes, find_axis(operation, read.address.strides, stride).value());
       }
@@ -93,7 +89,7 @@ class PositionFinder {
 
   void follow_forward(Node& node) {
     Operation& operation = node.operation;
-    for_each_operand(operation, [&](const Operand& read) {
+    for_each_read(operation, [&](const Operand& read) {
       for (const Index stride : strides_[read.tensor]) {
         require(isolate(operation, read.address.strides, stride),
                 "it does not read '{}' once at each of the {} positions. Only attention may join "
@@ -122,7 +118,7 @@ class PositionFinder {
       require(axes.key.value_or(axis) == axis, "it joins three positions at once");
       axes.key = axis;
     }
-    for_each_operand(operation, [&](const Operand& read) {
+    for_each_read(operation, [&](const Operand& read) {
       if (!graph_.tensors[read.tensor].constant) mark_read(read, axes);
     });
     return axes;

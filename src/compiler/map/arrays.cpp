@@ -87,8 +87,9 @@ std::optional<std::vector<Site>> TileArrays::add(std::span<const Block> blocks, 
       arrays_.push_back({{{{0, config_.rows}, {0, config_.columns}}}});
     Array& array = arrays_[*slot];
     if (*slot < used_before) undo.emplace_back(*slot, array);
-    const Index row = array.snuggest(block)->rows.first;
-    const Index column = array.snuggest(block)->columns.first;
+    const Rectangle space = *array.snuggest(block);
+    const Index row = space.rows.first;
+    const Index column = space.columns.first;
     array.occupy({{row, row + block.rows.size()}, {column, column + block.columns.size()}});
     array.cycles += cycles;
     sites[position] = {*slot, static_cast<int>(row), static_cast<int>(column)};

@@ -4,9 +4,8 @@
 
 #include "acim/artifact/geometry.hpp"
 #include "acim/artifact/traffic.hpp"
-
 #include "compiler/map/blocking.hpp"
-#include "compiler/map/nest.hpp"
+#include "compiler/nest.hpp"
 
 namespace acim::compiler {
 namespace {
@@ -17,6 +16,7 @@ using kernel::Operation;
 
 /// Smaller tokens travel several to a packet, since their writers take several to a step.
 constexpr Index kTypicalPacketBytes = 64;
+
 /// Cuts a position's results into runs of at most `columns`, each of which is a box in the loops.
 class Slicer {
  public:
@@ -177,7 +177,7 @@ class Cutter {
       if (program_.flows[tensor].home == Home::dram) continue;
       const Index token = program_.flows[tensor].token_elements;
       Index width = 0;
-      for_each_operand(operation, [&](const kernel::Operand& operand) {
+      for_each_read(operation, [&](const kernel::Operand& operand) {
         if (operand.tensor == tensor) width += width_read(share, operand);
       });
       if (cut.rows && stage_.operation.reduction.size() == 1 && *cut.rows < token &&
@@ -190,7 +190,7 @@ class Cutter {
     const std::optional<artifact::Blocking>& blocking = share.task.blocking;
     if (blocking && blocking->sram_address)
       share.constant_bytes = artifact::Product(program_, share.task).image_bytes(blocking->format);
-    for_each_operand(operation, [&](const kernel::Operand& operand) {
+    for_each_read(operation, [&](const kernel::Operand& operand) {
       if (blocking || program_.flows[operand.tensor].home != Home::constant) return;
       const kernel::Declaration& constant = program_.tensors[operand.tensor];
       const Index elements =

@@ -4,8 +4,9 @@
 #include <map>
 
 #include "acim/artifact/geometry.hpp"
-#include "compiler/map/nest.hpp"
+#include "acim/base/lists.hpp"
 #include "compiler/map/shaping.hpp"
+#include "compiler/nest.hpp"
 
 namespace acim::compiler {
 namespace {
@@ -18,25 +19,35 @@ using kernel::Operation;
 
 /// A DMA step is long enough to repay its descriptor, and short enough to start the pipeline soon.
 constexpr Range kTransferBytes{256, 4096};
-/// The chip's nodes that an output depends on, and the tensors that the host reads.
-std::pair<std::vector<kernel::Node>, std::vector<bool>> live_nodes(const QuantisedGraph& network) {
+/// A step that divides a token is given up for the whole token if it is this much too short.
+constexpr Index kMostStepShortfall = 8;
+
+/// For each tensor, whether the host needs it from the chip.
+std::vector<bool> read_by_host(const QuantisedGraph& network) {
   const graph::Graph& graph = network.graph;
-  std::vector<bool> needed(graph.tensors.size());
-  const auto need_inputs = [&](const kernel::Node& node) {
-    for_each_operand(node.operation,
-                     [&](const Operand& operand) { needed[operand.tensor] = true; });
-  };
-  for (const int output : graph.outputs) needed[output] = true;
-  std::for_each(graph.nodes.begin() + network.on_chip.end, graph.nodes.end(), need_inputs);
-  const std::vector<bool> read_by_host = needed;
-  std::vector<kernel::Node> live;
-  for (Index position = network.on_chip.end - 1; position >= network.on_chip.first; --position) {
-    if (!needed[graph.nodes[position].output]) continue;
-    live.push_back(graph.nodes[position]);
-    need_inputs(live.back());
+  std::vector<bool> read(graph.tensors.size());
+  for (const int output : graph.outputs) read[output] = true;
+  for (const kernel::Node& node : std::span(graph.nodes).subspan(network.on_chip.end)) {
+    for_each_read(node.operation, [&](const Operand& operand) { read[operand.tensor] = true; });
   }
-  std::ranges::reverse(live);
-  return {live, read_by_host};
+  return read;
+}
+
+/// The elements that a transfer moves in one step.
+Index transfer_step(const Program& program, int from, int to) {
+  const Index elements = element_count(program.tensors[to].shape);
+  const Index token =
+      program.flows[program.flows[to].home == Home::host ? from : to].token_elements;
+  const Index size = size_of(program.tensors[from].type);
+  const Index affordable = program.chip.sram.bytes / 16 / size;
+  const Index most = std::min(kTransferBytes.end / size, affordable);
+  Index step = program.flows[from].home == Home::stream ? token : largest_divisor(token, most);
+  // A token of prime length would otherwise go one element at a time.
+  if (step * kMostStepShortfall < most && token <= affordable) step = token;
+  for (Index tokens = 2; step * size < kTransferBytes.first && tokens * token <= most; ++tokens) {
+    if (elements % (tokens * token) == 0) step = tokens * token;
+  }
+  return step;
 }
 
 Program make_host_program(const QuantisedGraph& network, const config::Chip& chip) {
@@ -93,12 +104,9 @@ Index Dataflow::token_bytes(int tensor) const {
 
 std::vector<int> streams_read(const Program& program, const Operation& operation) {
   std::vector<int> streams;
-  for_each_operand(operation, [&](const Operand& operand) {
+  for_each_read(operation, [&](const Operand& operand) {
     const Home home = program.flows[operand.tensor].home;
-    if ((home == Home::stream || home == Home::dram) &&
-        std::ranges::count(streams, operand.tensor) == 0) {
-      streams.push_back(operand.tensor);
-    }
+    if (home == Home::stream || home == Home::dram) add_once(streams, operand.tensor);
   });
   return streams;
 }
@@ -110,14 +118,7 @@ int add_layer(Program& program, std::string name, std::string_view kind, Index m
 
 Stage make_transfer(const Program& program, int layer, int node, int from, int to) {
   const Index elements = element_count(program.tensors[to].shape);
-  const Index token =
-      program.flows[program.flows[to].home == Home::host ? from : to].token_elements;
-  const Index size = size_of(program.tensors[from].type);
-  const Index most = std::min(kTransferBytes.end, program.chip.sram.bytes / 16) / size;
-  Index step = program.flows[from].home == Home::stream ? token : largest_divisor(token, most);
-  for (Index tokens = 2; step * size < kTransferBytes.first && tokens * token <= most; ++tokens) {
-    if (elements % (tokens * token) == 0) step = tokens * token;
-  }
+  const Index step = transfer_step(program, from, to);
   Operation copy = plain_copy(from, {elements / step, step});
   copy.inputs[0].address.offset = element_count(program.tensors[from].shape) - elements;
   return {program.tensors[to].name, layer, Engine::dma, std::move(copy), 1, to, {node}};
@@ -139,8 +140,8 @@ void find_reads(Dataflow& dataflow) {
     const artifact::Task task = whole_task(stage);
     stage.reads.clear();
     for (const int tensor : streams_read(program, stage.operation)) {
-      stage.reads.push_back(
-          {tensor, artifact::lag_behind(program, task, tensor, writer_steps.at(tensor))});
+      stage.reads.push_back({tensor, artifact::tokens_per_sample(program, tensor),
+                             dataflow.lags->of(program, task, tensor, writer_steps.at(tensor))});
     }
     writer_steps[stage.output] = stage.positions();
   }
@@ -163,11 +164,15 @@ Dataflow make_dataflow(const QuantisedGraph& network, const config::Chip& chip) 
     operand.tensor = stream_of[tensor];
   };
 
-  auto [nodes, read_by_host] = live_nodes(network);
-  for (kernel::Node& node : nodes) {
-    for_each_operand(node.operation, load);
+  const std::vector<bool> for_host = read_by_host(network);
+  const auto nodes =
+      std::span(network.graph.nodes).subspan(network.on_chip.first, network.on_chip.size());
+  const std::vector<bool> needed = graph::needed_for(for_host, nodes);
+  for (kernel::Node node : nodes) {
+    if (!needed[node.output]) continue;
+    for_each_read(node.operation, load);
     const int output = node.output;
-    if (read_by_host[output]) {
+    if (for_host[output]) {
       node.output = stream_of[output] = dataflow.add_twin(output, "/chip");
       std::swap(program.tensors[node.output].history, program.tensors[output].history);
     }
@@ -175,7 +180,7 @@ Dataflow make_dataflow(const QuantisedGraph& network, const config::Chip& chip) 
     const auto unit = network.units.find(node.name);
     dataflow.stages.push_back(make_stage(
         program, node, unit == network.units.end() ? config::Unit::automatic : unit->second));
-    if (!read_by_host[output]) continue;
+    if (!for_host[output]) continue;
     const int layer = add_layer(program, program.tensors[output].name + "/store", "store");
     dataflow.stages.push_back(make_transfer(program, layer, host, node.output, output));
     dataflow.stages.back().name = program.layers[layer].name;

@@ -1,18 +1,20 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "acim/artifact/program.hpp"
 #include "acim/artifact/schedule.hpp"
 #include "acim/compiler/quantise.hpp"
+#include "compiler/map/lags.hpp"
 
 namespace acim::compiler {
 
 /// A stream that a stage reads, as if one task took all its positions one at a time.
 struct Read {
   int tensor = 0;
+  Index tokens = 0;  ///< in a sample
   artifact::Lag lag;
 };
 
@@ -51,7 +53,8 @@ struct Stage {
 /// A program that has its tensors, but stages in place of tasks.
 struct Dataflow {
   artifact::Program program;
-  std::vector<Stage> stages;  ///< in dependency order
+  std::vector<Stage> stages;                                        ///< in dependency order
+  std::shared_ptr<KnownLags> lags = std::make_shared<KnownLags>();  ///< shared with its copies
 
   int add_stream(std::string name, DType type, Shape shape, Index token_elements);
   /// A new stream like `tensor`.

@@ -1,12 +1,11 @@
 #include "compiler/map/emit.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <tuple>
 
 #include "acim/artifact/geometry.hpp"
-#include "compiler/map/nest.hpp"
+#include "compiler/nest.hpp"
 
 namespace acim::compiler {
 namespace {
@@ -62,7 +61,7 @@ class Emitter {
     Task task = assignment.share->task;
     task.name = share_name(assignment);
     task.output = assignment.output;
-    for_each_operand(task.operation, [&](kernel::Operand& operand) {
+    for_each_read(task.operation, [&](kernel::Operand& operand) {
       // A systolic task's weights take the room of its own blocks, wherever their values are.
       const bool blocked =
           task.blocking && std::ranges::any_of(task.operation.inputs, [&](const auto& input) {
@@ -143,10 +142,7 @@ class Emitter {
           slice->type(), slice->shape());
       program_.tensors.back().constant = std::move(slice);
     }
-    Shape strides = dense_strides(shape);
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] == 1) strides[axis] = 0;
-    }
+    Shape strides = broadcast_strides(shape);
     if (is_table) operation.lookup.stride = 1;
     strides.resize(operand.address.strides.size());
     operand.tensor = known->second;
@@ -184,38 +180,48 @@ struct Taps {
   }
 };
 
-void write_region(Program& program, const WeightLayout& layout, const Taps& taps,
-                  const Block& block, Region& region) {
-  const auto source = program.tensors[layout.weights.tensor].constant->values<std::int8_t>();
-  const Index group_stride = layout.weights.address.strides[0];
-  const Index channel_stride = layout.weights.address.strides[1];
-  const Shape shape{block.rows.size(), block.columns.size()};
-  auto weights = std::make_shared<Tensor>(DType::i8, shape);
-  auto used = std::make_shared<Tensor>(DType::u8, shape);
-  const auto cells = weights->values<std::int8_t>();
-  const auto marks = used->values<std::uint8_t>();
-  Index filled = 0;
+/// Calls visit(cell, element, count) for each run of a block's cells that hold one tap's weights
+/// for neighbouring channels, where `element` is the first of those in the constant.
+template <class Visit>
+void for_each_run(const WeightLayout& layout, const Taps& taps, const Block& block, Visit&& visit) {
+  const Shape& strides = layout.weights.address.strides;
   for (Index band = block.columns.first / layout.channels;
        band * layout.channels < block.columns.end; ++band) {
     const Index group = band % layout.groups;
     const Index shift = band / layout.groups * layout.pixel_rows + group * layout.group_rows;
     const Index start = band * layout.channels;
     const Range columns = overlap({start, start + layout.channels}, block.columns);
-    const Index corner = group * group_stride + (columns.first - start) * channel_stride;
+    const Index corner = group * strides[0] + (columns.first - start) * strides[1];
     auto tap = std::ranges::lower_bound(taps.rows, block.rows.first - shift) - taps.rows.begin();
     for (; tap < std::ssize(taps.rows) && taps.rows[tap] + shift < block.rows.end; ++tap) {
-      const Index cell = (taps.rows[tap] + shift - block.rows.first) * shape[1] + columns.first -
-                         block.columns.first;
-      const std::int8_t* from = &source[corner + taps.elements[tap]];
-      std::int8_t* to = &cells[cell];
-      for (Index column = 0; column < columns.size(); ++column)
-        to[column] = from[column * channel_stride];
-      std::fill_n(&marks[cell], columns.size(), 1);
-      filled += columns.size();
+      const Index row = taps.rows[tap] + shift - block.rows.first;
+      visit(row * block.columns.size() + columns.first - block.columns.first,
+            corner + taps.elements[tap], columns.size());
     }
   }
+}
+
+void write_region(Program& program, const WeightLayout& layout, const Taps& taps,
+                  const Block& block, Region& region) {
+  const auto source = program.tensors[layout.weights.tensor].constant->values<std::int8_t>();
+  const Index channel_stride = layout.weights.address.strides[1];
+  const Shape shape{block.rows.size(), block.columns.size()};
+  auto weights = std::make_shared<Tensor>(DType::i8, shape);
+  const auto cells = weights->values<std::int8_t>();
+  Index filled = 0;
+  for_each_run(layout, taps, block, [&](Index cell, Index element, Index count) {
+    const std::int8_t* from = &source[element];
+    std::int8_t* to = &cells[cell];
+    for (Index column = 0; column < count; ++column) to[column] = from[column * channel_stride];
+    filled += count;
+  });
   program.tensors[region.weights].constant = std::move(weights);
   if (filled == block.cells()) return;
+
+  auto used = std::make_shared<Tensor>(DType::u8, shape);
+  const auto marks = used->values<std::uint8_t>();
+  for_each_run(layout, taps, block,
+               [&](Index cell, Index, Index count) { std::fill_n(&marks[cell], count, 1); });
   region.used =
       add_constant(program, program.tensors[region.weights].name + "/used", DType::u8, shape);
   program.tensors.back().constant = std::move(used);
@@ -225,7 +231,7 @@ void write_region(Program& program, const WeightLayout& layout, const Taps& taps
 template <class Visit>
 void for_each_mention(Program& program, Visit&& visit) {
   const auto visit_work = [&](auto& work) {
-    for_each_operand(work.operation, [&](kernel::Operand& operand) { visit(operand.tensor); });
+    for_each_read(work.operation, [&](kernel::Operand& operand) { visit(operand.tensor); });
     visit(work.output);
   };
   std::ranges::for_each(program.inputs, visit);
@@ -267,12 +273,14 @@ void write_weights(Program& program, const Plan& plan) {
 }
 
 void drop_unused_tensors(Program& program) {
-  std::map<int, int> renumbered;
-  for_each_mention(program, [&](int tensor) { renumbered[tensor]; });
+  std::vector<bool> used(program.tensors.size());
+  for_each_mention(program, [&](int tensor) { used[tensor] = true; });
+  std::vector<int> renumbered(used.size());
   std::vector<kernel::Declaration> tensors;
   std::vector<artifact::Flow> flows;
-  for (auto& [old, number] : renumbered) {
-    number = static_cast<int>(tensors.size());
+  for (std::size_t old = 0; old < used.size(); ++old) {
+    if (!used[old]) continue;
+    renumbered[old] = static_cast<int>(tensors.size());
     tensors.push_back(std::move(program.tensors[old]));
     flows.push_back(program.flows[old]);
   }

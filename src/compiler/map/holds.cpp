@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "acim/artifact/geometry.hpp"
-#include "compiler/map/nest.hpp"
+#include "compiler/nest.hpp"
 
 namespace acim::compiler {
 namespace {
@@ -42,18 +42,17 @@ std::vector<std::vector<Hold>> estimate_holds(const Dataflow& dataflow,
   for (const Stage& stage : dataflow.stages) {
     const auto reader = static_cast<int>(pipeline.writers.size());
     const Pace& pace = paces[reader];
-    const auto positions = static_cast<double>(stage.positions());
-    pipeline.writers.push_back({stage.positions() / pace.pixels, pace.latency});
-    packed.push_back(static_cast<double>(pace.pixels - 1) / positions);
+    const Index positions = stage.positions();
+    pipeline.writers.push_back({positions / pace.pixels, pace.latency});
+    packed.push_back(static_cast<double>(pace.pixels - 1) / static_cast<double>(positions));
     writer[stage.output] = reader;
     for (const Read& read : stage.reads) {
       artifact::Lag lag = read.lag;
       lag.lead += packed.back();
-      const Index tokens = artifact::tokens_per_sample(program, read.tensor);
       const double bytes = pace.copies * static_cast<double>(dataflow.token_bytes(read.tensor));
       const bool ample = program.flows[stage.output].home == Home::host ||
                          program.flows[read.tensor].home == Home::dram;
-      pipeline.edges.push_back({writer[read.tensor], reader, lag, tokens, ample ? 0 : bytes});
+      pipeline.edges.push_back({writer[read.tensor], reader, lag, read.tokens, ample ? 0 : bytes});
     }
   }
   const artifact::Timetable timetable = artifact::solve(pipeline);

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "acim/artifact/product.hpp"
-#include "compiler/map/nest.hpp"
 #include "compiler/map/plan.hpp"
+#include "compiler/nest.hpp"
 
 namespace acim::compiler {
 namespace {
@@ -93,7 +93,7 @@ class StreamSettler {
     if (program_.flows[source].home == Home::dram && reader.engine != Engine::systolic) {
       const Index history = program_.tensors[source].history;
       source = fetch(source, reader);
-      for_each_operand(reader.operation, [&](kernel::Operand& operand) {
+      for_each_read(reader.operation, [&](kernel::Operand& operand) {
         if (operand.tensor == tensor) operand.address.offset += history;
       });
     }

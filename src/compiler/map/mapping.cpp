@@ -29,16 +29,22 @@ constexpr double kHostBound = 2;
 struct Mapping {
   Plan plan;
   Program program;
-  double interval = 0;
+  std::vector<artifact::Transfer> traffic;
+  std::vector<artifact::Load> loads;
   MemoryReport memory;
+
+  double interval() const { return loads.front().cycles; }
 };
 
 Mapping realise(const Dataflow& dataflow, Plan plan) {
-  Mapping mapping{std::move(plan), {}, 0, {}};
-  mapping.program = emit_tasks(dataflow, mapping.plan);
-  place(mapping.program, mapping.plan);
-  mapping.interval = interval_of(mapping.program);
-  mapping.memory = allocate_memory(mapping.program, mapping.interval);
+  Mapping mapping;
+  mapping.plan = std::move(plan);
+  Program& program = mapping.program = emit_tasks(dataflow, mapping.plan);
+  mapping.traffic = artifact::transfers(program, program.chip);
+  place(program, mapping.traffic, mapping.plan);
+  mapping.loads =
+      artifact::loads(program, program.chip, cost_tasks(program, program.chip), mapping.traffic);
+  mapping.memory = allocate_memory(program, mapping.interval());
   return mapping;
 }
 
@@ -97,10 +103,10 @@ Mapping map_with(Planner& planner, const Dataflow& dataflow, double least_interv
 /// well or better.
 void relieve_network(Mapping& mapping, Planner& planner, const Dataflow& dataflow) {
   try {
-    while (mapping.interval > mapping.plan.packing.interval * kCongested) {
-      const double between = std::sqrt(mapping.interval * mapping.plan.packing.interval);
+    while (mapping.interval() > mapping.plan.packing.interval * kCongested) {
+      const double between = std::sqrt(mapping.interval() * mapping.plan.packing.interval);
       Mapping calmer = map_with(planner, dataflow, between);
-      if (calmer.interval > mapping.interval ||
+      if (calmer.interval() > mapping.interval() ||
           calmer.program.tasks.size() >= mapping.program.tasks.size()) {
         return;
       }
@@ -115,18 +121,15 @@ void relieve_network(Mapping& mapping, Planner& planner, const Dataflow& dataflo
 /// first sample wait for no reason.
 void outrun_host_link(Mapping& mapping) {
   using enum artifact::Resource;
-  for (const artifact::Load& bound : artifact::bounds(mapping.program, mapping.program.chip)) {
+  for (const artifact::Load& bound : mapping.loads) {
     if (bound.resource == host_link_in || bound.resource == host_link_out) continue;
-    if (bound.cycles * kHostBound < mapping.interval) deepen_buffers(mapping.program, bound.cycles);
+    if (bound.cycles * kHostBound < mapping.interval())
+      deepen_buffers(mapping.program, bound.cycles);
     return;
   }
 }
 
 }  // namespace
-
-double interval_of(const Program& program) {
-  return artifact::bounds(program, program.chip).front().cycles;
-}
 
 Mapped map_dataflow(Dataflow dataflow, Memory memory) {
   Planner planner(dataflow, memory);
@@ -135,7 +138,10 @@ Mapped map_dataflow(Dataflow dataflow, Memory memory) {
   outrun_host_link(mapping);
   write_weights(mapping.program, mapping.plan);
   drop_unused_tensors(mapping.program);
-  return {std::move(mapping.program), std::move(mapping.plan.paces)};
+  Index flits = 0;
+  for (const artifact::Transfer& transfer : mapping.traffic) flits += transfer.flits;
+  return {std::move(mapping.program), std::move(mapping.plan.paces),
+          std::move(mapping.loads.front()), flits};
 }
 
 }  // namespace acim::compiler

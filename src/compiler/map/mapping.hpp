@@ -8,12 +8,11 @@ namespace acim::compiler {
 struct Mapped {
   artifact::Program program;
   std::vector<Pace> paces;
+  artifact::Load bound;  ///< the tightest, whose cycles are the interval
+  Index flits = 0;       ///< that are sent in a sample
 };
 
 /// Cuts, packs and places the stages, and sizes their buffers. Throws Shortfall if they do not fit.
 Mapped map_dataflow(Dataflow dataflow, Memory memory);
-
-/// The tightest of a program's bounds, in cycles.
-double interval_of(const artifact::Program& program);
 
 }  // namespace acim::compiler

@@ -178,6 +178,7 @@ MemoryReport allocate_memory(Program& program, double interval_cycles) {
       report.tasks[node.tasks()[i]] = {taken[i], taken[i]};
     all_fit = all_fit && node.excess() <= 0;
   }
+  allocate_dram(program);  // a refusal here spares the token run
   const Sizes least = all_fit ? wanted : least_sizes(program, wanted, nodes);
   for (auto& [position, node] : nodes) {
     if (node.excess() > 0) {
@@ -192,7 +193,7 @@ MemoryReport allocate_memory(Program& program, double interval_cycles) {
     program.residents.insert(program.residents.end(), node.residents().begin(),
                              node.residents().end());
   }
-  allocate_dram(program);
+  if (!all_fit) allocate_dram(program);
   return report;
 }
 

@@ -49,7 +49,10 @@ bool same_matrix(const artifact::Program& program, const Stage& a, const Stage& 
 
 }  // namespace
 
-Planner::Planner(Dataflow& dataflow, Memory memory) : dataflow_(dataflow), memory_(memory) {
+Planner::Planner(Dataflow& dataflow, Memory memory)
+    : dataflow_(dataflow),
+      memory_(memory),
+      idle_holds_(estimate_holds(dataflow, std::vector<Pace>(dataflow.stages.size()))) {
   const config::MapperConfig& mapper = chip().mapper;
   for (const Stage& stage : dataflow.stages) {
     const auto position = static_cast<int>(menus_.size());
@@ -86,7 +89,7 @@ Planner::~Planner() = default;
 
 Planner::Draft Planner::idle_draft() const {
   Draft draft;
-  draft.holds = estimate_holds(dataflow_, std::vector<Pace>(menus_.size()));
+  draft.holds = idle_holds_;
   return draft;
 }
 
@@ -125,8 +128,9 @@ void Planner::check_memory() {
       }
       return least * menu.members;
     };
-    const auto node = [&] { return menu.allowed.empty() ? 0 : menu.allowed.front(); };
-    const auto fits = [&] { return least_bytes() <= artifact::sram_bytes(chip(), node()); };
+    const auto fits = [&] {
+      return least_bytes() <= artifact::sram_bytes(chip(), menu.typical_node());
+    };
     menu.lean = menu.lean || memory_ != Memory::roomy || !fits();
     const auto bulky = [&](const Option& option) {
       return make_piece(menu, option.first, {&option, 1}, draft).bytes * option.slices >
@@ -140,11 +144,12 @@ void Planner::check_memory() {
       menu.replicas = {1, 2};
     }
     if (fits()) continue;
-    const Index capacity = artifact::sram_bytes(chip(), node());
+    const Index capacity = artifact::sram_bytes(chip(), menu.typical_node());
     fail<Shortfall>(
         "layer '{}' needs {} bytes of SRAM on one node however it is cut, {} more than there are: "
         "raise {}",
-        menu.stage.name, least_bytes(), least_bytes() - capacity, sram_setting(chip(), node()));
+        menu.stage.name, least_bytes(), least_bytes() - capacity,
+        sram_setting(chip(), menu.typical_node()));
   }
 }
 

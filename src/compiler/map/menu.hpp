@@ -74,6 +74,9 @@ struct Planner::Menu {
   bool lean = false;
   std::vector<Correction> corrections = {};
   std::map<const Option*, std::unique_ptr<Detail>> details = {};
+
+  /// One with the SRAM that its tasks would have.
+  int typical_node() const { return allowed.empty() ? 0 : allowed.front(); }
 };
 
 /// What an option needs once it is chosen.

@@ -5,7 +5,7 @@
 
 #include "acim/artifact/geometry.hpp"
 #include "compiler/map/arrays.hpp"
-#include "compiler/map/nest.hpp"
+#include "compiler/nest.hpp"
 
 namespace acim::compiler {
 namespace {

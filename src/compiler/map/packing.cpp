@@ -1,7 +1,7 @@
 #include "compiler/map/packing.hpp"
 
 #include <algorithm>
-#include <map>
+#include <memory>
 #include <numeric>
 
 #include "acim/artifact/geometry.hpp"
@@ -17,7 +17,8 @@ class Packer {
   Packer(std::span<const Piece> pieces, const config::Chip& chip, double interval, Filling filling)
       : pieces_(pieces),
         chip_(chip),
-        rules_{interval, filling == Filling::spread, chip.mapper.share_arrays} {
+        rules_{interval, filling == Filling::spread, chip.mapper.share_arrays},
+        nodes_(chip.noc.terminals()) {
     packing_.nodes.assign(pieces.size(), kNowhere);
     packing_.sites.resize(pieces.size());
     for (const Piece& piece : pieces) sizes_.push_back(Footprint::of(piece, chip, interval));
@@ -34,9 +35,10 @@ class Packer {
       return is_light(piece) ? 0 : sizes_[piece].largest();
     });
     if (!std::ranges::all_of(order, [&](int piece) { return deal(piece); })) return std::nullopt;
-    for (const auto& [position, node] : nodes_) {
+    for (const std::unique_ptr<Node>& node : nodes_) {
+      if (!node) continue;
       packing_.interval =
-          std::max({packing_.interval, node.usage.busiest(), node.arrays.busiest_cycles()});
+          std::max({packing_.interval, node->usage.busiest(), node->arrays.busiest_cycles()});
     }
     return std::move(packing_);
   }
@@ -46,8 +48,8 @@ class Packer {
 
   struct Node {
     TileArrays arrays;
+    Index free_bytes = 0;
     Usage usage = {};
-    Index bytes = 0;
     Footprint taken = {};
     bool has_arrays = true;
   };
@@ -57,62 +59,63 @@ class Packer {
   }
 
   Node& node_at(int position) {
-    auto found = nodes_.find(position);
-    if (found == nodes_.end()) {
-      found = nodes_.emplace(position, Node{TileArrays(chip_.analog.array)}).first;
+    std::unique_ptr<Node>& node = nodes_[position];
+    if (!node) {
+      node = std::make_unique<Node>(
+          Node{TileArrays(chip_.analog.array), artifact::sram_bytes(chip_, position)});
+      if (position < chip_.tiles()) open_tiles_.push_back(position);
     }
-    return found->second;
+    return *node;
   }
 
   bool deal(int piece) {
     if (!pieces_[piece].allowed.empty()) return deal_among(piece, pieces_[piece].allowed);
-    std::vector<int> tiles;
     if (pieces_[piece].blocks.empty() && sizes_[piece].digital_time < kLightShare) {
+      std::vector<int> tiles;
       for (const int source : pieces_[piece].sources) {
         const int node = packing_.nodes[source];
         if (node != kNowhere && node < chip_.tiles()) tiles.push_back(node);
       }
       if (deal_among(piece, tiles)) return true;
-      tiles.clear();
     }
-    while (nodes_.contains(unused_tile_)) ++unused_tile_;
+    while (unused_tile_ < chip_.tiles() && nodes_[unused_tile_]) ++unused_tile_;
     const bool any_unused = unused_tile_ < chip_.tiles();
     if (rules_.spread && any_unused && put(piece, unused_tile_)) return true;
-    for (const auto& [position, node] : nodes_) {
-      if (position < chip_.tiles() && has_room(piece, position, node)) tiles.push_back(position);
-    }
-    return deal_among(piece, tiles) || (any_unused && put(piece, unused_tile_));
+    return deal_among(piece, open_tiles_) || (any_unused && put(piece, unused_tile_));
   }
 
-  bool deal_among(int piece, const std::vector<int>& positions) {
-    std::vector<std::pair<double, int>> ranked;
-    ranked.reserve(positions.size());
+  /// Tries the nodes from the least competition on. As a rule the first one takes the piece.
+  bool deal_among(int piece, std::span<const int> positions) {
+    ranked_.clear();
     for (const int position : positions) {
-      ranked.emplace_back(rules_.spread ? node_at(position).taken.dot(sizes_[piece]) : 0, position);
+      const double competition = rules_.spread ? node_at(position).taken.dot(sizes_[piece]) : 0;
+      const bool is_new = !nodes_[position];
+      if (is_new || has_room(piece, *nodes_[position])) ranked_.emplace_back(competition, position);
     }
-    std::ranges::sort(ranked);
-    return std::ranges::any_of(ranked, [&](const auto& entry) { return put(piece, entry.second); });
+    if (ranked_.empty()) return false;
+    if (put(piece, std::ranges::min(ranked_).second)) return true;
+    std::ranges::sort(ranked_);
+    return std::any_of(ranked_.begin() + 1, ranked_.end(),
+                       [&](const auto& entry) { return put(piece, entry.second); });
   }
 
   /// All that can be told without fitting the rectangles.
-  bool has_room(int piece, int position, const Node& node) const {
+  bool has_room(int piece, const Node& node) const {
     constexpr double kFull = 1 + 1e-9;
-    Usage usage = node.usage;
-    usage += pieces_[piece].usage;
-    return (node.has_arrays || pieces_[piece].blocks.empty()) &&
-           usage.busiest() <= rules_.most_cycles &&
-           node.bytes + pieces_[piece].bytes <= artifact::sram_bytes(chip_, position) &&
-           node.taken.cells + sizes_[piece].cells <= kFull &&
-           node.taken.array_time + sizes_[piece].array_time <= kFull;
+    const Piece& wanted = pieces_[piece];
+    return node.taken.array_time + sizes_[piece].array_time <= kFull &&
+           node.taken.cells + sizes_[piece].cells <= kFull && wanted.bytes <= node.free_bytes &&
+           (node.has_arrays || wanted.blocks.empty()) &&
+           (Usage(node.usage) += wanted.usage).busiest() <= rules_.most_cycles;
   }
 
   bool put(int piece, int position) {
     Node& node = node_at(position);
-    if (!has_room(piece, position, node)) return false;
+    if (!has_room(piece, node)) return false;
     auto sites = node.arrays.add(pieces_[piece].blocks, pieces_[piece].firings, rules_);
     if (!sites) return false;
     node.usage += pieces_[piece].usage;
-    node.bytes += pieces_[piece].bytes;
+    node.free_bytes -= pieces_[piece].bytes;
     node.taken += sizes_[piece];
     packing_.nodes[piece] = position;
     packing_.sites[piece] = std::move(*sites);
@@ -123,7 +126,9 @@ class Packer {
   const config::Chip& chip_;
   TileArrays::Rules rules_;
   std::vector<Footprint> sizes_;
-  std::map<int, Node> nodes_;
+  std::vector<std::unique_ptr<Node>> nodes_;  ///< null until a piece is offered to it
+  std::vector<int> open_tiles_;
+  std::vector<std::pair<double, int>> ranked_;
   int unused_tile_ = 0;
   Packing packing_;
 };

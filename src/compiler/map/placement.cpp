@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "acim/artifact/traffic.hpp"
+#include "acim/base/lists.hpp"
 #include "acim/config/routes.hpp"
 
 namespace acim::compiler {
@@ -20,16 +21,16 @@ constexpr double kBusyLink = 0.5;
 constexpr Index kRoutingBudget = 2'000'000;
 
 /// Transfers between the same nodes, as one.
-std::vector<Transfer> merged_transfers(const artifact::Program& program) {
+std::vector<Transfer> merged_transfers(std::span<const Transfer> traffic, config::Routing routing) {
   std::map<std::pair<int, std::vector<int>>, Index> flits;
-  for (Transfer& transfer : artifact::transfers(program, program.chip)) {
+  for (Transfer transfer : traffic) {
     std::ranges::sort(transfer.destinations);
     flits[{transfer.source, std::move(transfer.destinations)}] += transfer.flits;
   }
   std::vector<Transfer> merged;
   merged.reserve(flits.size());
   for (const auto& [ends, count] : flits) {
-    merged.push_back({ends.first, ends.second, program.chip.noc.routing, false, 0, count, 0});
+    merged.push_back({ends.first, ends.second, routing, false, 0, count, 0});
   }
   return merged;
 }
@@ -45,10 +46,10 @@ Index hops_for_crossing(const config::Chip& chip) {
 /// Finds a tile for each group: the tasks that the packing put on one node, whose number it bears.
 class Placer {
  public:
-  Placer(const artifact::Program& program, const Plan& plan)
+  Placer(const artifact::Program& program, std::span<const Transfer> traffic, const Plan& plan)
       : noc_(program.chip.noc),
         crossing_flit_cycles_(noc_.crossing_flit_cycles(program.chip.clock_hz)),
-        transfers_(merged_transfers(program)),
+        transfers_(merged_transfers(traffic, noc_.routing)),
         tile_of_(noc_.terminals()),
         fixed_(noc_.terminals()),
         neighbours_(noc_.terminals()),
@@ -66,8 +67,7 @@ class Placer {
     }
     for (const int tile : program.chip.digital_nodes()) fixed_[tile] = true;
     for (const artifact::Task& task : program.tasks) {
-      if (!fixed_[task.node] && std::ranges::count(movable_, task.node) == 0)
-        movable_.push_back(task.node);
+      if (!fixed_[task.node]) add_once(movable_, task.node);
     }
     find_neighbours();
   }
@@ -164,6 +164,7 @@ class Placer {
       const double threshold =
           kFirstThreshold * total / static_cast<double>(movable_.size()) * heat * heat * heat;
       const Move move = propose();
+      if (move.group == move.other) continue;
       const double before = flit_hops(move.group) + flit_hops(move.other);
       apply(move);
       if (flit_hops(move.group) + flit_hops(move.other) - before > threshold) apply(move);
@@ -245,10 +246,14 @@ class Placer {
 
 }  // namespace
 
-void place(artifact::Program& program, const Plan& plan) {
-  const std::vector<int> tile_of = Placer(program, plan).place(plan.packing.interval);
+void place(artifact::Program& program, std::span<Transfer> traffic, const Plan& plan) {
+  const std::vector<int> tile_of = Placer(program, traffic, plan).place(plan.packing.interval);
   for (artifact::Task& task : program.tasks) task.node = tile_of[task.node];
   for (artifact::ArraySite& array : program.arrays) array.tile = tile_of[array.tile];
+  for (Transfer& transfer : traffic) {
+    transfer.source = tile_of[transfer.source];
+    for (int& node : transfer.destinations) node = tile_of[node];
+  }
 }
 
 }  // namespace acim::compiler

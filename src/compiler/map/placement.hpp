@@ -6,6 +6,7 @@ namespace acim::compiler {
 
 /// Moves whole tiles' worth of tasks and arrays around the mesh, to shorten the routes and then to
 /// relieve the busiest links. Tiles that the plan's layers are pinned to stay where they are.
-void place(artifact::Program& program, const Plan& plan);
+/// `traffic` is the program's, and its ends move too.
+void place(artifact::Program& program, std::span<artifact::Transfer> traffic, const Plan& plan);
 
 }  // namespace acim::compiler

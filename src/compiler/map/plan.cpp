@@ -40,9 +40,8 @@ Piece Planner::make_piece(const Menu& menu, const Share& share, const Choice& ch
       return steps * shards.option->cut.pixels;
     }
     const Hold& hold = draft.holds[menu.origin][read - origin.stage.reads.begin()];
-    const Index tokens = artifact::tokens_per_sample(dataflow_.program, tensor);
-    const Index packed = (pixels - 1) * tokens / menu.stage.positions();
-    return origin.lean ? std::min(std::max(tokens, hold.least), hold.least + packed)
+    const Index packed = (pixels - 1) * read->tokens / (choice.option->steps * pixels);
+    return origin.lean ? std::min(std::max(read->tokens, hold.least), hold.least + packed)
                        : std::max(hold.sustained, read->lag.least_tokens + 2 * packed);
   };
   const Index word = chip().sram.word_bytes;
@@ -87,7 +86,7 @@ double Planner::price(const Menu& menu, const Choice& choice, const Draft& draft
   Piece piece = make_piece(menu, option.first, choice, draft);
   piece.firings *= real(menu.members);
   piece.bytes *= menu.members;
-  const int node = menu.allowed.empty() ? 0 : menu.allowed.front();
+  const int node = menu.typical_node();
   if (piece.bytes > artifact::sram_bytes(chip(), node) ||
       piece.usage.busiest() * real(menu.members) > draft.interval ||
       piece.firings * real(option.array_cycles) > draft.interval ||
@@ -125,12 +124,17 @@ double Planner::price(const Menu& menu, const Choice& choice, const Draft& draft
 std::optional<Planner::Choice> Planner::choose(const Menu& menu, const Draft& draft) const {
   std::optional<Choice> best;
   double least = kForever;
+  const double time = draft.interval * (menu.stage.engine == Engine::ace ? draft.grain.time : 1);
   for (const Option& option : menu.options) {
-    const double time = draft.interval * (menu.stage.engine == Engine::ace ? draft.grain.time : 1);
+    const auto too_many_tasks = [&](Index replicas) {
+      return kTaskPrice * real(option.slices * option.shards * replicas) >= least;
+    };
+    if (too_many_tasks(1)) continue;
     const double own_steps =
         std::clamp(time / (step_time(option) * real(menu.members)), 1.0, real(option.steps));
     const Choice choice{&option, std::clamp(ceil_div(option.steps, static_cast<Index>(own_steps)),
                                             menu.replicas.first, menu.replicas.end - 1)};
+    if (too_many_tasks(choice.replicas)) continue;
     if (const double cost = price(menu, choice, draft); cost < least) {
       least = cost;
       best = choice;
@@ -175,7 +179,7 @@ bool Planner::choose_all(Draft& draft) {
   return true;
 }
 
-const Planner::Detail& Planner::detail(Menu& menu, const Choice& choice) {
+Planner::Detail& Planner::detail(Menu& menu, const Choice& choice) {
   std::unique_ptr<Detail>& known = menu.details[choice.option];
   if (known) return *known;
   known = std::make_unique<Detail>();
@@ -199,7 +203,7 @@ const Planner::Detail& Planner::detail(Menu& menu, const Choice& choice) {
 
 bool Planner::add_tasks(Menu& menu, const Choice& choice, Draft& draft) {
   Plan& plan = draft.plan;
-  const Detail& found = detail(menu, choice);
+  Detail& found = detail(menu, choice);
   const bool follows = menu.leader != menu.origin;
   int position = follows ? draft.first_piece[menu.leader] : static_cast<int>(plan.pieces.size());
   for (const Share& share : found.shares) {
@@ -227,7 +231,7 @@ bool Planner::add_tasks(Menu& menu, const Choice& choice, Draft& draft) {
       plan.pieces[position].bytes += piece.bytes;
     }
   }
-  return std::ranges::all_of(menu.details[choice.option]->sums, [&](Menu& sum) {
+  return std::ranges::all_of(found.sums, [&](Menu& sum) {
     const std::optional<Choice> chosen = choose(sum, draft);
     if (!chosen) misfit_ = &sum.stage;
     return chosen && add_tasks(sum, *chosen, draft);

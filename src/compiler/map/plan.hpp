@@ -106,14 +106,15 @@ class Planner {
   double count_messages(const Menu& menu, const Choice& choice, const Draft& draft) const;
   double price(const Menu& menu, const Choice& choice, const Draft& draft) const;
   bool choose_all(Draft& draft);
-  const Detail& detail(Menu& menu, const Choice& choice);
+  Detail& detail(Menu& menu, const Choice& choice);
   bool add_tasks(Menu& menu, const Choice& choice, Draft& draft);
   double estimate_latency(const Draft& draft) const;
   Draft idle_draft() const;
 
   Dataflow& dataflow_;
   Memory memory_;
-  std::vector<Menu> menus_;  ///< for each stage
+  std::vector<std::vector<Hold>> idle_holds_;  ///< if no step took any time
+  std::vector<Menu> menus_;                    ///< for each stage
   const Stage* misfit_ = nullptr;
 };
 

@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "acim/artifact/product.hpp"
-#include "compiler/map/nest.hpp"
+#include "compiler/nest.hpp"
 
 namespace acim::compiler {
 namespace {
@@ -77,9 +77,17 @@ bool shape_for_arrays(const Program& program, Stage& stage) {
 void shape_for_simd(const Program& program, Stage& stage) {
   const kernel::Declaration& output = program.tensors[stage.output];
   Index token = last_extent(output.shape);
-  for (const int input : streams_read(program, stage.operation)) {
-    const Index theirs = program.flows[input].token_elements;
-    if (token * size_of(output.type) > kMostTokenBytes && token % theirs == 0) token = theirs;
+  const auto follow = [&](const Operand& read) {
+    const artifact::Flow& flow = program.flows[read.tensor];
+    if (flow.home == Home::stream && token * size_of(output.type) > kMostTokenBytes &&
+        token % flow.token_elements == 0) {
+      token = flow.token_elements;
+    }
+  };
+  std::ranges::for_each(stage.operation.inputs, follow);
+  for (const Operand& operand : stage.operation.operands) {
+    // What is broadcast along a row, as its statistic is, says nothing of where pixels end.
+    if (!operand.address.strides.empty() && operand.address.strides.back() != 0) follow(operand);
   }
   stage.position_loops =
       separate(stage.operation, token).value_or(std::ssize(stage.operation.loops) - 1);

@@ -1,6 +1,6 @@
 #include "compiler/map/sums.hpp"
 
-#include "compiler/map/nest.hpp"
+#include "compiler/nest.hpp"
 
 namespace acim::compiler {
 namespace {
@@ -18,13 +18,11 @@ Operation make_sum(Operation rest, const std::vector<int>& partials) {
   sum.operands = std::move(rest.operands);
   kernel::Value total;
   for (const int partial : partials) {
-    const kernel::Value term{Kind::operand, static_cast<int>(sum.operands.size())};
+    const kernel::Value term = kernel::Value::operand(static_cast<int>(sum.operands.size()));
     sum.operands.push_back(dense_view(partial, sum.loops));
     if (partial != partials.front())
       sum.expression.push_back({kernel::Function::add, {total, term}});
-    total = sum.expression.empty()
-                ? term
-                : kernel::Value{Kind::line, static_cast<int>(sum.expression.size()) - 1};
+    total = sum.expression.empty() ? term : result_of(sum);
   }
   for (kernel::Line& line : rest.expression) {
     for (kernel::Value& argument : line.arguments) {

@@ -18,6 +18,10 @@ class TokenRun {
     for (const artifact::Task& task : program.tasks) {
       Progress& progress = tasks_.emplace_back();
       progress.steps = artifact::step_count(task);
+      progress.elements = artifact::written(task, 0);
+      progress.pitch = task.step_stride * task.output_pitch;
+      progress.token = program.flows[task.output].token_elements;
+      progress.find_tokens();
       for (const artifact::Buffer& buffer : task.buffers) {
         progress.rings.push_back({artifact::demand(program, task, buffer.tensor), {}, 0});
       }
@@ -45,6 +49,17 @@ class TokenRun {
     Index steps = 0;
     std::vector<Ring> rings;
     bool waiting = false;
+    Range elements;  ///< that the next step writes
+    Index pitch = 0;
+    Index token = 1;
+    Range tokens;  ///< that those lie in
+
+    void find_tokens() { tokens = {elements.first / token, ceil_div(elements.end, token)}; }
+    void take_step() {
+      ++step;
+      elements = {elements.first + pitch, elements.end + pitch};
+      find_tokens();
+    }
   };
   /// Why a task cannot step: another must step first, unless the full buffer grows.
   struct Wait {
@@ -56,20 +71,12 @@ class TokenRun {
 
   Ring& ring(BufferRef buffer) { return tasks_[buffer.task].rings[buffer.buffer]; }
 
-  /// The tokens that a task's next step writes to.
-  Range next_tokens(int position) const {
-    const artifact::Task& task = program_.tasks[position];
-    const Index token = program_.flows[task.output].token_elements;
-    const Range elements = artifact::written(task, tasks_[position].step);
-    return {elements.first / token, ceil_div(elements.end, token)};
-  }
-
   /// A writer that has yet to write one of the ring's first `tokens`.
   std::optional<int> late_writer(Ring& ring, Index tokens) const {
     if (ring.arrived >= tokens) return std::nullopt;
     const int slowest =
-        std::ranges::min(ring.writers, {}, [&](int writer) { return next_tokens(writer).first; });
-    ring.arrived = next_tokens(slowest).first;
+        std::ranges::min(ring.writers, {}, [&](int writer) { return tasks_[writer].tokens.first; });
+    ring.arrived = tasks_[slowest].tokens.first;
     return ring.arrived >= tokens ? std::nullopt : std::optional(slowest);
   }
 
@@ -78,7 +85,7 @@ class TokenRun {
       const auto writer = late_writer(input, input.demand.needed[tasks_[task].step]);
       if (writer) return Wait{task, *writer};
     }
-    const Index end = next_tokens(task).end;
+    const Index end = tasks_[task].tokens.end;
     for (const BufferRef fed : wiring_.fed_by(task)) {
       Ring& output = ring(fed);
       const Index must_free = end - sizes_[fed.task][fed.buffer];
@@ -94,25 +101,24 @@ class TokenRun {
 
   /// Follows the waits from `task`, and steps the task at their end or breaks their circle.
   void advance(int task) {
-    std::vector<Wait> chain;
     for (;;) {
       const std::optional<Wait> wait = obstacle(task);
       if (wait) {
-        chain.push_back(*wait);
+        chain_.push_back(*wait);
         tasks_[task].waiting = true;
         task = wait->on;
         if (!tasks_[task].waiting) continue;
-        const auto circle = std::ranges::find(chain, task, &Wait::task);
-        break_circle({circle, chain.end()});
-        for (auto link = circle; link != chain.end(); ++link) tasks_[link->task].waiting = false;
-        chain.erase(circle, chain.end());
+        const auto circle = std::ranges::find(chain_, task, &Wait::task);
+        break_circle({circle, chain_.end()});
+        for (auto link = circle; link != chain_.end(); ++link) tasks_[link->task].waiting = false;
+        chain_.erase(circle, chain_.end());
         continue;
       }
-      ++tasks_[task].step;
-      if (chain.empty()) return;
-      task = chain.back().task;
+      tasks_[task].take_step();
+      if (chain_.empty()) return;
+      task = chain_.back().task;
       tasks_[task].waiting = false;
-      chain.pop_back();
+      chain_.pop_back();
     }
   }
 
@@ -142,6 +148,7 @@ class TokenRun {
   BufferSizes sizes_;
   const BufferSizes& enough_;
   std::vector<Progress> tasks_;
+  std::vector<Wait> chain_;
 };
 
 }  // namespace

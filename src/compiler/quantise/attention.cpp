@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "compiler/map/nest.hpp"
 #include "compiler/quantise/rewrite.hpp"
 
 namespace acim::compiler::quantiser {

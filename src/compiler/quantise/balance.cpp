@@ -3,7 +3,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "compiler/map/nest.hpp"
 #include "compiler/quantise/linear.hpp"
 #include "compiler/quantise/outliers.hpp"
 #include "compiler/quantise/rewrite.hpp"

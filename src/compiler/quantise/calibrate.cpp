@@ -10,6 +10,8 @@ namespace {
 
 constexpr int kSteps = 255;
 constexpr int kBins = 2048;
+/// Histograms need the ranges first, and so a second look at every sample.
+constexpr Index kKeptSampleBytes = Index{32} << 20;
 constexpr kernel::Quantisation kPlaceholder{1.F / 16, 128};
 
 /// Always holds zero.
@@ -89,7 +91,9 @@ std::vector<Interval> measure(const graph::Graph& graph, const StoragePlan& stor
                               const std::vector<int>& watched,
                               const config::QuantiserConfig& config,
                               const CalibrationSet& calibration) {
+  const bool clips = config.activation_range != config::ActivationRange::min_max;
   Survey survey(graph, watched, calibration);
+  if (clips) survey.keep_samples(graph, kKeptSampleBytes);
   std::vector<Interval> ranges =
       survey.run<Interval>([](std::size_t, std::span<const float> values, Interval& seen) {
         seen.add(extremes(values));
@@ -99,7 +103,7 @@ std::vector<Interval> measure(const graph::Graph& graph, const StoragePlan& stor
             "the calibration samples make '{}' NaN or infinite; check them and their preprocessing",
             graph.tensors[watched[i]].name);
   }
-  if (config.activation_range == config::ActivationRange::min_max) return ranges;
+  if (!clips) return ranges;
   const std::vector<Histogram> histograms =
       survey.run<Histogram>([&](std::size_t i, std::span<const float> values, Histogram& seen) {
         count(values, ranges[i], seen);

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "compiler/map/nest.hpp"
 #include "compiler/quantise/rewrite.hpp"
 
 namespace acim::compiler::quantiser {

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "compiler/map/nest.hpp"
 #include "compiler/quantise/rewrite.hpp"
 
 /// The product in a gated layer, such as SwiGLU, is thousands of times larger for a few tokens than

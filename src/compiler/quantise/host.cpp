@@ -171,11 +171,8 @@ class Splitter {
     kernel::Declaration copy = graph_.tensors[source];
     copy.name = fmt::format("{}.{}", copy.name, role);
     copy.constant = nullptr;
-    Node node{copy.name, {}, add_tensor(graph_, copy)};
+    Node node{copy.name, plain_copy(source, copy.shape), add_tensor(graph_, copy)};
     while (!names_.insert(node.name).second) node.name += "_";
-    node.operation.kernel = kernel::Kernel::copy;
-    node.operation.loops = copy.shape;
-    node.operation.inputs.push_back({source, {0, dense_strides(copy.shape)}, {}});
     nodes.push_back(node);
     return node.output;
   }
@@ -183,11 +180,7 @@ class Splitter {
   void convert_input(int input) {
     if (!is_read_on_chip(input)) return;
     const int converted = add_copy(before_, input, "to_chip");
-    for (Node& node : chip_) {
-      for_each_read(node.operation, [&](kernel::Operand& operand) {
-        if (operand.tensor == input) operand.tensor = converted;
-      });
-    }
+    for (Node& node : chip_) redirect(node.operation, input, converted);
   }
 
   /// Returns the host's tensor for an output.

@@ -1,5 +1,4 @@
 #include "acim/base/narrow_float.hpp"
-#include "compiler/map/nest.hpp"
 #include "compiler/quantise/epilogue.hpp"
 #include "compiler/quantise/weights.hpp"
 

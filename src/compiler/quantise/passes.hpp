@@ -3,6 +3,7 @@
 #include <set>
 
 #include "acim/compiler/quantise.hpp"
+#include "compiler/nest.hpp"
 
 /// The steps from a float graph to a quantised one, in the order in which they run.
 namespace acim::compiler::quantiser {
@@ -127,13 +128,6 @@ void lower_nodes(QuantisedGraph& network, const Formats& formats, const Scales& 
 kernel::Quantisation covering(double least, double most);
 /// The same for any 8-bit type; a float's zero point is 0.
 kernel::Quantisation covering(double least, double most, DType type, double fp8_peak);
-
-/// Calls `visit` on each of an operation's inputs, then on each of its operands.
-template <class Operation, class Visit>
-void for_each_read(Operation& operation, Visit&& visit) {
-  for (auto& input : operation.inputs) visit(input);
-  for (auto& operand : operation.operands) visit(operand);
-}
 
 /// Returns the new tensor's position. Names are made unique at the end.
 int add_tensor(graph::Graph& graph, kernel::Declaration tensor);

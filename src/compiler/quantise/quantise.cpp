@@ -42,7 +42,7 @@ void drop_unused_tensors(graph::Graph& graph) {
   };
   std::ranges::for_each(graph.inputs, keep);
   for (kernel::Node& node : graph.nodes) {
-    quantiser::for_each_read(node.operation, [&](kernel::Operand& read) { keep(read.tensor); });
+    for_each_read(node.operation, [&](kernel::Operand& read) { keep(read.tensor); });
     keep(node.output);
   }
   std::ranges::for_each(graph.outputs, keep);

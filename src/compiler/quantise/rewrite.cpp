@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/map/nest.hpp"
-
 namespace acim::compiler::quantiser {
 namespace {
 
@@ -74,11 +72,10 @@ Wiring::Wiring(const QuantisedGraph& network)
 void drop_dead_nodes(QuantisedGraph& network) {
   std::vector<kernel::Node>& nodes = network.graph.nodes;
   std::vector<bool> needed(network.graph.tensors.size());
-  for (Index i = std::ssize(nodes) - 1; i >= 0; --i) {
-    if (!network.on_chip.contains({i, i + 1})) needed[nodes[i].output] = true;
-    if (!needed[nodes[i].output]) continue;
-    for_each_read(nodes[i].operation, [&](const Operand& read) { needed[read.tensor] = true; });
+  for (Index i = 0; i < std::ssize(nodes); ++i) {
+    needed[nodes[i].output] = !network.on_chip.contains({i, i + 1});
   }
+  needed = graph::needed_for(std::move(needed), nodes);
   network.on_chip.end -= static_cast<Index>(
       std::erase_if(nodes, [&](const kernel::Node& node) { return !needed[node.output]; }));
 }
@@ -98,15 +95,6 @@ void insert_nodes(QuantisedGraph& network, std::map<Index, std::vector<kernel::N
     all.push_back(std::move(nodes[i]));
   }
   nodes = std::move(all);
-}
-
-Range span_of(const Affine& affine, const Shape& loops) {
-  Range span{affine.offset, affine.offset + 1};
-  for (std::size_t loop = 0; loop < affine.strides.size(); ++loop) {
-    const Index reach = affine.strides[loop] * (loops[loop] - 1);
-    (reach < 0 ? span.first : span.end) += reach;
-  }
-  return span;
 }
 
 std::optional<Affine> channel_of(const Operand& read, const Shape& loops, Index width) {

@@ -18,9 +18,6 @@ void drop_dead_nodes(QuantisedGraph& network);
 /// Puts each list of nodes in front of the chip's node at that position.
 void insert_nodes(QuantisedGraph& network, std::map<Index, std::vector<kernel::Node>> added);
 
-/// The affine's least and greatest value over the loops, as a range.
-Range span_of(const kernel::Affine& affine, const Shape& loops);
-
 /// For a tensor whose tokens are `width` elements, the element of its token that a read is at.
 /// Absent unless that is affine too.
 std::optional<kernel::Affine> channel_of(const kernel::Operand& read, const Shape& loops,

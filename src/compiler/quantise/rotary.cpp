@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 
-#include "compiler/map/nest.hpp"
 #include "compiler/quantise/linear.hpp"
 #include "compiler/quantise/rewrite.hpp"
 

@@ -9,15 +9,11 @@ namespace acim::compiler::quantiser {
 namespace {
 
 std::vector<double> broadcast(const Spread& spread, const Shape& extents) {
-  std::vector<double> values(element_count(extents));
-  const Shape strides = broadcast_strides(spread.extents);
-  for (Index i = 0; i < std::ssize(values); ++i) {
-    Index address = 0;
-    for (Index loop = std::ssize(strides) - 1, rest = i; loop >= 0; rest /= extents[loop--]) {
-      address += rest % extents[loop] * strides[loop];
-    }
-    values[i] = spread.values[address];
-  }
+  kernel::Affine address{0, broadcast_strides(spread.extents)};
+  address.strides.resize(extents.size());
+  std::vector<double> values;
+  values.reserve(element_count(extents));
+  for_each_position(extents, address, [&](Index at) { values.push_back(spread.values[at]); });
   return values;
 }
 
@@ -71,12 +67,6 @@ Shape varying_extents(const kernel::Operand& operand, const Shape& loops) {
     if (kernel::varies(operand, loops, static_cast<Index>(i))) extents[i] = loops[i];
   }
   return extents;
-}
-
-Shape broadcast_strides(const Shape& extents) {
-  Shape strides = dense_strides(extents);
-  for (std::size_t i = 0; i < extents.size(); ++i) strides[i] = extents[i] == 1 ? 0 : strides[i];
-  return strides;
 }
 
 Tensor materialise(const kernel::Operand& operand, const Tensor& constant, const Shape& loops) {

@@ -38,8 +38,6 @@ kernel::Operand add_spread(graph::Graph& graph, const std::string& name, const S
 
 /// The loops along which an operand changes, with 1 in place of the others.
 Shape varying_extents(const kernel::Operand& operand, const Shape& loops);
-/// Strides that read a dense array of these extents, standing still along those that are 1.
-Shape broadcast_strides(const Shape& extents);
 /// What an operand holds at each position of `loops`: stored elements, or its fill.
 Tensor materialise(const kernel::Operand& operand, const Tensor& constant, const Shape& loops);
 

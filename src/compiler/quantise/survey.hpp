@@ -16,17 +16,26 @@ class Survey {
   Survey(const graph::Graph& graph, std::vector<int> watched, const CalibrationSet& calibration)
       : watched_(std::move(watched)), calibration_(calibration), reference_(needed_part(graph)) {}
 
+  /// Spares later runs the first samples, by keeping as many of their tensors as `bytes` hold.
+  void keep_samples(const graph::Graph& graph, Index bytes) {
+    Index each = 1;
+    for (const kernel::Node& node : graph.nodes) {
+      const kernel::Declaration& result = graph.tensors[node.output];
+      each += element_count(result.shape) * size_of(result.type);
+    }
+    kept_.resize(std::min(calibration_.samples, bytes / each));
+  }
+
   /// Adds up what observe(i, values, summary) sees of each watched tensor, in an order that does
   /// not depend on the threads.
   template <class Summary, class Observe>
   std::vector<Summary> run(Observe&& observe) {
     using Summaries = std::vector<Summary>;
     const auto look = [&](const tbb::blocked_range<Index>& samples, Summaries seen) {
-      std::vector<Tensor>& values = values_.local();
       for (Index sample = samples.begin(); sample < samples.end(); ++sample) {
-        reference_.trace(calibration_.load(sample), values);
+        const std::vector<Tensor>& values = values_of(sample);
         for (std::size_t i = 0; i < watched_.size(); ++i) {
-          observe(i, std::as_const(values[watched_[i]]).values<float>(), seen[i]);
+          observe(i, values[watched_[i]].values<float>(), seen[i]);
         }
       }
       return seen;
@@ -40,6 +49,13 @@ class Survey {
   }
 
  private:
+  const std::vector<Tensor>& values_of(Index sample) {
+    const bool is_kept = sample < std::ssize(kept_);
+    std::vector<Tensor>& values = is_kept ? kept_[sample] : values_.local();
+    if (!is_kept || values.empty()) reference_.trace(calibration_.load(sample), values);
+    return values;
+  }
+
   graph::Graph needed_part(graph::Graph graph) const {
     while (!graph.nodes.empty() && std::ranges::count(watched_, graph.nodes.back().output) == 0) {
       graph.nodes.pop_back();
@@ -51,6 +67,7 @@ class Survey {
   const CalibrationSet& calibration_;
   graph::Reference reference_;
   tbb::enumerable_thread_specific<std::vector<Tensor>> values_;
+  std::vector<std::vector<Tensor>> kept_;
 };
 
 }  // namespace acim::compiler::quantiser

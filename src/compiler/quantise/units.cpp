@@ -2,7 +2,6 @@
 #include <tuple>
 
 #include "acim/base/text.hpp"
-#include "compiler/map/nest.hpp"
 #include "compiler/quantise/passes.hpp"
 #include "compiler/quantise/spread.hpp"
 

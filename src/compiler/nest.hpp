@@ -3,17 +3,13 @@
 #include <optional>
 #include <vector>
 
-#include "acim/kernel/operation.hpp"
+#include "acim/graph/reads.hpp"
 
 /// Rewrites of a loop nest that keep its results. An axis counts the loops, then the reduction.
 namespace acim::compiler {
 
-/// Calls `visit` with each of the operation's inputs, and then each of its operands.
-template <class Operation, class Visit>
-void for_each_operand(Operation& operation, Visit&& visit) {
-  for (auto& input : operation.inputs) visit(input);
-  for (auto& operand : operation.operands) visit(operand);
-}
+using graph::for_each_read;
+using graph::span_of;
 
 /// A view that reads a tensor's elements in order.
 kernel::Operand dense_view(int tensor, const Shape& loops);
@@ -21,6 +17,8 @@ kernel::Operation plain_copy(int tensor, const Shape& loops);
 inline Index last_extent(const Shape& shape) { return shape.empty() ? 1 : shape.back(); }
 /// The product of `shape` from `axis` on.
 Index elements_from(const Shape& shape, int axis);
+/// Strides that read a dense array of these extents, standing still along those that are 1.
+Shape broadcast_strides(const Shape& extents);
 /// How far one turn of an axis moves an operand's address, and then each of its guards.
 Shape movement(const kernel::Operand& operand, int axis);
 

@@ -1,4 +1,4 @@
-#include "compiler/map/nest.hpp"
+#include "compiler/nest.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -13,7 +13,7 @@ using kernel::Operation;
 /// Visits every address and guard that has a stride for the axis.
 template <class Visit>
 void for_each_affine(Operation& operation, int axis, Visit&& visit) {
-  for_each_operand(operation, [&](kernel::Operand& operand) {
+  for_each_read(operation, [&](kernel::Operand& operand) {
     if (axis < std::ssize(operand.address.strides)) for_each_affine(operand, visit);
   });
 }
@@ -100,6 +100,12 @@ Index elements_from(const Shape& shape, int axis) {
   return std::accumulate(shape.begin() + axis, shape.end(), Index{1}, std::multiplies<>());
 }
 
+Shape broadcast_strides(const Shape& extents) {
+  Shape strides = dense_strides(extents);
+  for (std::size_t i = 0; i < extents.size(); ++i) strides[i] = extents[i] == 1 ? 0 : strides[i];
+  return strides;
+}
+
 Shape movement(const kernel::Operand& operand, int axis) {
   Shape moves{operand.address.strides[axis]};
   for (const kernel::Guard& guard : operand.guards) moves.push_back(guard.index.strides[axis]);
@@ -119,7 +125,7 @@ Shape visited_shape(const Operation& operation, const kernel::Operand& operand) 
 }
 
 void redirect(Operation& operation, int from, int to) {
-  for_each_operand(operation, [&](kernel::Operand& operand) {
+  for_each_read(operation, [&](kernel::Operand& operand) {
     if (operand.tensor == from) operand.tensor = to;
   });
 }
@@ -140,7 +146,7 @@ void simplify_reduction(Operation& operation) {
 }
 
 void insert_loop(Operation& operation, int position) {
-  for_each_operand(operation, [&](kernel::Operand& operand) {
+  for_each_read(operation, [&](kernel::Operand& operand) {
     for_each_affine(operand, [&](Affine& affine) {
       affine.strides.insert(affine.strides.begin() + position, 0);
     });
