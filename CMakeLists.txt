@@ -60,8 +60,11 @@ set_source_files_properties(src/cli/options.cpp PROPERTIES COMPILE_OPTIONS -O1
                             COMPILE_DEFINITIONS ACIM_VERSION="${PROJECT_VERSION}"
                             SKIP_UNITY_BUILD_INCLUSION ON)
 
+# A timed run makes many small messages, and takes a fifth less time with this allocator. Only
+# programs link it: a library leaves malloc alone.
+pkg_check_modules(Jemalloc REQUIRED IMPORTED_TARGET jemalloc)
 add_executable(acimsim src/cli/main.cpp)
-target_link_libraries(acimsim PRIVATE acim::cli)
+target_link_libraries(acimsim PRIVATE acim::cli PkgConfig::Jemalloc)
 add_executable(acim::acimsim ALIAS acimsim)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -73,7 +73,8 @@ file(GLOB benchmarks CONFIGURE_DEPENDS bench/*.cpp)
 add_executable(acimsim_bench EXCLUDE_FROM_ALL ${benchmarks})
 acim_join_folders(acimsim_bench ${benchmarks})
 target_link_libraries(acimsim_bench PRIVATE test_options acim::study acim::soc benchmark::benchmark
-                                            onnx_builder PkgConfig::Highway TBB::tbb)
+                                            onnx_builder PkgConfig::Highway PkgConfig::Jemalloc
+                                            TBB::tbb)
 target_compile_definitions(acimsim_bench PRIVATE ACIM_PROGRAM="$<TARGET_FILE:acimsim>")
 add_dependencies(acimsim_bench acimsim)
 target_compile_options(acimsim_bench PRIVATE -O2)
