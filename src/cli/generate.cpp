@@ -82,8 +82,8 @@ Action generate(Options& options) {
     model.fill(request);
     sequences(request);
     simulation(request);
-    return print_text(
-        report::generation_text(study::generate(request, soc::simulate), model.layers()));
+    return print_text(report::generation_text(study::generate(request, soc::simulate_before_exit),
+                                              model.layers()));
   };
 }
 

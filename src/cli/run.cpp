@@ -103,7 +103,8 @@ Action run(Options& options) {
     request.scenario = scenario.read();
     request.trace = trace_flags.read(request.engine == study::Engine::cycle ||
                                      request.engine == study::Engine::timing);
-    return print_text(report::summary_text(study::run(request, soc::simulate), model.layers()));
+    return print_text(
+        report::summary_text(study::run(request, soc::simulate_before_exit), model.layers()));
   };
 }
 

@@ -121,7 +121,7 @@ Action sweep(Options& options) {
   return [&file, groups] {
     SweepRequest request = study::sweep::read_request(file);
     for (const SweepOptions& apply : groups) apply(request);
-    const study::sweep::Outcome outcome = study::sweep::run(request, soc::simulate);
+    const study::sweep::Outcome outcome = study::sweep::run(request, soc::simulate_before_exit);
     print_text(outcome.text);
     require(!outcome.barren, "no point gave a result; the table has the reasons");
     return 0;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <tuple>
 
 #include "acim/base/trace.hpp"
 #include "acim/soc/counter.hpp"
@@ -77,16 +76,21 @@ Index Context::total(std::string_view name) const {
 }
 
 result::Readings Context::read_counters(Cycle end) const {
+  std::vector<Block*> sorted = blocks_;
+  std::ranges::sort(sorted, {}, &Block::path);
   result::Readings readings;
-  for (const Block* block : blocks_) {
+  std::ptrdiff_t first_of_path = 0;
+  for (const Block* block : sorted) {
+    if (!readings.empty() && readings.back().block != block->path()) {
+      first_of_path = std::ssize(readings);
+    }
     for (const Counter* counter : block->counters_) {
       readings.push_back({block->path(), counter->kind(), counter->value()});
     }
     for (const StateTimer* timer : block->timers_) timer->read(block->path(), end, readings);
+    std::ranges::sort(readings.begin() + first_of_path, readings.end(), {},
+                      [](const result::Reading& reading) { return reading.kind.name; });
   }
-  std::ranges::sort(readings, [](const result::Reading& a, const result::Reading& b) {
-    return std::tie(a.block, a.kind.name) < std::tie(b.block, b.kind.name);
-  });
   return readings;
 }
 

@@ -89,7 +89,7 @@ void LinkSource::bind(LinkTarget& target, LinkShape shape) {
   receiver_ = target.socket_->get_base_export().operator->();
   target.sender_ = socket_->get_base_export().operator->();
   shape_ = target.shape_ = shape;
-  channels_.resize(shape.channels);
+  channels_.open(shape.channels);
   for (Channel& state : channels_) state.credits = shape.depth;
   target.open(shape.channels);
 }
@@ -125,6 +125,7 @@ void LinkSource::report_overrun() const {
 }
 
 void LinkSource::check_drained() const {
+  if (receiver_ == nullptr) return;
   for (const Channel& state : channels_) {
     const Index home = state.credits + static_cast<Index>(state.returning.size());
     if (home != shape_.depth) {

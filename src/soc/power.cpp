@@ -1,12 +1,9 @@
 #include "acim/soc/power.hpp"
 
-#include <bit>
 #include <cmath>
 
 namespace acim::soc {
 namespace {
-
-constexpr Index kWordBits = 64;
 
 /// Rounded up, so that every claim is positive. A firing within the cap stays within it.
 Index nanowatts(double watts) { return static_cast<Index>(watts * 1e9) + 1; }
@@ -69,10 +66,9 @@ PowerGovernor::Client::Client(PowerGovernor& owner, const std::string& name)
 
 PowerGovernor::PowerGovernor(const sc_core::sc_module_name& name, Context& context, double cap_w,
                              Index arrays)
-    : Block(name, context), cap_(nanowatts(cap_w)), claiming_(ceil_div(arrays, kWordBits)) {
+    : Block(name, context), cap_(nanowatts(cap_w)) {
   for (Index array = 0; array < arrays; ++array) {
-    clients_.emplace_back(*this, std::to_string(array))
-        .claims.flag_items_in(claiming_[array / kWordBits], static_cast<int>(array % kWordBits));
+    claiming_.watch(clients_.emplace_back(*this, std::to_string(array)).claims);
   }
 }
 
@@ -83,11 +79,7 @@ void PowerGovernor::attach(PowerPort& port) {
 }
 
 void PowerGovernor::step(Cycle now) {
-  for (std::size_t word = 0; word < claiming_.size(); ++word) {
-    for (std::uint64_t bits = claiming_[word]; bits != 0; bits &= bits - 1) {
-      take_claims(clients_[word * kWordBits + std::countr_zero(bits)], now);
-    }
-  }
+  claiming_.for_each([&](std::size_t client) { take_claims(clients_[client], now); });
   while (!waiting_.empty() && drawn_ + waiting_.front().nanowatts <= cap_ &&
          waiting_.front().client->grants.can_send(now)) {
     const Waiting next = waiting_.pop();

@@ -41,30 +41,55 @@ config::Chip as_started_for(const artifact::Job& job) {
   return chip;
 }
 
+/// A chip in its host, with a job.
+class Machine {
+ public:
+  Machine(const artifact::Job& job, std::optional<std::uint64_t> build_order)
+      : context_(job.chip.clock_hz),
+        layout_(job.program, job.chip.memory, 0),
+        started_(as_started_for(job)),
+        on_chip_{job.program, started_, job.instance, job.samples, job.load, {}, {}},
+        chip_("chip", context_, on_chip_, layout_, build_order),
+        host_("host", context_, job, layout_, chip_) {
+    context_.start_trace(job.trace);
+  }
+
+  result::Measurement run() {
+    try {
+      context_.run();
+    } catch (const ChipFailure& failure) {
+      fail<ChipFailure>("in cycle {}, {}", context_.now(), failure.what());
+    }
+    host_.driver.rethrow_failure();
+    result::Measurement measurement = chip_.measure();
+    context_.finish_trace(context_.now());
+    return measurement;
+  }
+
+ private:
+  Context context_;
+  const DmaDriver layout_;
+  const config::Chip started_;
+  const artifact::Job on_chip_;
+  Chip chip_;
+  Host host_;
+};
+
 }  // namespace
 
-result::Measurement simulate(const artifact::Job& job) {
-  return simulate_in_order(job, std::nullopt);
+result::Measurement simulate(const artifact::Job& job) { return Machine(job, std::nullopt).run(); }
+
+result::Measurement simulate_before_exit(const artifact::Job& job) {
+  auto machine = std::make_unique<Machine>(job, std::nullopt);
+  result::Measurement measurement = machine->run();
+  [[gnu::used]] static const Machine* kept;  // reachable, so that no checker reports a leak
+  kept = machine.release();
+  return measurement;
 }
 
 result::Measurement simulate_in_order(const artifact::Job& job,
                                       std::optional<std::uint64_t> build_order) {
-  Context context(job.chip.clock_hz);
-  const DmaDriver layout(job.program, job.chip.memory, 0);
-  const config::Chip started = as_started_for(job);
-  const artifact::Job on_chip{job.program, started, job.instance, job.samples, job.load, {}, {}};
-  Chip chip("chip", context, on_chip, layout, build_order);
-  Host host("host", context, job, layout, chip);
-  context.start_trace(job.trace);
-  try {
-    context.run();
-  } catch (const ChipFailure& failure) {
-    fail<ChipFailure>("in cycle {}, {}", context.now(), failure.what());
-  }
-  host.driver.rethrow_failure();
-  result::Measurement measurement = chip.measure();
-  context.finish_trace(context.now());
-  return measurement;
+  return Machine(job, build_order).run();
 }
 
 }  // namespace acim::soc

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <span>
 #include <tlm>
 #include <utility>
 
@@ -38,6 +39,29 @@ struct LinkShape {
 constexpr Cycle if_or_never(bool condition, Cycle cycle) {
   return cycle | (kNever * static_cast<Cycle>(!condition));
 }
+
+/// One `T` for each channel of a link. Most links have one, which then lies in the link itself.
+template <class T>
+class PerChannel {
+ public:
+  PerChannel() = default;
+  PerChannel(const PerChannel&) = delete;
+  PerChannel& operator=(const PerChannel&) = delete;
+
+  void open(int channels) {
+    if (channels == 1) return;
+    many_.resize(channels);
+    all_ = many_;
+  }
+  T& operator[](int channel) const { return all_[channel]; }
+  auto begin() const { return all_.begin(); }
+  auto end() const { return all_.end(); }
+
+ private:
+  std::span<T> all_{&only_, 1};
+  T only_;
+  std::vector<T> many_;
+};
 
 class LinkEnd {
  public:
@@ -161,7 +185,7 @@ class LinkSource : public LinkEnd, public tlm::tlm_bw_transport_if<LinkProtocol>
   tlm::tlm_fw_nonblocking_transport_if<LinkPayload>* receiver_ = nullptr;
   tlm::tlm_phase phase_ = tlm::BEGIN_REQ;
   sc_core::sc_time no_delay_;
-  std::vector<Channel> channels_;
+  PerChannel<Channel> channels_;
 };
 
 /// Wakes its owner when an item becomes visible. Items of one channel stay in order.
@@ -189,7 +213,9 @@ class LinkIn final : public LinkTarget {
     Queue& queue = queues_[channel];
     queue.front_due = arrival(channel, 1);
     note_taken(channel, queue.size() == 1);
-    return queue.pop_and_rewind().item;
+    T item = std::move(queue.front().item);
+    queue.drop_and_rewind();
+    return item;
   }
   /// Removes the oldest item and gives back its room.
   T pop(Cycle now, int channel = 0) {
@@ -219,17 +245,19 @@ class LinkIn final : public LinkTarget {
     Cycle front_due = kNever;  ///< so that a look at the channel need not touch its items
   };
 
-  void open(int channels) override { queues_.resize(channels); }
+  void open(int channels) override { queues_.open(channels); }
   tlm::tlm_sync_enum nb_transport_fw(LinkPayload& payload, tlm::tlm_phase& /*phase*/,
                                      sc_core::sc_time& /*delay*/) override {
     Queue& queue = queues_[payload.channel];
     queue.front_due = std::min(queue.front_due, if_or_never(queue.empty(), payload.due));
-    queue.push({std::move(*static_cast<T*>(payload.item)), payload.due});
+    Entry& entry = queue.push_slot();
+    entry.item = std::move(*static_cast<T*>(payload.item));
+    entry.due = payload.due;
     note_sent(payload.channel, payload.due);
     return tlm::TLM_COMPLETED;
   }
 
-  std::vector<Queue> queues_ = std::vector<Queue>(1);
+  PerChannel<Queue> queues_;
 };
 
 template <class T>

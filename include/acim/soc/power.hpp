@@ -6,7 +6,7 @@
 #include "acim/result/prices.hpp"
 #include "acim/result/timeline.hpp"
 #include "acim/soc/counter.hpp"
-#include "acim/soc/link.hpp"
+#include "acim/soc/filled_links.hpp"
 #include "acim/soc/tile/outgoing.hpp"
 
 namespace acim::soc {
@@ -91,7 +91,7 @@ class PowerGovernor final : public Block {
   Index drawn_ = 0;
   std::deque<Client> clients_;
   std::size_t attached_ = 0;
-  std::vector<std::uint64_t> claiming_;  ///< a bit for each client with a claim on its link
+  FilledLinks claiming_;
   Fifo<Waiting> waiting_;
 
   Counter high_water_{*this,

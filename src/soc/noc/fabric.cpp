@@ -1,5 +1,6 @@
 #include "soc/noc/fabric.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace acim::soc {
@@ -10,7 +11,7 @@ VcSet first_vcs(int count) { return (VcSet{1} << count) - 1; }
 }  // namespace
 
 Fabric::Fabric(const config::NocConfig& config, TrafficMix mix)
-    : config_(config), mix_(mix), attached_(config.terminals()) {
+    : config_(config), mix_(mix), attached_(config.terminals()), trees_(config.terminals()) {
   config.check();
   ensure(config.vcs >= 1 && config.vcs <= kMostVcs, "a link has 1 to {} virtual channels",
          kMostVcs);
@@ -68,6 +69,18 @@ void Fabric::check(const Packet& packet, int source) const {
          "a packet against noc.routing into a mesh built without TrafficMix::both_routings");
 }
 
+const Fabric::Tree& Fabric::tree_for(int source, std::span<const int> destinations,
+                                     config::Routing routing) {
+  for (const Tree& tree : trees_[source]) {
+    if (tree.routing == routing && std::ranges::equal(tree.destinations, destinations)) return tree;
+  }
+  Tree& tree = trees_[source].emplace_back();
+  tree.destinations.assign(destinations.begin(), destinations.end());
+  tree.routing = routing;
+  tree.reached = config::route_tree(config_, source, destinations, routing, tree.ports);
+  return tree;
+}
+
 Transit& Fabric::launch(Packet packet, int source, Cycle now) {
   check(packet, source);
   if (spare_.empty()) spare_.push_back(&transits_.emplace_back());
@@ -79,11 +92,12 @@ Transit& Fabric::launch(Packet packet, int source, Cycle now) {
   if (packet.destinations.size() == 1 &&
       config::crossings_between(config_, source, packet.destinations.front()) == 0) {
     transit.target = config::attachment_of(config_, packet.destinations.front());
-    transit.tree.clear();
+    transit.tree = nullptr;
     transit.undelivered = 1;
   } else {
-    transit.undelivered =
-        config::route_tree(config_, source, packet.destinations, transit.routing, transit.tree);
+    const Tree& tree = tree_for(source, packet.destinations, transit.routing);
+    transit.tree = tree.ports.data();
+    transit.undelivered = tree.reached;
   }
   transit.source = source;
   transit.packet = std::move(packet);

@@ -29,6 +29,15 @@ class Fabric {
   Packet land(Transit& transit);
 
  private:
+  /// Kept, since a program sends all its packets on a few routes from each source.
+  struct Tree {
+    std::vector<int> destinations;
+    config::Routing routing = config::Routing::xy;
+    std::vector<config::PortSet> ports;
+    int reached = 0;
+  };
+
+  const Tree& tree_for(int source, std::span<const int> destinations, config::Routing routing);
   config::Routing routing_of(const Packet& packet) const;
   void check(const Packet& packet, int source) const;
 
@@ -38,6 +47,7 @@ class Fabric {
   VcSet data_vcs_ = 0;
   VcSet other_routing_vcs_ = 0;
   std::vector<bool> attached_;
+  std::vector<std::vector<Tree>> trees_;  ///< by source
   std::deque<Transit> transits_;
   std::vector<Transit*> spare_;
 };

@@ -2,9 +2,9 @@
 
 #include <bit>
 #include <cstdint>
-#include <vector>
 
 #include "acim/config/routes.hpp"
+#include "acim/soc/filled_links.hpp"
 #include "acim/soc/noc/packet.hpp"
 
 namespace acim::soc {
@@ -18,29 +18,34 @@ using VcSet = std::uint32_t;
 struct Transit {
   VcSet vcs = 0;  ///< those that it may use, on every link
   config::Routing routing = config::Routing::xy;
-  config::Attachment target;            ///< of a unicast within one chip
-  std::vector<config::PortSet> tree{};  ///< of any other packet, by router; else empty
+  config::Attachment target;              ///< of a unicast within one chip
+  const config::PortSet* tree = nullptr;  ///< of any other packet, by router
   int source = 0;
   int undelivered = 0;
   Cycle injected = 0;
   Packet packet{};
 };
 
-struct Flit {
-  Transit* transit = nullptr;
-  bool tail = false;
+/// One word, so that it moves in a register: its packet's address, plus one for a tail.
+class Flit {
+ public:
+  Flit() = default;
+  Flit(Transit& transit, bool tail)
+      : address_(reinterpret_cast<std::byte*>(&transit) + static_cast<int>(tail)) {}
+
+  bool tail() const { return (reinterpret_cast<std::uintptr_t>(address_) & 1) != 0; }
+  Transit& transit() const {
+    return *reinterpret_cast<Transit*>(address_ - static_cast<int>(tail()));
+  }
+
+ private:
+  std::byte* address_ = nullptr;
 };
 
 /// A round-robin arbiter: the first of `requests`, not empty, at or after `pointer`, wrapping.
 inline int round_robin(std::uint32_t requests, int pointer) {
   const std::uint32_t ahead = requests >> pointer << pointer;
   return std::countr_zero(ahead != 0 ? ahead : requests);
-}
-
-/// Calls `visit` with the position of each set bit, lowest first.
-template <class Bits, class Visit>
-[[gnu::always_inline]] inline void for_each_bit(Bits bits, Visit visit) {
-  for (; bits != 0; bits &= bits - 1) visit(std::countr_zero(bits));
 }
 
 }  // namespace acim::soc

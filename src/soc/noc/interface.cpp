@@ -77,7 +77,7 @@ inline Interface::Activity Interface::inject(TrafficClass traffic_class, Cycle n
     return Activity::network_stall;
   }
   const bool tail = --outgoing.flits_left == 0;
-  port.to_router.send({outgoing.transit, tail}, now, outgoing.vc);
+  port.to_router.send({*outgoing.transit, tail}, now, outgoing.vc);
   port.injected = now;
   port.held &= ~(static_cast<VcSet>(tail) << outgoing.vc);
   ++flits_sent_;
@@ -115,7 +115,7 @@ inline Interface::Activity Interface::eject(Port& port, Cycle now) {
     const Flit* flit = port.from_router.peek(now, vc);
     if (flit == nullptr) return;
     activity = Activity::endpoint_stall;
-    const int channel = static_cast<int>(flit->transit->packet.traffic_class);
+    const int channel = static_cast<int>(flit->transit().packet.traffic_class);
     if (to_endpoint.can_send(now, channel)) ready |= VcSet{1} << vc;
   });
   if (ready == 0) return activity;
@@ -124,7 +124,7 @@ inline Interface::Activity Interface::eject(Port& port, Cycle now) {
   port.next_eject_vc = vc + 1;
   const Flit flit = port.from_router.pop(now, vc);
   ++flits_received_;
-  if (flit.tail) deliver(*flit.transit, now);
+  if (flit.tail()) deliver(flit.transit(), now);
   return Activity::busy;
 }
 

@@ -1,8 +1,9 @@
 #include "soc/noc/router.hpp"
-#include "acim/result/counter_kinds.hpp"
 
 #include <algorithm>
 #include <utility>
+
+#include "acim/result/counter_kinds.hpp"
 
 namespace acim::soc {
 namespace {
@@ -114,7 +115,7 @@ void Router::serve(Round& round, int input, int vc) {
   InputVc& state = input_vc(input, vc);
   state.bidding = 0;
   if ((state.assigned | state.unassigned) == 0) {
-    route(state, *inputs_[input].link.at(vc, 0).transit, round.now);
+    route(state, inputs_[input].link.at(vc, 0).transit(), round.now);
   }
   if (state.unassigned != 0) request_vcs(round, input, vc);
   for_each_bit(unsigned{state.assigned}, [&](int output) { bid(round, input, vc, output); });
@@ -123,7 +124,7 @@ void Router::serve(Round& round, int input, int vc) {
 void Router::route(InputVc& state, const Transit& transit, Cycle now) const {
   state.ready.fill(now + routing_cycles_);
   state.unassigned =
-      transit.tree.empty()
+      transit.tree == nullptr
           ? 1U << static_cast<int>(config::next_port(node_, transit.target, transit.routing))
           : transit.tree[number_];
 }
@@ -136,7 +137,7 @@ void Router::request_vcs(Round& round, int input, int vc) {
     return;
   }
   round.note(Activity::vc_stall);
-  const VcSet allowed = inputs_[input].link.at(vc, 0).transit->vcs;
+  const VcSet allowed = inputs_[input].link.at(vc, 0).transit().vcs;
   for_each_bit(unsigned{state.unassigned}, [&](int output) {
     const VcSet free = outputs_[output].free_vcs & allowed;
     if (free == 0) return;
@@ -248,7 +249,7 @@ void Router::traverse(Round& round, int input, int vc, int output) {
   ++port.flits;
 
   const unsigned others = state.assigned & ~(1U << output);
-  const auto tail = static_cast<unsigned>(flit.tail);
+  const auto tail = static_cast<unsigned>(flit.tail());
   port.free_vcs |= tail << state.output_vc[output];
   state.assigned &= ~(tail << output);
 

@@ -22,9 +22,9 @@ void AdcBank::step(Cycle now) {
   const RegionPlan& region = *firing.region;
   analog::Activity activity;
   if (region.cells) {
-    firing.totals.resize(region.outputs.size());
-    region.cells->convert(*firing.sums, firing.totals.data(), region.outputs.size(), activity);
-    firing.sums.reset();
+    Firing::Values& values = *firing.values;
+    values.totals.resize(region.outputs.size());
+    region.cells->convert(*values.sums, values.totals.data(), region.outputs.size(), activity);
     *saturations_ += activity.saturations;
     *retries_ += activity.retry_rounds;
     *driven_ += activity.driven_us;

@@ -29,10 +29,11 @@ void Array::fire(Firing firing, Cycle now) {
     const TaskPlan& task = plan_.tasks[firing.step.task];
     const analog::Firings identity{firing.step.index / task.steps,
                                    task.nest_step(firing.step.index).first};
-    const auto* inputs = reinterpret_cast<const std::uint8_t*>(firing.inputs->data());
-    firing.sums = std::make_unique<analog::ColumnSums>();
-    region.cells->sense(identity, inputs + region.inputs.first, task.vector_bytes, *firing.sums);
-    firing.inputs.reset();
+    Firing::Values& values = *firing.values;
+    const auto* inputs = reinterpret_cast<const std::uint8_t*>(values.inputs->data());
+    region.cells->sense(identity, inputs + region.inputs.first, task.vector_bytes, sums_);
+    values.inputs.reset();
+    values.sums = &sums_;
   }
   columns.send(std::move(firing), now);
   firing_ = !columns.can_send(now);  // which also asks to be woken when the credit is back

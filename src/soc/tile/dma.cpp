@@ -198,10 +198,9 @@ void Dma::send_control(Cycle now) {
 void Dma::receive_data(Cycle now) {
   while (!landing_.empty() && sram.replies.peek(now, kWrite) != nullptr) {
     sram.replies.pop(now, kWrite);
-    const Packet packet = landing_.pop();
-    const RoutePlan& route = *plan_.landing_by_route.at(packet.header.subject).route;
-    if (route.notice == Notice::barrier) {
-      post(Kind::acknowledge, route.id, packet.header.value, only(route.source));
+    const auto [route, position] = landing_.pop();
+    if (route->notice == Notice::barrier) {
+      post(Kind::acknowledge, route->id, position, only(route->source));
     }
   }
   while (const Packet* next = from_network.peek(now, kData)) {
@@ -210,13 +209,14 @@ void Dma::receive_data(Cycle now) {
       continue;
     }
     if (!sram.requests.can_send(now, kWrite)) return;
-    Packet packet = from_network.pop(now, kData);
+    const Packet packet = from_network.pop(now, kData);
+    const LandingPlan& landing = plan_.landing_by_route.at(packet.header.subject);
     Access access;
     if (static_cast<Kind>(packet.header.kind) == Kind::flag) {
       add_effects(Effect::Kind::announce, packet.header, access.effects);
     } else {
       const Range positions{packet.header.value, packet.header.value + packet.payload_bytes};
-      for (const int ring : plan_.landing_by_route.at(packet.header.subject).rings) {
+      for (const int ring : landing.rings) {
         add_addresses(plan_.rings[ring], positions, access.addresses);
         access.effects.push_back({Effect::Kind::land, ring, positions});
         if (packet.payload)
@@ -225,7 +225,7 @@ void Dma::receive_data(Cycle now) {
       bytes_received_ += packet.payload_bytes;
     }
     sram.requests.send(std::move(access), now, kWrite);
-    landing_.push(std::move(packet));
+    landing_.push({landing.route, packet.header.value});
   }
 }
 

@@ -58,7 +58,9 @@ void Sequencer::distribute(const Access& reply) {
                                 inputs->data(), task.vector_bytes);
   }
   for (const RegionPlan& region : task.regions) {
-    arrays[region.array].fetched.push({reply.step, &region, inputs, {}, {}});
+    Firing firing{reply.step, &region, {}};
+    if (inputs) firing.values = std::make_unique<Firing::Values>(Firing::Values{inputs, {}, {}});
+    arrays[region.array].fetched.push(std::move(firing));
   }
 }
 

@@ -24,7 +24,7 @@ Simd::Simd(const sc_core::sc_module_name& name, Context& context, const config::
       plan_(plan),
       shares_(plan.tasks.size()) {
   for (const int slot : plan.array_slots) {
-    codes.emplace_back(*this, ("codes_" + std::to_string(slot)).c_str());
+    banks_with_codes_.watch(codes.emplace_back(*this, ("codes_" + std::to_string(slot)).c_str()));
   }
   if (std::ranges::any_of(plan.tasks, &TaskPlan::host_call_bytes)) {
     call_bytes_.emplace(*this, result::kCallBytes);
@@ -127,8 +127,9 @@ void Simd::compute(Cycle now) {
 }
 
 void Simd::combine(Cycle now) {
-  for (LinkIn<Firing>& bank : codes) {
-    if (bank.peek(now) == nullptr) continue;
+  banks_with_codes_.for_each([&](std::size_t position) {
+    LinkIn<Firing>& bank = codes[position];
+    if (bank.peek(now) == nullptr) return;
     Firing firing = bank.take();
     const analog::FiringTime& time = firing.region->time;
     const Cycle cycles = artifact::combine_cycles(config_, time.conversions);
@@ -139,7 +140,7 @@ void Simd::combine(Cycle now) {
     occupy_lanes(firing.step.task, cycles, now);
     bank.release(lanes_free_);
     add_codes(std::move(firing));
-  }
+  });
   if (lanes_free_ > now) wake_at(lanes_free_);
 }
 
@@ -156,7 +157,8 @@ void Simd::add_codes(Firing firing) {
   Job& job = *combining[position];
   if (plan_.has_values) {
     const auto totals = job.totals.begin() + firing.region->outputs.first;
-    std::transform(firing.totals.begin(), firing.totals.end(), totals, totals, std::plus{});
+    const std::vector<std::int32_t>& added = firing.values->totals;
+    std::transform(added.begin(), added.end(), totals, totals, std::plus{});
   }
   if (++job.firings < std::ssize(task.regions)) return;
   artifact::check_accumulators(job.totals, config_, *task.task);

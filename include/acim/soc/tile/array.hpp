@@ -34,6 +34,7 @@ class Array final : public Block {
 
   const NodePlan& plan_;
   bool firing_ = false;
+  analog::ColumnSums sums_;
 
   StateTimer state_{
       *this,

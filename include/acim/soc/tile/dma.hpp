@@ -46,6 +46,12 @@ class Dma final : public Block {
     bool ends_route = false;
   };
 
+  /// A packet that is being written to the SRAM.
+  struct Landing {
+    const RoutePlan* route = nullptr;
+    Index position = 0;
+  };
+
   /// A step whose ready flag awaits the receivers' acknowledgements.
   struct Barrier {
     Transfer whole;
@@ -81,7 +87,7 @@ class Dma final : public Block {
   Fifo<Transfer> reading_;  ///< one packet each
   Fifo<Packet> data_;
   Fifo<Packet> control_;
-  Fifo<Packet> landing_;
+  Fifo<Landing> landing_;
   std::list<Barrier> barriers_;
   const bool carries_bursts_;
   bool bursts_turn_ = false;  ///< they take turns with the outboxes

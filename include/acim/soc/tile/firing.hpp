@@ -8,13 +8,18 @@
 namespace acim::soc {
 
 /// One region's part of a step, on its way from the sequencer through an array and its ADC bank to
-/// the SIMD unit. Each block fills in the next field; without values they all stay empty.
+/// the SIMD unit.
 struct Firing {
+  /// Each block fills in the next field.
+  struct Values {
+    std::shared_ptr<const Bytes> inputs;       ///< the task's whole input vector
+    const analog::ColumnSums* sums = nullptr;  ///< the array's own, until its credit is back
+    std::vector<std::int32_t> totals;
+  };
+
   Step step;
   const RegionPlan* region = nullptr;
-  std::shared_ptr<const Bytes> inputs;  ///< the task's whole input vector
-  std::unique_ptr<analog::ColumnSums> sums;
-  std::vector<std::int32_t> totals;
+  std::unique_ptr<Values> values;  ///< null when values are not simulated
 };
 
 /// From an array to the sequencer.

@@ -5,6 +5,7 @@
 
 #include "acim/result/counter_kinds.hpp"
 #include "acim/result/measurement.hpp"
+#include "acim/soc/filled_links.hpp"
 #include "acim/soc/tile/engine_timer.hpp"
 #include "acim/soc/tile/firing.hpp"
 #include "acim/soc/tile/sram_port.hpp"
@@ -60,6 +61,7 @@ class Simd final : public Block {
   const config::SimdConfig config_;
   const NodePlan& plan_;
   std::vector<Share> shares_;  ///< for each of the node's tasks
+  FilledLinks banks_with_codes_;
   Fifo<std::unique_ptr<Job>> combined_;
   Fifo<std::unique_ptr<Job>> reading_;
   Fifo<std::unique_ptr<Job>> ready_;

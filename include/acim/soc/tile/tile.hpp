@@ -38,35 +38,40 @@ class Tile : public sc_core::sc_module {
   void attach_to(PowerGovernor& governor);
 
   /// Null on a DRAM node that only serves bursts.
-  ControlBlock* control() const { return control_.get(); }
+  ControlBlock* control() const { return control_; }
   /// Null unless this is the DRAM node, and digital tiles use it.
-  DramPort* dram_port() const { return dram_port_.get(); }
+  DramPort* dram_port() const { return dram_port_; }
   /// Null without `dma` tasks.
-  TensorDma* tensor_dma() const { return tensor_dma_.get(); }
+  TensorDma* tensor_dma() const { return tensor_dma_; }
 
   std::vector<artifact::Wait> waits() const;
   void add_tallies(std::vector<result::TaskTally>& tallies) const;
 
  private:
+  /// Builds a block that lives as long as the tile.
+  template <class Part, class... Arguments>
+  Part* add(const std::string& name, Arguments&&... arguments);
   bool uses(artifact::Engine engine) const;
   void wire_engine(artifact::Engine engine, StepGate& gate, CompletionPort& completions);
   void wire_bursts(BurstPort& port);
-  void build_analog_engine(Context& context);
-  void build_array(Context& context, int position);
+  void build_analog_engine();
+  void build_array(Sequencer& sequencer, int position);
 
+  Context& context_;
   const config::Chip& chip_;
   const NodePlan& plan_;
   result::Timeline& timeline_;
-  std::unique_ptr<ControlBlock> control_;
-  std::unique_ptr<Sram> sram_;
-  std::unique_ptr<Dma> dma_;
-  std::unique_ptr<Simd> simd_;
-  std::unique_ptr<Sequencer> sequencer_;
-  std::vector<std::unique_ptr<Array>> arrays_;
-  std::vector<std::unique_ptr<AdcBank>> adc_banks_;
-  std::unique_ptr<TensorDma> tensor_dma_;
-  std::unique_ptr<Systolic> systolic_;
-  std::unique_ptr<DramPort> dram_port_;
+  std::vector<std::unique_ptr<Block>> blocks_;
+  // Those that are needed again after they are wired.
+  ControlBlock* control_ = nullptr;
+  Sram* sram_ = nullptr;
+  Dma* dma_ = nullptr;
+  Simd* simd_ = nullptr;
+  std::vector<Array*> arrays_;
+  std::vector<const AdcBank*> adc_banks_;
+  TensorDma* tensor_dma_ = nullptr;
+  Systolic* systolic_ = nullptr;
+  DramPort* dram_port_ = nullptr;
 };
 
 }  // namespace acim::soc
