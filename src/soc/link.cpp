@@ -85,9 +85,8 @@ void LinkSource::bind(LinkTarget& target, LinkShape shape) {
   ensure(shape.latency >= 1 && shape.credit_latency >= 0 && shape.depth >= 1,
          "{}: a link needs room and at least one cycle", path());
   socket_->bind(*target.socket_);
-  // The interfaces that the sockets export, held directly to save a look-up on every transfer.
-  receiver_ = target.socket_->get_base_export().operator->();
-  target.sender_ = socket_->get_base_export().operator->();
+  bound_ = true;
+  target.sender_ = this;
   shape_ = target.shape_ = shape;
   channels_.open(shape.channels);
   for (Channel& state : channels_) state.credits = shape.depth;
@@ -107,25 +106,12 @@ bool LinkSource::collect_credits(Cycle now, int channel) {
   return false;
 }
 
-tlm::tlm_sync_enum LinkSource::nb_transport_bw(LinkPayload& credit, tlm::tlm_phase& /*phase*/,
-                                               sc_core::sc_time& /*delay*/) {
-  Channel& state = channels_[credit.channel];
-  // Collecting an older credit here keeps the ring short, and `can_send` on its quick path.
-  const bool back =
-      if_or_never(!state.returning.empty(), state.returning.front()) <= owner_.context().ticked();
-  state.returning.drop_if(back);
-  state.credits += static_cast<int>(back);
-  state.returning.push(credit.due);
-  if (std::exchange(state.waiting, false)) owner_.wake_at(credit.due);
-  return tlm::TLM_COMPLETED;
-}
-
 void LinkSource::report_overrun() const {
   fail<std::logic_error>("{}: a send without a credit", path());
 }
 
 void LinkSource::check_drained() const {
-  if (receiver_ == nullptr) return;
+  if (!bound_) return;
   for (const Channel& state : channels_) {
     const Index home = state.credits + static_cast<Index>(state.returning.size());
     if (home != shape_.depth) {

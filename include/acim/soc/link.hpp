@@ -14,7 +14,8 @@ class QueueTrack;
 }  // namespace acim
 
 /// The credit link: items go forward and credits come back over one pair of TLM-2.0 sockets. A
-/// call only enqueues, stamped with the cycle from which the other side may see it.
+/// call only enqueues, stamped with the cycle from which the other side may see it. Each end
+/// holds the interface that the other's socket exports by its own type, so the calls are inlined.
 namespace acim::soc {
 
 struct LinkPayload {
@@ -63,6 +64,8 @@ class PerChannel {
   std::vector<T> many_;
 };
 
+class LinkSource;
+
 class LinkEnd {
  public:
   LinkEnd(const LinkEnd&) = delete;
@@ -97,10 +100,7 @@ class LinkEnd {
 class LinkTarget : public LinkEnd, public tlm::tlm_fw_transport_if<LinkProtocol> {
  public:
   /// Gives back the room of one item taken earlier, as from cycle `when`, which may lie ahead.
-  void release(Cycle when, int channel = 0) {
-    LinkPayload credit{nullptr, channel, stamp(when + shape_.credit_latency)};
-    sender_->nb_transport_bw(credit, phase_, no_delay_);
-  }
+  void release(Cycle when, int channel = 0);
 
   /// Keeps bit `first_bit + channel` of `flags` set while that channel has items, arrived or on
   /// their way, so that an owner with many channels need not look at each. Call before any is sent.
@@ -140,7 +140,7 @@ class LinkTarget : public LinkEnd, public tlm::tlm_fw_transport_if<LinkProtocol>
   std::unique_ptr<Socket> socket_;
   tlm::tlm_phase phase_ = tlm::END_REQ;
   sc_core::sc_time no_delay_;
-  tlm::tlm_bw_nonblocking_transport_if<LinkPayload>* sender_ = nullptr;
+  LinkSource* sender_ = nullptr;
   std::uint64_t* flags_ = nullptr;
   std::uint64_t first_flag_ = 0;
   QueueTrack* track_ = nullptr;
@@ -160,14 +160,17 @@ class LinkSource : public LinkEnd, public tlm::tlm_bw_transport_if<LinkProtocol>
   ~LinkSource() override;
 
   void bind(LinkTarget& target, LinkShape shape);
-  void transfer(void* item, Cycle now, Cycle when, int channel) {
+  template <class Receiver>
+  void transfer(Receiver& receiver, void* item, Cycle now, Cycle when, int channel) {
     if (!can_send(now, channel)) report_overrun();
     --channels_[channel].credits;
     LinkPayload payload{item, channel, stamp(when + shape_.latency)};
-    receiver_->nb_transport_fw(payload, phase_, no_delay_);
+    receiver.nb_transport_fw(payload, phase_, no_delay_);
   }
 
  private:
+  friend LinkTarget;
+
   struct Channel {
     int credits = 0;
     bool waiting = false;
@@ -177,16 +180,35 @@ class LinkSource : public LinkEnd, public tlm::tlm_bw_transport_if<LinkProtocol>
   bool collect_credits(Cycle now, int channel);
   [[noreturn]] void report_overrun() const;
   tlm::tlm_sync_enum nb_transport_bw(LinkPayload& credit, tlm::tlm_phase& phase,
-                                     sc_core::sc_time& delay) override;
+                                     sc_core::sc_time& delay) final;
   void invalidate_direct_mem_ptr(sc_dt::uint64 /*first*/, sc_dt::uint64 /*last*/) override {}
 
   struct Socket;
   std::unique_ptr<Socket> socket_;
-  tlm::tlm_fw_nonblocking_transport_if<LinkPayload>* receiver_ = nullptr;
+  bool bound_ = false;
   tlm::tlm_phase phase_ = tlm::BEGIN_REQ;
   sc_core::sc_time no_delay_;
   PerChannel<Channel> channels_;
 };
+
+inline void LinkTarget::release(Cycle when, int channel) {
+  LinkPayload credit{nullptr, channel, stamp(when + shape_.credit_latency)};
+  sender_->nb_transport_bw(credit, phase_, no_delay_);
+}
+
+inline tlm::tlm_sync_enum LinkSource::nb_transport_bw(LinkPayload& credit,
+                                                      tlm::tlm_phase& /*phase*/,
+                                                      sc_core::sc_time& /*delay*/) {
+  Channel& state = channels_[credit.channel];
+  // Collecting an older credit here keeps the ring short, and `can_send` on its quick path.
+  const bool back =
+      if_or_never(!state.returning.empty(), state.returning.front()) <= owner_.context().ticked();
+  state.returning.drop_if(back);
+  state.credits += static_cast<int>(back);
+  state.returning.push(credit.due);
+  if (std::exchange(state.waiting, false)) owner_.wake_at(credit.due);
+  return tlm::TLM_COMPLETED;
+}
 
 /// Wakes its owner when an item becomes visible. Items of one channel stay in order.
 template <class T>
@@ -237,6 +259,8 @@ class LinkIn final : public LinkTarget {
   }
 
  private:
+  friend LinkSource;
+
   struct Entry {
     T item{};
     Cycle due = 0;
@@ -265,14 +289,20 @@ class LinkOut final : public LinkSource {
  public:
   LinkOut(Block& owner, const char* name) : LinkSource(owner, name) {}
 
-  void connect(LinkIn<T>& receiver, LinkShape shape = {}) { bind(receiver, shape); }
+  void connect(LinkIn<T>& receiver, LinkShape shape = {}) {
+    bind(receiver, shape);
+    receiver_ = &receiver;
+  }
 
   /// Spends a credit; the item arrives after the link's latency.
-  void send(T item, Cycle now, int channel = 0) { transfer(&item, now, now, channel); }
+  void send(T item, Cycle now, int channel = 0) { transfer(*receiver_, &item, now, now, channel); }
   /// Spends a credit now on an item that leaves at `when`, so a long operation is one wake-up.
   void send_at(T item, Cycle now, Cycle when, int channel = 0) {
-    transfer(&item, now, when, channel);
+    transfer(*receiver_, &item, now, when, channel);
   }
+
+ private:
+  LinkIn<T>* receiver_ = nullptr;
 };
 
 }  // namespace acim::soc
