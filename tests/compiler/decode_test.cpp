@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include "acim/artifact/geometry.hpp"
 #include "acim/compiler/compile.hpp"
 #include "acim/functional/engine.hpp"
 #include "acim/graph/decoder.hpp"
@@ -117,6 +118,36 @@ TEST(Decode, AShapeDoesTheProductsThatItsSizesSay) {
   EXPECT_EQ(macs(1), 3 * (kLayer + kAttention) + kHead);
   EXPECT_EQ(macs(10), macs(1) + 9 * (2 * (kLayer + kAttention) + kKeysAndValues))
       << "before the last position, only what a cache needs is computed";
+}
+
+artifact::Program wide_prefill(Index positions, const std::string& activations) {
+  const config::Chip chip = config::with_settings(
+      config::load_chip(test::source_file("examples/generation/terabyte.json").string()),
+      {"digital.activations=" + activations});
+  const graph::DecoderShape shape{2, 4096, 2, 2, 128, 256, 300};
+  const compiler::Decoder decoder(quantise(graph::build_decoder(shape, 8), chip, {}));
+  return compile(decoder.step({positions, 1, positions, false}), chip);
+}
+
+TEST(Decode, AWideNormalisationSendsWholeRows) {
+  const artifact::Program program = wide_prefill(4, "sram");
+  int rows = 0;
+  for (const artifact::Task& task : program.tasks) {
+    if (!task.name.ends_with("norm.2")) continue;
+    EXPECT_EQ(program.flows[task.output].token_elements, 4096) << task.name;
+    ++rows;
+  }
+  EXPECT_EQ(rows, 5);
+}
+
+TEST(Decode, APrimeContextTakesNoMoreStepsThanItsNeighbour) {
+  const auto steps = [](Index positions) {
+    Index sum = 0;
+    const artifact::Program program = wide_prefill(positions, "dram");
+    for (const artifact::Task& task : program.tasks) sum += artifact::step_count(task);
+    return sum;
+  };
+  EXPECT_LT(steps(1031), 2 * steps(1032));
 }
 
 TEST(Decode, RefusesWhatIsNotACausalModelAndNamesTheNode) {

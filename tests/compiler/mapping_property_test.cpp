@@ -89,6 +89,34 @@ class Dice {
   test::Network net_;
 };
 
+/// The tokens that each step must wait for, straight from the address generators.
+std::vector<Index> tokens_awaited(const artifact::Program& program, const artifact::Task& task,
+                                  int tensor) {
+  const std::vector<kernel::Walk> walks = artifact::make_walks(program, task);
+  std::vector<Index> awaited;
+  Index end = 0;
+  for (Index step = 0; step < artifact::step_count(task); ++step) {
+    for (int walk = 0; walk < std::ssize(walks); ++walk) {
+      const Range reach = walks[walk].reach(artifact::nest_step(task, step));
+      if (artifact::walked_operand(task, walk).tensor == tensor && !reach.empty())
+        end = std::max(end, reach.end);
+    }
+    awaited.push_back(ceil_div(end, program.flows[tensor].token_elements));
+  }
+  return awaited;
+}
+
+void expect_demands_follow_walks(const artifact::Program& program) {
+  for (const artifact::Task& task : program.tasks) {
+    for (const artifact::Buffer& buffer : task.buffers) {
+      if (program.flows[buffer.tensor].home != artifact::Home::stream) continue;
+      EXPECT_EQ(artifact::demand(program, task, buffer.tensor).needed,
+                tokens_awaited(program, task, buffer.tensor))
+          << task.name;
+    }
+  }
+}
+
 TEST(Mapping, RandomNetworksAreExactAndLiveOnRandomChips) {
   constexpr unsigned kCases = 400;
   unsigned compiled = 0;
@@ -106,6 +134,7 @@ TEST(Mapping, RandomNetworksAreExactAndLiveOnRandomChips) {
       continue;
     }
     test::expect_sound(network, *program);
+    expect_demands_follow_walks(*program);
     ++compiled;
   }
   EXPECT_GT(compiled, kCases * 2 / 3);

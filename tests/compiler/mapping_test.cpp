@@ -9,6 +9,7 @@
 #include "compiler/map/energy.hpp"
 #include "compiler/networks.hpp"
 #include "compiler/soundness.hpp"
+#include "support/refusal.hpp"
 
 namespace acim::compiler {
 namespace {
@@ -27,12 +28,7 @@ Program compile_soundly(const QuantisedGraph& network, const Settings& settings 
 }
 
 std::string refusal(const QuantisedGraph& network, const Settings& settings) {
-  try {
-    compile(network, config::with_settings({}, settings));
-    return "";
-  } catch (const InputError& error) {
-    return error.what();
-  }
+  return test::refusal_of([&] { compile(network, config::with_settings({}, settings)); });
 }
 
 double interval(const Program& program) {

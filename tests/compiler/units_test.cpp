@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "compiler/decoder.hpp"
+#include "support/refusal.hpp"
 
 namespace acim::compiler {
 namespace {
@@ -20,11 +21,7 @@ std::string decoder_units(const UnitSettings& settings) {
 }
 
 std::string unit_refusal(const UnitSettings& settings) {
-  try {
-    return decoder_units(settings);
-  } catch (const InputError& error) {
-    return error.what();
-  }
+  return test::refusal_of([&] { decoder_units(settings); });
 }
 
 TEST(Units, FollowTheRuleUnlessTheUserChooses) {

@@ -54,11 +54,16 @@ std::optional<int> TileArrays::choose(const Block& block, double cycles, const R
   if (used < config_.count && cycles <= rules.most_cycles) unused = used;
   if (rules.spread && unused) return unused;
   std::optional<int> best;
+  double idlest = std::numeric_limits<double>::infinity();
   for (int slot = first; slot < used; ++slot) {
     const Array& array = arrays_[slot];
-    if (array.cycles + cycles > rules.most_cycles || array.snuggest(block) == nullptr) continue;
+    if (array.cycles >= idlest || array.cycles + cycles > rules.most_cycles ||
+        array.snuggest(block) == nullptr) {
+      continue;
+    }
     if (!rules.spread) return slot;
-    if (!best || array.cycles < arrays_[*best].cycles) best = slot;
+    best = slot;
+    idlest = array.cycles;
   }
   return best ? best : unused;
 }
@@ -103,16 +108,12 @@ double TileArrays::busiest_cycles() const {
   return most;
 }
 
-std::optional<Cycle> step_cycles_alone(const config::ArrayConfig& config,
-                                       std::span<const Block> blocks) {
+std::optional<Cycle> step_cycles_alone(const config::ArrayConfig& config, const Share& share) {
+  const std::vector<Block>& blocks = share.blocks;
   Cycle slowest = 0;
-  Index cells = 0;
-  for (const Block& block : blocks) {
-    slowest = std::max(slowest, block.time.interval);
-    cells += block.cells();
-  }
+  for (const Block& block : blocks) slowest = std::max(slowest, block.time.interval);
   if (std::ssize(blocks) <= config.count) return slowest;
-  if (cells > Index{config.rows} * config.columns * config.count) return std::nullopt;
+  if (share.bulk.cells > Index{config.rows} * config.columns * config.count) return std::nullopt;
   for (const bool spread : {true, false}) {
     TileArrays tile(config);
     if (tile.add(blocks, 1, {std::numeric_limits<double>::infinity(), spread, true})) {

@@ -52,7 +52,6 @@ class TileArrays {
 };
 
 /// How long the busiest array takes over one firing of each block in an empty tile, if they fit.
-std::optional<Cycle> step_cycles_alone(const config::ArrayConfig& config,
-                                       std::span<const Block> blocks);
+std::optional<Cycle> step_cycles_alone(const config::ArrayConfig& config, const Share& share);
 
 }  // namespace acim::compiler

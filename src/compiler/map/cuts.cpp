@@ -135,10 +135,14 @@ class Cutter {
     const Index columns_a_turn = all_columns / turns;
     const Index period = elements_from(reduction, fold.axis);
     const Index rows_a_turn = fold.shift * period / reduction[fold.axis];
+    const auto time_of = [&](Index width) {
+      return analog::firing_time(analog_, static_cast<int>(width));
+    };
+    const analog::FiringTime usual = time_of(std::min(cut.block_columns, all_columns));
     for (Index first = 0; first < all_columns; first += cut.block_columns) {
       const Range columns{first, std::min(first + cut.block_columns, all_columns)};
-      const analog::FiringTime time =
-          analog::firing_time(analog_, static_cast<int>(columns.size()));
+      const bool is_ragged = first > 0 && columns.size() < cut.block_columns;
+      const analog::FiringTime time = is_ragged ? time_of(columns.size()) : usual;
       const Index before = first / columns_a_turn * rows_a_turn;
       const Index after = (turns - ceil_div(columns.end, columns_a_turn)) * rows_a_turn;
       Index limit = 0;  // of the rows that the last block can reach
@@ -203,7 +207,12 @@ class Cutter {
   void measure(Share& share, const Cut& cut) const {
     measure_memory(share, cut);
     std::vector<artifact::Firing> firings;
-    for (const Block& block : share.blocks) firings.push_back({0, block.rows, block.time});
+    firings.reserve(share.blocks.size());
+    for (const Block& block : share.blocks) {
+      firings.push_back({0, block.rows, block.time});
+      share.bulk.cells += block.cells();
+      share.bulk.cycles += block.time.interval;
+    }
     const DType type =
         count_shards(stage_, cut) > 1 ? DType::i32 : program_.tensors[stage_.output].type;
     const artifact::StepCost cost = step_cost(program_, chip_, share.task, firings, type);

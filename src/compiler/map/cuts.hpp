@@ -38,6 +38,12 @@ struct Block {
   Index cells() const { return rows.size() * columns.size(); }
 };
 
+/// All of a task's blocks together.
+struct Bulk {
+  Index cells = 0;
+  Cycle cycles = 0;  ///< of the arrays, for one firing of each block
+};
+
 /// Where a task's weight matrix comes from. Its columns count pixels, groups and then channels.
 struct WeightLayout {
   kernel::Operand weights;  ///< strides for the group, the channel and then the taps
@@ -63,6 +69,7 @@ struct Share {
   Index slice = 0;
   int shard = 0;
   std::vector<Block> blocks;
+  Bulk bulk;
   WeightLayout layout;
   Usage usage;
   Cycle step_cycles = 0;  ///< from fetching a step's inputs to storing its results

@@ -19,6 +19,8 @@ using kernel::Operation;
 
 /// A DMA step is long enough to repay its descriptor, and short enough to start the pipeline soon.
 constexpr Range kTransferBytes{256, 4096};
+/// It also leaves room for this many in the SRAM.
+constexpr Index kStepsInSram = 16;
 /// A step that divides a token is given up for the whole token if it is this much too short.
 constexpr Index kMostStepShortfall = 8;
 
@@ -34,16 +36,17 @@ std::vector<bool> read_by_host(const QuantisedGraph& network) {
 }
 
 /// The elements that a transfer moves in one step.
-Index transfer_step(const Program& program, int from, int to) {
+Index transfer_step(const Program& program, int node, int from, int to) {
   const Index elements = element_count(program.tensors[to].shape);
   const Index token =
       program.flows[program.flows[to].home == Home::host ? from : to].token_elements;
   const Index size = size_of(program.tensors[from].type);
-  const Index affordable = program.chip.sram.bytes / 16 / size;
-  const Index most = std::min(kTransferBytes.end / size, affordable);
+  const Index in_a_tile = program.chip.sram.bytes / kStepsInSram / size;
+  const Index in_the_node = artifact::sram_bytes(program.chip, node) / kStepsInSram / size;
+  const Index most = std::min(kTransferBytes.end / size, in_a_tile);
   Index step = program.flows[from].home == Home::stream ? token : largest_divisor(token, most);
   // A token of prime length would otherwise go one element at a time.
-  if (step * kMostStepShortfall < most && token <= affordable) step = token;
+  if (step * kMostStepShortfall < most && token <= std::min(in_a_tile, in_the_node)) step = token;
   for (Index tokens = 2; step * size < kTransferBytes.first && tokens * token <= most; ++tokens) {
     if (elements % (tokens * token) == 0) step = tokens * token;
   }
@@ -118,7 +121,7 @@ int add_layer(Program& program, std::string name, std::string_view kind, Index m
 
 Stage make_transfer(const Program& program, int layer, int node, int from, int to) {
   const Index elements = element_count(program.tensors[to].shape);
-  const Index step = transfer_step(program, from, to);
+  const Index step = transfer_step(program, node, from, to);
   Operation copy = plain_copy(from, {elements / step, step});
   copy.inputs[0].address.offset = element_count(program.tensors[from].shape) - elements;
   return {program.tensors[to].name, layer, Engine::dma, std::move(copy), 1, to, {node}};

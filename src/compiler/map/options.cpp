@@ -232,7 +232,7 @@ std::vector<Option> list_options(const Dataflow& dataflow, const Stage& stage, c
     option.fill = static_cast<double>(stage.width()) /
                   static_cast<double>(first.columns.size() * option.slices);
     if (on_arrays) {
-      const auto cycles = step_cycles_alone(array, first.blocks);
+      const auto cycles = step_cycles_alone(array, first);
       if (!cycles || driven_rows(first).size() > kMostRows) continue;
       option.array_cycles = *cycles;
       const Index terms = element_count(stage.operation.reduction);

@@ -137,15 +137,10 @@ class Packer {
 
 Footprint Footprint::of(const Piece& piece, const config::Chip& chip, double interval) {
   const config::ArrayConfig& array = chip.analog.array;
-  Index cells = 0;
-  Cycle cycles = 0;
-  for (const Block& block : piece.blocks) {
-    cells += block.cells();
-    cycles += block.time.interval;
-  }
   const Index array_cells = Index{array.rows} * array.columns;
-  if (!chip.mapper.share_arrays) cells = round_up(cells, array_cells);
-  return {piece.firings * static_cast<double>(cycles) / (interval * array.count),
+  const Index cells =
+      chip.mapper.share_arrays ? piece.bulk.cells : round_up(piece.bulk.cells, array_cells);
+  return {piece.firings * static_cast<double>(piece.bulk.cycles) / (interval * array.count),
           static_cast<double>(cells) / static_cast<double>(array_cells * array.count),
           static_cast<double>(piece.bytes) / static_cast<double>(chip.sram.bytes),
           piece.usage.busiest() / interval};

@@ -11,6 +11,7 @@ namespace acim::compiler {
 /// What must go on one node: a task, or several that fire the same cells.
 struct Piece {
   std::span<const Block> blocks;
+  Bulk bulk;
   double firings = 0;  ///< of each block, in a sample
   Usage usage;
   Index bytes = 0;

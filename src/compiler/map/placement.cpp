@@ -54,13 +54,14 @@ class Placer {
         fixed_(noc_.terminals()),
         neighbours_(noc_.terminals()),
         transfers_of_(noc_.terminals()),
+        known_flit_hops_(noc_.terminals()),
         state_(static_cast<std::uint64_t>(program.chip.mapper.placement_seed)) {
     std::iota(tile_of_.begin(), tile_of_.end(), 0);
     group_on_ = tile_of_;
     const Index gap = hops_for_crossing(program.chip);
     for (const int terminal : tile_of_) {
-      const config::Node spot = spots_.emplace_back(attachment_of(noc_, terminal).node);
-      depths_.push_back(spot.y + gap * chip_at(noc_, spot));
+      const config::Node node = attachment_of(noc_, terminal).node;
+      spots_.push_back({node, node.y + gap * chip_at(noc_, node)});
     }
     for (std::size_t piece = 0; piece < plan.pieces.size(); ++piece) {
       if (!plan.pieces[piece].allowed.empty()) fixed_[plan.packing.nodes[piece]] = true;
@@ -86,6 +87,13 @@ class Placer {
     int other = 0;
   };
 
+  struct Spot {
+    config::Node node;
+    Index depth = 0;  ///< its row, with a gap between chips
+  };
+  /// The cycles that a transfer takes of each link that it crosses, by place in `link_cycles_`.
+  using Route = std::vector<std::pair<int, Index>>;
+
   void find_neighbours() {
     std::map<std::pair<int, int>, double> weights;
     for (int position = 0; position < std::ssize(transfers_); ++position) {
@@ -108,16 +116,19 @@ class Placer {
     return static_cast<Index>(scramble(++state_ * 0x9e3779b97f4a7c15) % count);
   }
 
+  /// Between two groups, as they now lie.
   Index hops(int from, int to) const {
-    return std::abs(spots_[from].x - spots_[to].x) + std::abs(depths_[from] - depths_[to]);
+    return std::abs(spots_[from].node.x - spots_[to].node.x) +
+           std::abs(spots_[from].depth - spots_[to].depth);
   }
 
   void apply(Move move) {
     std::swap(group_on_[tile_of_[move.group]], group_on_[tile_of_[move.other]]);
     std::swap(tile_of_[move.group], tile_of_[move.other]);
+    std::swap(spots_[move.group], spots_[move.other]);
   }
 
-  /// Earlier layers start nearer to the host.
+  /// Earlier layers start nearer to the host. So far, each group is on the tile of its number.
   void gather_around_host() {
     std::vector<int> tiles;
     for (int tile = 0; tile < noc_.host_terminal(); ++tile) {
@@ -134,8 +145,7 @@ class Placer {
     const int group = movable_[random(std::ssize(movable_))];
     const auto& near = neighbours_[group];
     const Index pick = random(std::ssize(near) + 1);
-    const config::Node anchor =
-        spots_[tile_of_[pick < std::ssize(near) ? near[pick].first : group]];
+    const config::Node anchor = spots_[pick < std::ssize(near) ? near[pick].first : group].node;
     const auto beside = [&](Index position, Index extent) {
       return std::clamp<Index>(position + random(2 * kReach + 1) - kReach, 0, extent - 1);
     };
@@ -148,9 +158,21 @@ class Placer {
   double flit_hops(int group) const {
     double sum = 0;
     for (const auto& [other, weight] : neighbours_[group]) {
-      sum += weight * static_cast<double>(hops(tile_of_[group], tile_of_[other]));
+      sum += weight * static_cast<double>(hops(group, other));
     }
     return sum;
+  }
+
+  /// Most moves are undone, so a group's sum is kept until it or a neighbour has moved for good.
+  double settled_flit_hops(int group) {
+    std::optional<double>& known = known_flit_hops_[group];
+    if (!known) known = flit_hops(group);
+    return *known;
+  }
+
+  void forget_flit_hops(int moved) {
+    known_flit_hops_[moved].reset();
+    for (const auto& neighbour : neighbours_[moved]) known_flit_hops_[neighbour.first].reset();
   }
 
   /// Threshold accepting: annealing without the exponential, so the same on every machine.
@@ -165,29 +187,43 @@ class Placer {
           kFirstThreshold * total / static_cast<double>(movable_.size()) * heat * heat * heat;
       const Move move = propose();
       if (move.group == move.other) continue;
-      const double before = flit_hops(move.group) + flit_hops(move.other);
+      const double before = settled_flit_hops(move.group) + settled_flit_hops(move.other);
       apply(move);
-      if (flit_hops(move.group) + flit_hops(move.other) - before > threshold) apply(move);
+      if (flit_hops(move.group) + flit_hops(move.other) - before > threshold) {
+        apply(move);
+      } else {
+        forget_flit_hops(move.group);
+        forget_flit_hops(move.other);
+      }
     }
   }
 
-  /// Adds a transfer's flits to the links that it now crosses, `times` over.
-  void route(int position, Index times) {
-    const Transfer& transfer = transfers_[position];
+  Route route_of(const Transfer& transfer) const {
     std::vector<int> tiles;
     tiles.reserve(transfer.destinations.size());
     for (const int group : transfer.destinations) tiles.push_back(tile_of_[group]);
-    for (const config::Link link :
-         route_links(noc_, tile_of_[transfer.source], tiles, transfer.routing)) {
+    const std::vector<config::Link> links =
+        route_links(noc_, tile_of_[transfer.source], tiles, transfer.routing);
+    Route route;
+    route.reserve(links.size());
+    for (const config::Link link : links) {
       if (!joins_routers(noc_, link)) continue;
-      link_cycles_[link.router * config::kPorts + static_cast<int>(link.port)] +=
-          times * transfer.flits;
+      route.emplace_back(link.router * config::kPorts + static_cast<int>(link.port),
+                         transfer.flits);
       if (const std::optional<int> crossing = chip_link_under(noc_, link)) {
-        link_cycles_[config::kPorts * noc_.tiles() + *crossing] +=
-            times * std::llround(static_cast<double>(transfer.flits) * crossing_flit_cycles_);
+        route.emplace_back(
+            config::kPorts * noc_.tiles() + *crossing,
+            std::llround(static_cast<double>(transfer.flits) * crossing_flit_cycles_));
       }
     }
-    visited_ += std::ssize(tiles) * (noc_.width + noc_.rows()) / 3;  // a route's mean length
+    return route;
+  }
+
+  /// Adds a route of the transfer to the links, `times` over.
+  void load(const Transfer& transfer, const Route& route, Index times) {
+    for (const auto& [link, cycles] : route) link_cycles_[link] += times * cycles;
+    visited_ += std::ssize(transfer.destinations) * (noc_.width + noc_.rows()) /
+                3;  // a route's mean length
   }
 
   /// Grows so steeply with each link's load that the busiest decide it.
@@ -203,7 +239,9 @@ class Placer {
 
   void relieve_links(double interval) {
     link_cycles_.assign(config::kPorts * noc_.tiles() + noc_.chip_links(), 0);
-    for (int position = 0; position < std::ssize(transfers_); ++position) route(position, 1);
+    std::vector<Route> routes;
+    for (const Transfer& transfer : transfers_)
+      load(transfer, routes.emplace_back(route_of(transfer)), 1);
     const auto congested = [&] {
       return static_cast<double>(std::ranges::max(link_cycles_)) > kBusyLink * interval;
     };
@@ -216,11 +254,17 @@ class Placer {
       std::ranges::set_union(transfers_of_[move.group], transfers_of_[move.other],
                              std::back_inserter(touched));
       std::vector<Index> before = link_cycles_;
-      for (const int position : touched) route(position, -1);
       apply(move);
-      for (const int position : touched) route(position, 1);
+      std::vector<Route> trials;
+      for (const int position : touched) {
+        const Transfer& transfer = transfers_[position];
+        load(transfer, routes[position], -1);
+        load(transfer, trials.emplace_back(route_of(transfer)), 1);
+      }
       if (const double now = strain(); now < least) {
         least = now;
+        for (std::size_t at = 0; at < touched.size(); ++at)
+          routes[touched[at]] = std::move(trials[at]);
       } else {
         apply(move);
         link_cycles_ = std::move(before);
@@ -231,14 +275,14 @@ class Placer {
   const config::NocConfig& noc_;
   double crossing_flit_cycles_;
   std::vector<Transfer> transfers_;
-  std::vector<config::Node> spots_;  ///< of each terminal
-  std::vector<Index> depths_;        ///< their rows, with a gap between chips
+  std::vector<Spot> spots_;  ///< of each group
   std::vector<int> tile_of_;
   std::vector<int> group_on_;
   std::vector<bool> fixed_;
   std::vector<int> movable_;
   std::vector<std::vector<std::pair<int, double>>> neighbours_;
   std::vector<std::vector<int>> transfers_of_;
+  std::vector<std::optional<double>> known_flit_hops_;
   std::uint64_t state_;
   std::vector<Index> link_cycles_;  ///< the chip links come last
   Index visited_ = 0;

@@ -54,6 +54,7 @@ Piece Planner::make_piece(const Menu& menu, const Share& share, const Choice& ch
 
   Piece piece;
   piece.blocks = share.blocks;
+  piece.bulk = share.bulk;
   piece.firings = real(choice.own_steps());
   piece.usage = share.usage.part(real(choice.own_steps()) / real(choice.option->steps));
   double expected = real(bytes + share.constant_bytes);
