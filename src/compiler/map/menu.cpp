@@ -167,6 +167,11 @@ void Planner::correct(const std::map<int, double>& factors, std::optional<double
   check_memory();
 }
 
+bool Planner::are_alike(const Grain& a, const Grain& b) const {
+  const bool has_cells = std::ranges::count(dataflow_.stages, Engine::ace, &Stage::engine) > 0;
+  return a.whole_width == b.whole_width && a.time == b.time && (a.cells == b.cells || !has_cells);
+}
+
 double Planner::least_interval(bool whole_width) const {
   const Draft draft = idle_draft();
   double least = 1;

@@ -77,6 +77,9 @@ class Planner {
 
   const config::Chip& chip() const { return dataflow_.program.chip; }
 
+  /// Whether the two grains give the same plans.
+  bool are_alike(const Grain& a, const Grain& b) const;
+
   /// The interval below which some stage cannot go, however many tiles there are.
   double least_interval(bool whole_width) const;
   /// An interval at which time no longer limits any choice.

@@ -53,7 +53,11 @@ class Search {
         ceiling_(std::max(floor_, planner.ample_interval())) {}
 
   Plan run() && {
+    const Grain* last = nullptr;
     for (const Grain& grain : kGrains) {
+      const bool would_fail_again = !best_ && last != nullptr && planner_.are_alike(*last, grain);
+      last = &grain;
+      if (would_fail_again) continue;
       // Tasks that each use little of an array's time end up sharing it, and wait for each other.
       if (best_ && for_latency_ && grain.time < 1) continue;
       if (!best_ || for_latency_) {
