@@ -41,6 +41,11 @@ class Context::Ticker final : public sc_core::sc_module {
   Context& context_;
 };
 
+Context::Mark::Mark(Rows& rows, std::size_t position) : bit(std::uint64_t{1} << position % 64) {
+  if (position / 64 == rows.size()) rows.push_back(std::make_unique<Slots>());
+  row = rows.back().get();
+}
+
 Context::Context(double clock_hz)
     : clock_hz_(clock_hz),
       period_(std::max<Index>(
@@ -138,7 +143,7 @@ void Context::arm(Cycle cycle) {
 void Context::tick() {
   ticked_ = armed_;
   for (; !later_.empty() && later_.top().first == ticked_; later_.pop()) {
-    put_on_wheel(later_.top().second, ticked_);
+    put_on_wheel(*blocks_[later_.top().second], ticked_);
   }
   try {
     if (ticked_ >= next_observation_) next_observation_ = observer_(ticked_);
@@ -162,9 +167,10 @@ void Context::step_due_blocks() {
   const auto slot = static_cast<std::uint64_t>(now) % kWheelCycles;
   open_cycles_ = kWheelCycles - 1;  // every slot but the one being emptied
   for (std::size_t group = 0; group < due_words_.size(); ++group) {
-    for (auto words = std::exchange(due_words_[group][slot], 0); words != 0; words &= words - 1) {
+    for (auto words = std::exchange((*due_words_[group])[slot], 0); words != 0;
+         words &= words - 1) {
       const std::size_t word = group * 64 + std::countr_zero(words);
-      for (auto bits = std::exchange(due_blocks_[word][slot], 0); bits != 0; bits &= bits - 1) {
+      for (auto bits = std::exchange((*due_blocks_[word])[slot], 0); bits != 0; bits &= bits - 1) {
         stepping_ = blocks_[word * 64 + std::countr_zero(bits)];
         stepping_->step(now);
       }
@@ -182,12 +188,12 @@ Block::Block(const sc_core::sc_module_name& name, Context& context) : Block(name
 Block::Block(const sc_core::sc_module_name& name, Context& context, std::string path)
     : sc_module(name),
       context_(context),
+      own_mark_(context.due_blocks_, context.blocks_.size()),
+      word_mark_(context.due_words_, context.blocks_.size() / 64),
       position_(context.blocks_.size()),
       path_(std::move(path)) {
   context.blocks_.push_back(this);
-  context.due_blocks_.resize(position_ / 64 + 1);
-  context.due_words_.resize(position_ / 64 / 64 + 1);
-  context.put_on_wheel(position_, 0);
+  context.put_on_wheel(*this, 0);
 }
 
 void StateTimer::start_trace(Trace& trace, const std::string& block) {

@@ -90,8 +90,18 @@ class Context {
   static constexpr Cycle kWheelCycles = 64;  ///< one bit of a word for each
 
   using Slots = std::array<std::uint64_t, kWheelCycles>;
+  using Rows = std::vector<std::unique_ptr<Slots>>;
 
-  void put_on_wheel(std::size_t block, Cycle cycle);
+  /// One bit of every slot of a row.
+  struct Mark {
+    /// Adds a row for the first of each 64 positions.
+    Mark(Rows& rows, std::size_t position);
+
+    Slots* row;
+    std::uint64_t bit;
+  };
+
+  void put_on_wheel(const Block& block, Cycle cycle);
   void schedule(Block& block, Cycle cycle);
   void tick();
   void step_due_blocks();
@@ -109,8 +119,8 @@ class Context {
   std::uint64_t open_cycles_ = 0;
   std::uint64_t used_slots_ = 0;
   Block* stepping_ = nullptr;
-  std::vector<Slots> due_blocks_;  ///< for each 64 blocks and each slot, a bit for each block
-  std::vector<Slots> due_words_;   ///< likewise, a bit for each of those words that is not zero
+  Rows due_blocks_;  ///< for each 64 blocks and each slot, a bit for each block
+  Rows due_words_;   ///< likewise, a bit for each of those words that is not zero
   std::priority_queue<Appointment, std::vector<Appointment>, std::greater<>> later_;
   Cycle next_observation_ = kNever;
   std::function<Cycle(Cycle)> observer_;
@@ -133,7 +143,7 @@ class Block : public sc_core::sc_module {
   /// block may also name the cycle that it is stepping, which does nothing.
   void wake_at(Cycle cycle) {
     if (static_cast<std::uint64_t>(cycle - context_.ticked_ - 1) < context_.open_cycles_) {
-      context_.put_on_wheel(position_, cycle);
+      context_.put_on_wheel(*this, cycle);
     } else {
       context_.schedule(*this, cycle);
     }
@@ -159,6 +169,8 @@ class Block : public sc_core::sc_module {
   friend StateTimer;
 
   Context& context_;
+  Context::Mark own_mark_;
+  Context::Mark word_mark_;
   std::size_t position_;
   Trace* trace_ = nullptr;
   Cycle last_appointment_ = 0;
@@ -168,11 +180,10 @@ class Block : public sc_core::sc_module {
   std::vector<LinkEnd*> links_;
 };
 
-inline void Context::put_on_wheel(std::size_t block, Cycle cycle) {
+inline void Context::put_on_wheel(const Block& block, Cycle cycle) {
   const auto slot = static_cast<std::uint64_t>(cycle) % kWheelCycles;
-  const std::size_t word = block / 64;
-  due_blocks_[word][slot] |= std::uint64_t{1} << block % 64;
-  due_words_[word / 64][slot] |= std::uint64_t{1} << word % 64;
+  (*block.own_mark_.row)[slot] |= block.own_mark_.bit;
+  (*block.word_mark_.row)[slot] |= block.word_mark_.bit;
   used_slots_ |= std::uint64_t{1} << slot;
 }
 

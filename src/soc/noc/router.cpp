@@ -52,19 +52,23 @@ struct Router::Round {
   int holding = 0;  ///< input buffers that have a flit at the front
   int bids = 0;     ///< that have not won
   unsigned bidding_inputs = 0;
-  /// Each input's best bid. Its arbiter over outputs ranks first, then that over virtual channels:
-  /// the four bytes are those two turns, the output and the virtual channel.
-  std::array<std::uint32_t, kPorts> best_bid{~0U, ~0U, ~0U, ~0U, ~0U};
 
-  int chosen_output(int input) const { return static_cast<int>(best_bid[input] >> 8 & 0xff); }
-  int chosen_vc(int input) const { return static_cast<int>(best_bid[input] & 0xff); }
+  /// An input's best bid. Only those of `bidding_inputs` are set.
+  struct Choice {
+    Buffer* buffer;
+    unsigned rank;
+    int output;
+    unsigned outputs;  ///< that its flit is due on, less those that it has lost
+  };
+  std::array<Choice, kPorts> choices;
 };
 
 Router::Input::Input(Router& router, Port port)
-    : most_queued(router, {names_of(port).most_queued, "flits",
+    : number(static_cast<int>(port)),
+      most_queued(router, {names_of(port).most_queued, "flits",
                            "High-water mark of a virtual channel's buffer on this input"}),
       link(router, names_of(port).input) {
-  const int first_buffer = static_cast<int>(port) << router.vc_bits_;
+  const int first_buffer = number << router.vc_bits_;
   link.flag_items_in(router.filled_[first_buffer / 64], first_buffer % 64);
 }
 
@@ -82,9 +86,14 @@ Router::Router(const sc_core::sc_module_name& name, Context& context, std::strin
       vc_bits_(std::bit_width(static_cast<unsigned>(config.vcs - 1))),
       routing_cycles_(config.routing_cycles),
       vc_allocation_cycles_(config.vc_allocation_cycles),
-      input_vcs_(static_cast<std::size_t>(kPorts) << vc_bits_),
+      buffers_(static_cast<std::size_t>(kPorts) << vc_bits_),
       inputs_(for_every_port<Input>(*this)),
-      outputs_(for_every_port<Output>(*this)) {}
+      outputs_(for_every_port<Output>(*this)) {
+  for (std::size_t number = 0; number < buffers_.size(); ++number) {
+    buffers_[number].input = &inputs_[number >> vc_bits_];
+    buffers_[number].vc = number % (1U << vc_bits_);
+  }
+}
 
 void Router::connect(Port port, LinkIn<Flit>& receiver, LinkShape shape) {
   Output& output = outputs_[static_cast<int>(port)];
@@ -94,56 +103,52 @@ void Router::connect(Port port, LinkIn<Flit>& receiver, LinkShape shape) {
 
 [[gnu::flatten]] void Router::step(Cycle now) {
   Round round(now);
-  const int vc_mask = (1 << vc_bits_) - 1;
-  for (int word = 0; word < std::ssize(filled_); ++word) {
+  for (std::size_t word = 0; word < filled_.size(); ++word) {
+    if (filled_[word] == 0) continue;
+    Buffer* const buffers = &buffers_[64 * word];
     std::uint64_t arrived = 0;
     for_each_bit(filled_[word], [&](int bit) {
-      const int buffer = 64 * word + bit;
-      const bool here = inputs_[buffer >> vc_bits_].link.arrival(buffer & vc_mask) <= now;
-      arrived |= static_cast<std::uint64_t>(here) << bit;
+      arrived |= static_cast<std::uint64_t>(buffers[bit].arrival() <= now) << bit;
     });
-    for_each_bit(arrived,
-                 [&](int bit) { serve(round, (64 * word + bit) >> vc_bits_, bit & vc_mask); });
+    for_each_bit(arrived, [&](int bit) { serve(round, buffers[bit]); });
   }
   if (!vc_requests_.empty()) grant_vcs(round);
   if (round.bids > 0) allocate_switch(round);
   finish(round);
 }
 
-void Router::serve(Round& round, int input, int vc) {
+void Router::serve(Round& round, Buffer& buffer) {
   ++round.holding;
-  InputVc& state = input_vc(input, vc);
-  state.bidding = 0;
-  if ((state.assigned | state.unassigned) == 0) {
-    route(state, inputs_[input].link.at(vc, 0).transit(), round.now);
-  }
-  if (state.unassigned != 0) request_vcs(round, input, vc);
-  for_each_bit(unsigned{state.assigned}, [&](int output) { bid(round, input, vc, output); });
+  buffer.bidding = 0;
+  if ((buffer.assigned | buffer.unassigned) == 0) route(buffer, round.now);
+  if (buffer.unassigned != 0) request_vcs(round, buffer);
+  for_each_bit(unsigned{buffer.assigned}, [&](int output) { bid(round, buffer, output); });
 }
 
-void Router::route(InputVc& state, const Transit& transit, Cycle now) const {
-  state.ready.fill(now + routing_cycles_);
-  state.unassigned =
+void Router::route(Buffer& buffer, Cycle now) const {
+  const Transit& transit = buffer.flit(0).transit();
+  for (Branch& branch : buffer.branches) branch.ready = now + routing_cycles_;
+  buffer.unassigned =
       transit.tree == nullptr
           ? 1U << static_cast<int>(config::next_port(node_, transit.target, transit.routing))
           : transit.tree[number_];
 }
 
-void Router::request_vcs(Round& round, int input, int vc) {
-  const InputVc& state = input_vc(input, vc);
-  if (const Cycle routed = state.ready[std::countr_zero(state.unassigned)]; routed > round.now) {
+void Router::request_vcs(Round& round, Buffer& buffer) {
+  const Cycle routed = buffer.branches[std::countr_zero(buffer.unassigned)].ready;
+  if (routed > round.now) {
     round.note(Activity::setup);
     wake_at(routed);
     return;
   }
   round.note(Activity::vc_stall);
-  const VcSet allowed = inputs_[input].link.at(vc, 0).transit().vcs;
-  for_each_bit(unsigned{state.unassigned}, [&](int output) {
+  const VcSet allowed = buffer.flit(0).transit().vcs;
+  for_each_bit(unsigned{buffer.unassigned}, [&](int output) {
     const VcSet free = outputs_[output].free_vcs & allowed;
     if (free == 0) return;
     // One arbiter spans the virtual channels of all outputs.
-    const int pointer = output == state.last_output ? state.next_output_vc : 0;
-    vc_requests_.push_back({input * kMostVcs + vc, output, round_robin(free, pointer)});
+    const int pointer = output == buffer.last_output ? buffer.next_output_vc : 0;
+    vc_requests_.push_back({&buffer, output, round_robin(free, pointer)});
   });
 }
 
@@ -154,121 +159,135 @@ void Router::grant_vcs(Round& round) {
       wake_at(round.now + 1);  // a loser tries for another virtual channel
       continue;
     }
-    std::uint8_t& pointer = output.next_requester[request->vc];
-    int winner = request->requester;
+    Small& pointer = output.next_requester[request->vc];
+    Buffer* winner = request->buffer;
     for (auto rival = request + 1; rival != vc_requests_.end(); ++rival) {
       if (rival->output == request->output && rival->vc == request->vc &&
-          turn(pointer, rival->requester) < turn(pointer, winner)) {
-        winner = rival->requester;
+          turn(pointer, rival->buffer->requester()) < turn(pointer, winner->requester())) {
+        winner = rival->buffer;
       }
     }
-    pointer = winner + 1;
+    pointer = winner->requester() + 1;
     output.free_vcs &= ~(VcSet{1} << request->vc);
 
-    InputVc& state = input_vc(winner / kMostVcs, winner % kMostVcs);
-    state.unassigned &= ~(1U << request->output);
-    state.assigned |= 1U << request->output;
-    state.last_output = request->output;
-    state.next_output_vc = request->vc + 1;
-    state.output_vc[request->output] = request->vc;
-    state.ahead[request->output] = 0;
-    Cycle& ready = state.ready[request->output];
-    vc_waits_ += round.now - ready;
-    output.blocked += round.now - ready;
-    ready = round.now + vc_allocation_cycles_;
-    bid(round, winner / kMostVcs, winner % kMostVcs, request->output);
+    winner->unassigned &= ~(1U << request->output);
+    winner->assigned |= 1U << request->output;
+    winner->last_output = request->output;
+    winner->next_output_vc = request->vc + 1;
+    Branch& branch = winner->branches[request->output];
+    vc_waits_ += round.now - branch.ready;
+    output.blocked += round.now - branch.ready;
+    branch = {round.now + vc_allocation_cycles_, static_cast<Small>(request->vc)};
+    bid(round, *winner, request->output);
   }
   vc_requests_.clear();
 }
 
-void Router::bid(Round& round, int input, int vc, int output) {
-  InputVc& state = input_vc(input, vc);
-  if (state.ready[output] > round.now) {
+void Router::bid(Round& round, Buffer& buffer, int output) {
+  Branch& branch = buffer.branches[output];
+  if (branch.ready > round.now) {
     round.note(Activity::setup);
-    wake_at(state.ready[output]);
+    wake_at(branch.ready);
     return;
   }
-  const LinkIn<Flit>& buffers = inputs_[input].link;
+  const Input& input = *buffer.input;
   const Cycle arrived =
-      state.ahead[output] == 0 ? buffers.arrival(vc) : buffers.arrival(vc, state.ahead[output]);
+      branch.ahead == 0 ? buffer.arrival() : input.link.arrival(buffer.vc, branch.ahead);
   if (arrived > round.now) return;
   Output& port = outputs_[output];
-  if (!port.link.can_send(round.now, state.output_vc[output])) {
+  if (!port.link.can_send(round.now, branch.vc)) {
     round.note(Activity::link_stall);
     return;
   }
   // Waits are added up when they end, so that a blocked router can sleep.
-  const Cycle waited = round.now - std::max(state.ready[output], arrived);
-  link_waits_ += waited;
-  port.blocked += waited;
-  state.ready[output] = round.now + 1;
-
-  const std::uint32_t rank = turn(inputs_[input].next_output, output) << 24 |
-                             turn(inputs_[input].next_vc, vc) << 16 | output << 8 | vc;
-  round.best_bid[input] = std::min(round.best_bid[input], rank);
-  state.bidding |= 1U << output;
-  round.bidding_inputs |= 1U << input;
+  if (const Cycle waited = round.now - std::max(branch.ready, arrived); waited > 0) {
+    link_waits_ += waited;
+    port.blocked += waited;
+  }
+  branch.ready = round.now + 1;
+  buffer.bidding |= 1U << output;
   ++round.bids;
+
+  // The input's arbiter over outputs ranks first, then that over virtual channels.
+  const unsigned rank = turn(input.next_output, output) << 8 | turn(input.next_vc, buffer.vc);
+  Round::Choice& choice = round.choices[input.number];
+  if ((round.bidding_inputs >> input.number & 1) == 0 || rank < choice.rank) {
+    choice = {&buffer, rank, output, 1U << output};
+  }
+  round.bidding_inputs |= 1U << input.number;
 }
 
 void Router::allocate_switch(Round& round) {
-  std::array<config::PortSet, kPorts> contenders{};  // by output
+  unsigned wanted = 0;
   unsigned contested = 0;
   for_each_bit(round.bidding_inputs, [&](int input) {
-    const int output = round.chosen_output(input);
-    contenders[output] |= 1U << input;
-    contested |= 1U << output;
     // The input reads one flit a cycle, which the crossbar copies to every branch that is due it.
-    const InputVc& state = input_vc(input, round.chosen_vc(input));
-    for_each_bit(state.bidding & ~(1U << output), [&](int other) {
-      if (state.ahead[other] != state.ahead[output]) return;
-      contenders[other] |= 1U << input;
-      contested |= 1U << other;
+    Round::Choice& choice = round.choices[input];
+    const auto& branches = choice.buffer->branches;
+    for_each_bit(choice.buffer->bidding & ~choice.outputs, [&](int other) {
+      const bool due = branches[other].ahead == branches[choice.output].ahead;
+      choice.outputs |= static_cast<unsigned>(due) << other;
     });
+    contested |= wanted & choice.outputs;
+    wanted |= choice.outputs;
   });
-  for_each_bit(contested, [&](int output) {
-    const int input = round_robin(contenders[output], outputs_[output].next_input);
-    const int vc = round.chosen_vc(input);
-    outputs_[output].next_input = input + 1;
-    if (output == round.chosen_output(input)) {
-      inputs_[input].next_output = output + 1;
-      inputs_[input].next_vc = vc + 1;
+  if (contested != 0) arbitrate(round, contested);
+  for_each_bit(round.bidding_inputs, [&](int number) {
+    const Round::Choice& choice = round.choices[number];
+    if (choice.outputs == 0) return;
+    if ((choice.outputs >> choice.output & 1) != 0) {
+      choice.buffer->input->next_output = choice.output + 1;
+      choice.buffer->input->next_vc = choice.buffer->vc + 1;
     }
-    traverse(round, input, vc, output);
-    --round.bids;
+    traverse(round, *choice.buffer, choice.outputs);
   });
   switch_conflicts_ += round.bids;
   round.activity = Activity::busy;
 }
 
-void Router::traverse(Round& round, int input, int vc, int output) {
-  InputVc& state = input_vc(input, vc);
-  Output& port = outputs_[output];
-  const Flit flit = inputs_[input].link.at(vc, state.ahead[output]);
-  port.link.send(flit, round.now, state.output_vc[output]);
-  ++port.flits;
-
-  const unsigned others = state.assigned & ~(1U << output);
-  const auto tail = static_cast<unsigned>(flit.tail());
-  port.free_vcs |= tail << state.output_vc[output];
-  state.assigned &= ~(tail << output);
-
-  bool slowest = state.unassigned == 0 && state.ahead[output] == 0;
-  for_each_bit(others, [&](int other) { slowest = slowest && state.ahead[other] > 0; });
-  if (!slowest) {
-    ++state.ahead[output];
-    return;
-  }
-  for_each_bit(others, [&](int other) { --state.ahead[other]; });
-  free_flit(round, input, vc);
+void Router::arbitrate(Round& round, unsigned contested) const {
+  for_each_bit(contested, [&](int output) {
+    unsigned contenders = 0;
+    for_each_bit(round.bidding_inputs, [&](int input) {
+      contenders |= (round.choices[input].outputs >> output & 1) << input;
+      round.choices[input].outputs &= ~(1U << output);
+    });
+    round.choices[round_robin(contenders, outputs_[output].next_input)].outputs |= 1U << output;
+  });
 }
 
-void Router::free_flit(Round& round, int input, int vc) {
-  Input& port = inputs_[input];
+void Router::traverse(Round& round, Buffer& buffer, unsigned outputs) {
+  const int position = buffer.branches[std::countr_zero(outputs)].ahead;
+  const Flit flit = buffer.flit(position);
+  const auto tail = static_cast<unsigned>(flit.tail());
+  for_each_bit(outputs, [&](int output) {
+    Output& port = outputs_[output];
+    const int vc = buffer.branches[output].vc;
+    port.link.send(flit, round.now, vc);
+    ++port.flits;
+    port.next_input = buffer.input->number + 1;
+    port.free_vcs |= tail << vc;
+    --round.bids;
+  });
+  const unsigned others = buffer.assigned & ~outputs;
+  buffer.assigned &= ~(tail * outputs);
+
+  bool slowest = buffer.unassigned == 0 && position == 0;
+  for_each_bit(others, [&](int other) { slowest &= buffer.branches[other].ahead > 0; });
+  if (slowest) {
+    for_each_bit(others, [&](int other) { --buffer.branches[other].ahead; });
+    free_flit(round, buffer);
+  } else {
+    for_each_bit(outputs, [&](int output) { ++buffer.branches[output].ahead; });
+  }
+}
+
+void Router::free_flit(Round& round, const Buffer& buffer) {
+  Input& port = *buffer.input;
   // A buffer is at its fullest just before a flit leaves it.
-  while (port.link.arrival(vc, port.most_queued.value()) <= round.now) ++port.most_queued;
-  port.link.pop(round.now, vc);
-  round.holding -= static_cast<int>(port.link.arrival(vc) > round.now + 1);
+  while (port.link.arrival(buffer.vc, port.most_queued.value()) <= round.now) ++port.most_queued;
+  port.link.pop(round.now, buffer.vc);
+  round.holding -= static_cast<int>(buffer.arrival() > round.now + 1);
 }
 
 void Router::finish(const Round& round) {

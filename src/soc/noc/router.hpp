@@ -30,22 +30,39 @@ class Router final : public Block {
   /// In a cycle that has several of these, the last one counts.
   enum class Activity { idle, vc_stall, link_stall, setup, busy };
 
-  /// The packet at the front of an input buffer. There is none while both sets are empty.
-  struct alignas(64) InputVc {
-    config::PortSet unassigned = 0;  ///< outputs on which it still needs a virtual channel
-    config::PortSet assigned = 0;
-    config::PortSet bidding = 0;  ///< in this cycle
-    std::uint8_t last_output = 0;
-    std::uint8_t next_output_vc = 0;  ///< with `last_output`, its arbiter's pointer
-    // The rest is by output, for each branch of its route.
-    std::array<std::uint8_t, kPorts> output_vc{};
-    std::array<std::uint16_t, kPorts> ahead{};  ///< flits sent, but held for slower branches
-    std::array<Cycle, kPorts> ready{};          ///< for its next request or bid
+  /// Wider than it need be: a store to a byte makes the compiler load everything again.
+  using Small = std::uint16_t;
+
+  struct Input;
+
+  /// The front packet's way out through one output.
+  struct Branch {
+    Cycle ready = 0;  ///< for its next request or bid
+    Small vc = 0;
+    Small ahead = 0;  ///< flits sent, but held for slower branches
+  };
+
+  /// One virtual channel of an input, and the packet at its front. There is none while the first
+  /// two sets of outputs are empty.
+  struct alignas(64) Buffer {
+    Input* input = nullptr;
+    Small vc = 0;
+    Small unassigned = 0;  ///< on which it still needs a virtual channel
+    Small assigned = 0;
+    Small bidding = 0;  ///< in this cycle
+    Small last_output = 0;
+    Small next_output_vc = 0;  ///< with `last_output`, its arbiter's pointer
+    std::array<Branch, kPorts> branches;
+
+    Cycle arrival() const { return input->link.arrival(vc); }
+    const Flit& flit(int position) const { return input->link.at(vc, position); }
+    int requester() const { return input->number * kMostVcs + vc; }
   };
 
   struct Input {
     Input(Router& router, config::Port port);
 
+    int number;
     int next_vc = 0;
     int next_output = 0;
     Counter most_queued;
@@ -60,11 +77,11 @@ class Router final : public Block {
     Counter flits;
     Counter blocked;
     LinkOut<Flit> link;
-    std::array<std::uint8_t, kMostVcs> next_requester{};
+    std::array<Small, kMostVcs> next_requester{};
   };
 
   struct VcRequest {
-    int requester;  ///< input * kMostVcs + virtual channel
+    Buffer* buffer;
     int output;
     int vc;
   };
@@ -72,17 +89,16 @@ class Router final : public Block {
   struct Round;
 
   void step(Cycle now) override;
-  void serve(Round& round, int input, int vc);
-  void route(InputVc& state, const Transit& transit, Cycle now) const;
-  void request_vcs(Round& round, int input, int vc);
+  void serve(Round& round, Buffer& buffer);
+  void route(Buffer& buffer, Cycle now) const;
+  void request_vcs(Round& round, Buffer& buffer);
   void grant_vcs(Round& round);
-  void bid(Round& round, int input, int vc, int output);
+  void bid(Round& round, Buffer& buffer, int output);
   void allocate_switch(Round& round);
-  void traverse(Round& round, int input, int vc, int output);
-  void free_flit(Round& round, int input, int vc);
+  void arbitrate(Round& round, unsigned contested) const;
+  void traverse(Round& round, Buffer& buffer, unsigned outputs);
+  void free_flit(Round& round, const Buffer& buffer);
   void finish(const Round& round);
-
-  InputVc& input_vc(int input, int vc) { return input_vcs_[(input << vc_bits_) + vc]; }
 
   const config::Node node_;
   const int number_;
@@ -92,7 +108,7 @@ class Router final : public Block {
 
   /// A bit for each input buffer with flits in it or on their way, by its number.
   std::array<std::uint64_t, 2> filled_{};
-  std::vector<InputVc> input_vcs_;
+  std::vector<Buffer> buffers_;
   std::vector<VcRequest> vc_requests_;
   Activity activity_ = Activity::idle;
 

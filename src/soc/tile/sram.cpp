@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "acim/soc/filled_links.hpp"
+
 namespace acim::soc {
 namespace {
 
@@ -46,6 +48,7 @@ Sram::Sram(const sc_core::sc_module_name& name, Context& context, const config::
 
 void Sram::serve(SramPort& port, Requester read, std::optional<Requester> write) {
   Socket& socket = sockets_.at(sockets_used_++);
+  socket.requests.flag_items_in(requested_, static_cast<int>(ports_.size()));
   port.requests.connect(socket.requests, {kAccessesInFlight, kAccessChannels});
   // Replies that are on their way back take no room from those that the engine has yet to take.
   socket.replies.connect(port.replies,
@@ -63,19 +66,23 @@ void Sram::pace(StepGate& gate, artifact::Engine engine) {
   Gate& own = gates_[static_cast<std::size_t>(engine)];
   gate.claims.connect(own.claims, {kNoticesInFlight});
   own.grants.connect(gate.grants, {kNoticesInFlight});
+  paced_ |= 1U << static_cast<int>(engine);
 }
 
 void Sram::step(Cycle now) {
   banks_.advance_to(now);
-  for (Port& port : ports_) serve_port(port, now);
+  for_each_bit(requested_ | serving_, [&](int position) { serve_port(position, now); });
   if (banks_.any_moving()) wake_at(banks_.next_finish());
   state_.enter(banks_.any_moving() ? State::busy : State::idle, now);
   serve_table(now);
 }
 
-void Sram::serve_port(Port& port, Cycle now) {
+void Sram::serve_port(int position, Cycle now) {
+  Port& port = ports_[position];
+  const std::uint64_t bit = std::uint64_t{1} << position;
   while (!banks_.moving(port.requester)) {
-    if (port.access) finish(port, now);
+    if ((serving_ & bit) != 0) finish(port, now);
+    serving_ &= ~bit;
     Socket& socket = *port.socket;
     if (socket.requests.peek(now, port.channel) == nullptr ||
         !socket.replies.can_send(now, port.channel)) {
@@ -83,13 +90,14 @@ void Sram::serve_port(Port& port, Cycle now) {
     }
     port.access = socket.requests.take(port.channel);
     port.began = now;
+    serving_ |= bit;
     (port.channel == kRead ? words_read_ : words_written_) +=
-        banks_.start(port.requester, port.access->addresses);
+        banks_.start(port.requester, port.access.addresses);
   }
 }
 
 void Sram::finish(Port& port, Cycle now) {
-  Access& access = port.access.value();
+  Access& access = port.access;
   for (const Effect& effect : access.effects) table_.apply(effect);
   high_water_.raise_to(table_.bytes_held());
   if (plan_.has_values && port.channel == kRead) load(access);
@@ -102,7 +110,6 @@ void Sram::finish(Port& port, Cycle now) {
   port.socket->requests.release(now, port.channel);
   port.socket->replies.send_at(std::move(access), now, now + config_.latency_cycles - 1,
                                port.channel);
-  port.access.reset();
 }
 
 void Sram::load(Access& access) const {
@@ -138,10 +145,11 @@ void Sram::serve_table(Cycle now) {
       dispatches.post({Dispatch::Kind::reset}, now);
     }
   }
-  for (Gate& gate : gates_) {
+  for_each_bit(paced_, [&](int engine) {
+    Gate& gate = gates_[engine];
     gate.grants.flush(now);
     while (gate.claims.peek(now) != nullptr) table_.claim(gate.claims.pop(now));
-  }
+  });
   table_.answer_claims();
   for (const Grant& grant : table_.grants) {
     const artifact::Engine engine = plan_.tasks[grant.step.task].task->engine;

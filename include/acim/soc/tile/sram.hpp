@@ -53,7 +53,7 @@ class Sram final : public Block {
     Requester requester;
     Socket* socket;
     AccessChannel channel;
-    std::optional<Access> access;
+    Access access;
     Cycle began = 0;
     Cycle time = 0;
   };
@@ -61,7 +61,7 @@ class Sram final : public Block {
   void step(Cycle now) override;
   void check_drained() const override { table_.check_drained(); }
 
-  void serve_port(Port& port, Cycle now);
+  void serve_port(int position, Cycle now);
   void finish(Port& port, Cycle now);
   void load(Access& access) const;
   void store(const Access& access);
@@ -75,6 +75,9 @@ class Sram final : public Block {
   std::array<Socket, 4> sockets_{{{*this, "0"}, {*this, "1"}, {*this, "2"}, {*this, "3"}}};
   std::size_t sockets_used_ = 0;
   std::vector<Port> ports_;
+  std::uint64_t requested_ = 0;  ///< a bit for each port with requests, here or on their way
+  std::uint64_t serving_ = 0;    ///< and for each that holds an access
+  unsigned paced_ = 0;           ///< a bit for each gate in use
   std::array<Gate, 4> gates_{{{*this, "ace"},
                               {*this, "simd"},
                               {*this, "dma"},
