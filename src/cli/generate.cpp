@@ -59,7 +59,7 @@ GenerateOptions simulation_options(Options& options) {
     if (!engine.empty()) {
       request.engine = static_cast<study::Engine>(
           within("--engine", [&] { return parse_choice(engine, study::kEngineNames); }));
-    } else if (lower_case(request.model.extension().string()) == ".json") {
+    } else if (study::is_artifact(request.model)) {
       request.engine = study::Engine::timing;
     }
     request.chunk = chunk;

@@ -46,7 +46,7 @@ class Examiner {
              [&] { labels_.emplace(file, workload.outputs().at(0), data, samples); });
     }
     if (target_.measure != Measure::float_error) return;
-    samples_ = float_model_.emplace(*workload.model(), data, samples, labels()).samples();
+    samples_ = float_outputs_.emplace(*workload.model(), data, samples, labels()).samples;
   }
 
   Index samples() const { return samples_; }
@@ -59,21 +59,22 @@ class Examiner {
     return {program, chip, {seed_, false}, std::min(samples_, most), load, {}, {}};
   }
 
-  double figure_of(const artifact::Program& program) {
+  double figure_of(const artifact::Program& program) const {
     Scorer scorer(labels(), nullptr);
-    if (float_model_) float_model_->restart();
+    std::optional<FloatComparison> comparison;
+    if (float_outputs_) comparison.emplace(*float_outputs_);
     artifact::Job all = job(program, program.chip, samples_);
     all.store = [&](Index sample, const std::vector<Tensor>& outputs) {
       scorer.add(sample, outputs.front());
-      if (float_model_) float_model_->add(sample, outputs);
+      if (comparison) comparison->add(sample, outputs);
     };
     functional::run(all);
     if (target_.measure == Measure::top1) return scorer.score().top1.value();
     const std::optional<double> figure =
-        float_model_ ? float_model_->error() : scorer.score().perplexity;
+        comparison ? comparison->error() : scorer.score().perplexity;
     require(figure && std::isfinite(*figure), "{} needs {}", option_of(target_),
-            float_model_ ? "outputs that are finite, and that vary from sample to sample"
-                         : "a model that takes integer tokens and gives finite logits");
+            comparison ? "outputs that are finite, and that vary from sample to sample"
+                       : "a model that takes integer tokens and gives finite logits");
     return *figure;
   }
 
@@ -85,7 +86,7 @@ class Examiner {
   const Dataset& data_;
   Index samples_;
   std::optional<Labels> labels_;
-  std::optional<FloatComparison> float_model_;
+  std::optional<FloatOutputs> float_outputs_;
 };
 
 /// By the error that each causes alone in the first output. What that cannot tell apart, such as
@@ -192,7 +193,7 @@ class LayerMover {
 
 class TargetSearch {
  public:
-  TargetSearch(Workload& workload, Examiner& examiner, Notes& notes)
+  TargetSearch(Workload& workload, const Examiner& examiner, Notes& notes)
       : workload_(workload), examiner_(examiner), notes_(notes) {}
 
   Assigned run() {
@@ -268,7 +269,7 @@ class TargetSearch {
   }
 
   Workload& workload_;
-  Examiner& examiner_;
+  const Examiner& examiner_;
   Notes& notes_;
   artifact::Program program_;
   result::Assignment record_;
@@ -310,8 +311,8 @@ Assigned reach_target(const CompileRequest& request, Workload& workload, const D
           option_of(target), workload.chip().name);
   const bool on_calib = inputs == nullptr;
   const Dataset& data = on_calib ? *workload.calib() : *inputs;
-  Examiner examiner(request, workload, data,
-                    on_calib ? data.samples() : std::min(samples, data.samples()));
+  const Examiner examiner(request, workload, data,
+                          on_calib ? data.samples() : std::min(samples, data.samples()));
   Assigned assigned = TargetSearch(workload, examiner, notes).run();
   result::Assignment& record = assigned.record;
   record.measure = kMeasureNames.at(static_cast<std::size_t>(target.measure));

@@ -135,6 +135,12 @@ Dataset::Dataset(const std::vector<std::string>& files, const Ports& inputs,
   samples_ = feeds_.front().samples;
 }
 
+Index Dataset::first_samples(std::optional<Index> asked) const {
+  const Index samples = asked.value_or(samples_);
+  require(samples <= samples_, "--samples is {}, but the inputs hold only {}", samples, samples_);
+  return samples;
+}
+
 std::vector<Tensor> Dataset::load(Index sample) const {
   std::vector<Tensor> tensors;
   for (const Feed& feed : feeds_) {

@@ -46,40 +46,39 @@ void add_conversion(graph::Graph& graph, kernel::Node node, std::vector<std::str
 
 }  // namespace
 
-FloatComparison::FloatComparison(const graph::Graph& model, const Dataset& inputs, Index samples,
-                                 const Labels* labels)
-    : samples_(labels != nullptr ? samples : std::min(samples, kUnlabelledSamples)),
-      compared_(outputs_to_compare(model)),
-      baselines_(compared_.size()),
-      squares_(compared_.size()) {
+FloatOutputs::FloatOutputs(const graph::Graph& model, const Dataset& inputs, Index most_samples,
+                           const Labels* labels)
+    : samples(labels != nullptr ? most_samples : std::min(most_samples, kUnlabelledSamples)),
+      compared(outputs_to_compare(model)),
+      baselines(compared.size()) {
   Scorer scorer(labels, nullptr);
-  run_reference(model, inputs, samples_, [&](Index sample, const std::vector<Tensor>& outputs) {
+  run_reference(model, inputs, samples, [&](Index sample, const std::vector<Tensor>& outputs) {
     scorer.add(sample, outputs.front());
-    for (std::size_t i = 0; i < compared_.size(); ++i) baselines_[i].add(outputs[compared_[i]]);
+    for (std::size_t i = 0; i < compared.size(); ++i) baselines[i].add(outputs[compared[i]]);
   });
-  score_ = scorer.score();
+  score = scorer.score();
 }
 
 void FloatComparison::add(Index sample, const std::vector<Tensor>& outputs) {
-  if (sample >= samples_) return;
-  for (std::size_t i = 0; i < compared_.size(); ++i) {
-    squares_[i] += baselines_[i].squared_distance(sample, outputs[compared_[i]]);
+  if (sample >= wanted_.samples) return;
+  for (std::size_t i = 0; i < squares_.size(); ++i) {
+    squares_[i] += wanted_.baselines[i].squared_distance(sample, outputs[wanted_.compared[i]]);
   }
 }
 
 std::optional<double> FloatComparison::error() const {
   std::optional<double> worst;
-  for (std::size_t i = 0; i < compared_.size(); ++i) {
+  for (std::size_t i = 0; i < squares_.size(); ++i) {
     if (!std::isfinite(squares_[i])) return squares_[i];
-    if (baselines_[i].spread() == 0) continue;
-    worst = std::max(worst.value_or(0), std::sqrt(squares_[i] / baselines_[i].spread()));
+    const double spread = wanted_.baselines[i].spread();
+    if (spread != 0) worst = std::max(worst.value_or(0), std::sqrt(squares_[i] / spread));
   }
   return worst;
 }
 
 void FloatComparison::report(result::Summary& summary, Notes& notes) const {
-  summary.top1_float = score_.top1;
-  summary.perplexity_float = score_.perplexity;
+  summary.top1_float = wanted_.score.top1;
+  summary.perplexity_float = wanted_.score.perplexity;
   const std::optional<double> worst = error();
   if (worst && !std::isfinite(*worst)) {
     notes.add("an output is NaN or infinite where the float model's is finite");
@@ -87,7 +86,7 @@ void FloatComparison::report(result::Summary& summary, Notes& notes) const {
   }
   summary.float_error = worst;
   if (worst) {
-    summary.float_error_samples = samples_;
+    summary.float_error_samples = wanted_.samples;
   } else {
     notes.add("the float model's outputs do not vary, so no error is given as a share of them");
   }

@@ -6,28 +6,32 @@
 /// What a run loses of the model as written.
 namespace acim::study {
 
-/// Runs the float model, and then measures another run's outputs against it.
+/// What the float model gives, kept for any number of runs to be measured against.
+struct FloatOutputs {
+  /// Without labels, which need every sample, only the first few of `most_samples` are kept.
+  FloatOutputs(const graph::Graph& model, const Dataset& inputs, Index most_samples,
+               const Labels* labels);
+
+  Index samples;
+  std::vector<std::size_t> compared;  ///< positions among the outputs
+  std::vector<Baseline> baselines;
+  Score score;
+};
+
+/// Measures one run's outputs against the float model's, which must outlive it.
 class FloatComparison {
  public:
-  /// Without labels, which need every sample, only the first few are compared.
-  FloatComparison(const graph::Graph& model, const Dataset& inputs, Index samples,
-                  const Labels* labels);
+  explicit FloatComparison(const FloatOutputs& wanted)
+      : wanted_(wanted), squares_(wanted.compared.size()) {}
 
   void add(Index sample, const std::vector<Tensor>& outputs);
-  /// Forgets what was added, for another run to be measured.
-  void restart() { squares_.assign(squares_.size(), 0); }
-
-  Index samples() const { return samples_; }
   /// The worst output's RMS error, over its standard deviation. Absent if none varies.
   std::optional<double> error() const;
   void report(result::Summary& summary, Notes& notes) const;
 
  private:
-  Index samples_;
-  std::vector<std::size_t> compared_;  ///< positions among the outputs
-  std::vector<Baseline> baselines_;
+  const FloatOutputs& wanted_;
   std::vector<double> squares_;
-  Score score_;
 };
 
 /// Adds a note for each input that the host's `conversions` clip badly.

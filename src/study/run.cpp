@@ -1,14 +1,14 @@
+#include "study/run.hpp"
+
 #include <algorithm>
 
 #include "acim/analog/timing.hpp"
 #include "acim/base/log.hpp"
 #include "acim/estimate/engine.hpp"
 #include "acim/functional/engine.hpp"
-#include "acim/study/study.hpp"
 #include "study/assignment.hpp"
 #include "study/caveats.hpp"
 #include "study/experiments.hpp"
-#include "study/fidelity.hpp"
 #include "study/result_folder.hpp"
 #include "study/scenario.hpp"
 #include "study/tabulate.hpp"
@@ -17,10 +17,6 @@
 
 namespace acim::study {
 namespace {
-
-std::string name_of(Engine engine) {
-  return std::string(kEngineNames.at(static_cast<std::size_t>(engine)));
-}
 
 void check_options(const RunRequest& request) {
   const InputFile model(request.model);  // a wrong name is the first thing to be told of
@@ -60,7 +56,7 @@ void require_timing_without_values(const artifact::Program& program, Engine engi
 /// The constructor opens and checks all of the user's files; `finish` does the slow work.
 class Run {
  public:
-  explicit Run(const RunRequest& request)
+  Run(const RunRequest& request, const FloatOutputs* float_outputs)
       : request_(request),
         workload_(request, notes_,
                   request.engine == Engine::estimate ? artifact::Weights::blank
@@ -69,6 +65,7 @@ class Run {
     result_.seed = request.seed;
     result_.ideal = request.ideal;
     result_.chip = workload_.chip();
+    if (float_outputs != nullptr && has_values()) comparison_.emplace(*float_outputs);
     if (!request.inputs.empty()) open_data();
     if (request.out.empty()) return;
     folder_.emplace(request.out, has_values() ? workload_.outputs() : Ports(),
@@ -84,7 +81,7 @@ class Run {
     } else {
       run_on_chip(request_.engine == Engine::functional ? functional::run : timed);
     }
-    if (float_model_) float_model_->report(result_.summary, notes_);
+    if (comparison_) comparison_->report(result_.summary, notes_);
     const auto recoveries = result_.counters.find("host.controller.recoveries");
     if (recoveries != result_.counters.end() && recoveries->second > 0) {
       notes_.add("the chip timed out and was reset; times and counters include the repeated work");
@@ -112,10 +109,9 @@ class Run {
       return;
     }
     // A scenario may go round the inputs again.
-    if (request_.scenario)
-      samples_ = std::min(samples_asked_for(request_).value_or(samples_), inputs.samples());
-    require(samples_ <= inputs.samples(), "--samples is {}, but the inputs hold only {}", samples_,
-            inputs.samples());
+    samples_ = request_.scenario
+                   ? std::min(samples_asked_for(request_).value_or(samples_), inputs.samples())
+                   : inputs.first_samples(request_.samples);
     inputs.check_values(samples_);
     if (request_.labels.empty()) return;
     require(!workload_.outputs().empty(), "--labels: the program has no output to score");
@@ -128,7 +124,7 @@ class Run {
     return [this, &scorer](Index sample, const std::vector<Tensor>& outputs) {
       if (sample >= samples_) return;
       if (!outputs.empty()) scorer.add(sample, outputs.front());
-      if (float_model_) float_model_->add(sample, outputs);
+      if (comparison_) comparison_->add(sample, outputs);
       if (folder_) folder_->append(outputs);
     };
   }
@@ -236,7 +232,7 @@ class Run {
                       const std::vector<int>& inputs, std::span<const kernel::Node> conversions) {
     note_clipped_inputs(tensors, inputs, conversions, *inputs_, samples_, notes_);
     if (workload_.model() == nullptr) return;
-    float_model_.emplace(*workload_.model(), *inputs_, samples_, labels());
+    comparison_.emplace(float_outputs_.emplace(*workload_.model(), *inputs_, samples_, labels()));
   }
 
   const RunRequest& request_;
@@ -244,7 +240,8 @@ class Run {
   Workload workload_;
   std::optional<Dataset> inputs_;
   std::optional<Labels> labels_;
-  std::optional<FloatComparison> float_model_;
+  std::optional<FloatOutputs> float_outputs_;  ///< unless they were handed in
+  std::optional<FloatComparison> comparison_;
   std::optional<ResultFolder> folder_;
   Index samples_ = 0;  ///< that are scored and stored
   result::Result result_;
@@ -252,11 +249,16 @@ class Run {
 
 }  // namespace
 
-result::Result run(const RunRequest& request, const TimedEngine& timed) {
+result::Result run_against(const FloatOutputs* float_outputs, const RunRequest& request,
+                           const TimedEngine& timed) {
   check_options(request);
   result::Result result;
-  with_threads(request.threads, [&] { result = Run(request).finish(timed); });
+  with_threads(request.threads, [&] { result = Run(request, float_outputs).finish(timed); });
   return result;
+}
+
+result::Result run(const RunRequest& request, const TimedEngine& timed) {
+  return run_against(nullptr, request, timed);
 }
 
 }  // namespace acim::study

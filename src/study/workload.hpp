@@ -23,7 +23,7 @@ class Notes {
 
 /// A model or an artifact on its way to an engine. The constructor only reads the files, so that
 /// the data can be checked before the slow steps. Each step can be taken apart, and its result kept
-/// for other workloads: `imported`, `quantise`, `map` and `calibrate_converters`.
+/// for other workloads: `quantise`, `map` and `calibrate_converters`.
 class Workload {
  public:
   Workload(const CompileRequest& request, Notes& notes,
@@ -32,8 +32,6 @@ class Workload {
   const config::Chip& chip() const { return chip_; }
   /// Null for an artifact.
   const graph::Graph* model() const { return model_.get(); }
-  /// For CompileRequest::imported.
-  const std::shared_ptr<const graph::Graph>& imported() const { return model_; }
   /// Null without calibration data.
   const Dataset* calib() const { return calib_ ? &*calib_ : nullptr; }
   const Ports& inputs() const { return inputs_; }
@@ -69,8 +67,6 @@ class Workload {
   std::optional<Dataset> calib_;
   const Dataset* fallback_ = nullptr;
 };
-
-bool is_artifact(const std::filesystem::path& model);
 
 /// The names of the layers that use arrays.
 std::vector<std::string> analog_layers(const artifact::Program& program);

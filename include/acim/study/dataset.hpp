@@ -26,6 +26,8 @@ class Dataset {
   Dataset(const std::vector<std::string>& files, const Ports& inputs, std::string_view option);
 
   Index samples() const { return samples_; }
+  /// How many samples --samples asks for: by default all, and never more.
+  Index first_samples(std::optional<Index> asked) const;
   /// How many rows of the first file make a sample.
   Index batch() const { return feeds_.front().batch; }
 

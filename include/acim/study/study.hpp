@@ -32,6 +32,10 @@ enum class Engine {
 inline constexpr std::array<std::string_view, 5> kEngineNames{"cycle", "timing", "functional",
                                                               "reference", "estimate"};
 
+constexpr std::string_view name_of(Engine engine) {
+  return kEngineNames.at(static_cast<std::size_t>(engine));
+}
+
 constexpr bool computes_values(Engine engine) {
   return engine != Engine::timing && engine != Engine::estimate;
 }
@@ -99,6 +103,9 @@ struct RunRequest : CompileRequest {
 
 /// soc::simulate, which a caller hands in so that nothing here links SystemC.
 using TimedEngine = std::function<result::Measurement(const artifact::Job&)>;
+
+/// Whether the name ends in .json, as that of an artifact or of a language model's shape does.
+bool is_artifact(const std::filesystem::path& model);
 
 /// Imports, quantises, maps and calibrates.
 artifact::Program compile(const CompileRequest& request);

@@ -29,7 +29,7 @@ class Generator {
         text_(setup_, [this](const Tensor& logits) {
           if (folder_) folder_->append(logits);
         }) {
-    result_.engine = kEngineNames.at(static_cast<std::size_t>(request.engine));
+    result_.engine = name_of(request.engine);
     result_.seed = request.seed;
     result_.ideal = request.ideal;
     result_.chip = setup_.workload.chip();

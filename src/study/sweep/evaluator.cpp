@@ -6,6 +6,7 @@
 #include "acim/base/log.hpp"
 #include "acim/base/text.hpp"
 #include "acim/result/file.hpp"
+#include "study/run.hpp"
 #include "study/sweep/short_run.hpp"
 #include "study/sweep/workers.hpp"
 #include "study/threads.hpp"
@@ -157,9 +158,7 @@ RunRequest Evaluator::run_request(Index point, const Compiled& compiled, Engine 
 
 result::Result Evaluator::run_on(const Compiled& compiled, const RunRequest& request) {
   if (request.engine == Engine::estimate) return estimates_.run(request);
-  if (computes_values(request.engine) && compiled.float_outputs)
-    return compiled.float_outputs->run(request, timed_);
-  return study::run(request, timed_);
+  return run_against(compiled.float_outputs.get(), request, timed_);
 }
 
 std::string Evaluator::finish_point(const Parts& parts, result::Result result) const {

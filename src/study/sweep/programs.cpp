@@ -14,6 +14,16 @@ std::string late_settings_note(const std::vector<config::Setting>& settings) {
                      join(keys));
 }
 
+std::shared_ptr<const FloatOutputs> run_float_model(const Workload& workload, const Dataset& inputs,
+                                                    const RunRequest& request) {
+  const Index samples = inputs.first_samples(request.samples);
+  std::optional<Labels> labels;
+  if (!request.labels.empty())
+    labels.emplace(request.labels, workload.outputs().at(0), inputs, samples);
+  return std::make_shared<const FloatOutputs>(*workload.model(), inputs, samples,
+                                              labels ? &*labels : nullptr);
+}
+
 }  // namespace
 
 Compiled Programs::compile(Index point, Role last) {
@@ -52,9 +62,8 @@ Compiled Programs::build(Index point, RunRequest request) {
   if (inputs && !request.ideal) workload.calibrate_converters(*program);
   Compiled compiled{std::move(program), notes.all(), nullptr, ""};
   if (inputs && request.imported) {
-    compiled.float_outputs = float_outputs_.get(source, [&] {
-      return std::make_shared<const FloatOutputs>(*request.imported, *inputs, request);
-    });
+    compiled.float_outputs =
+        float_outputs_.get(source, [&] { return run_float_model(workload, *inputs, request); });
   }
   return compiled;
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "study/sweep/float_outputs.hpp"
+#include "study/fidelity.hpp"
 #include "study/sweep/kept.hpp"
 #include "study/sweep/space.hpp"
 #include "study/workload.hpp"

@@ -26,10 +26,6 @@ inline constexpr std::array<std::string_view, 7> kStatusNames{
 inline std::string_view name_of(Status status) {
   return kStatusNames.at(static_cast<std::size_t>(status));
 }
-inline std::string_view name_of(Engine engine) {
-  return kEngineNames.at(static_cast<std::size_t>(engine));
-}
-
 /// One way to run points.
 struct Pass {
   Engine engine = Engine::timing;

@@ -51,9 +51,7 @@ void check_data(const RunRequest& request, const Workload& workload) {
   require(request.labels.empty() || !request.inputs.empty(), "--labels needs --inputs");
   if (request.inputs.empty()) return;
   const Dataset inputs(request.inputs, workload.inputs(), "--inputs");
-  const Index samples = request.samples.value_or(inputs.samples());
-  require(samples <= inputs.samples(), "--samples is {}, but the inputs hold only {}", samples,
-          inputs.samples());
+  const Index samples = inputs.first_samples(request.samples);
   if (request.labels.empty() || workload.outputs().empty()) return;
   within("--labels",
          [&] { const Labels labels(request.labels, workload.outputs().front(), inputs, samples); });
