@@ -4,7 +4,7 @@
 
 #include "acim/base/error.hpp"
 #include "acim/base/text.hpp"
-#include "study/sweep/workers.hpp"
+#include "study/workers.hpp"
 
 namespace acim::study {
 
@@ -17,13 +17,13 @@ std::vector<std::string> run_apart(Index jobs, const std::function<std::string(I
     }
   };
   std::vector<std::string> answers(jobs);
-  const auto take = [&](Index job, const sweep::Reply& reply) {
+  const auto take = [&](Index job, const Reply& reply) {
     answers[job] = trimmed(reply.text);
-    if (reply.kind == sweep::Reply::Kind::answered && !answers[job].empty()) return;
+    if (reply.kind == Reply::Kind::answered && !answers[job].empty()) return;
     work(job);  // which fails here in the same way, with its own error
     fail<std::logic_error>("a simulation failed only in its own process: {}", reply.text);
   };
-  sweep::run_in_workers(jobs, jobs, HUGE_VAL, answer_or_blank, take);
+  run_in_workers(jobs, jobs, HUGE_VAL, answer_or_blank, take);
   return answers;
 }
 

@@ -9,7 +9,8 @@
 namespace acim::study {
 
 /// Does all jobs at once, each in a forked process, since a process can run SystemC only once.
-/// `work` answers with one line that is not blank. What it throws is thrown here.
+/// `work` answers with one line that is not blank. What it throws is thrown here. If it uses
+/// oneTBB, call `end_threads` first.
 std::vector<std::string> run_apart(Index jobs, const std::function<std::string(Index job)>& work);
 
 }  // namespace acim::study

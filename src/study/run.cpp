@@ -53,7 +53,8 @@ void require_timing_without_values(const artifact::Program& program, Engine engi
   }
 }
 
-/// The constructor opens and checks all of the user's files; `finish` does the slow work.
+/// The constructor opens and checks all of the user's files; `finish` does the slow work. That
+/// enters the threads' arena step by step, because a scenario forks between the steps.
 class Run {
  public:
   Run(const RunRequest& request, const FloatOutputs* float_outputs)
@@ -74,7 +75,7 @@ class Run {
 
   result::Result finish(const TimedEngine& timed) {
     if (request_.engine == Engine::reference) {
-      run_without_chip();
+      on_threads([this] { run_without_chip(); });
     } else if (request_.engine == Engine::estimate) {
       run_on_chip(estimate::run);
       result_.summary.launch_cycles.reset();  // the firmware's start-up is not estimated
@@ -93,6 +94,7 @@ class Run {
 
  private:
   bool has_values() const { return computes_values(request_.engine); }
+  void on_threads(const std::function<void()>& work) const { with_threads(request_.threads, work); }
   const Labels* labels() const { return labels_ ? &*labels_ : nullptr; }
 
   void open_data() {
@@ -181,13 +183,14 @@ class Run {
 
   void run_on_chip(const TimedEngine& engine) {
     ensure(static_cast<bool>(engine), "study::run needs soc::simulate for a timed engine");
-    const artifact::Program program = prepare_program();
+    artifact::Program program;
+    on_threads([&] { program = prepare_program(); });
     const analog::Instance instance{static_cast<std::uint64_t>(request_.seed), request_.ideal};
     artifact::Job job{program, program.chip, instance, samples_, nullptr, nullptr, nullptr};
     if (has_values()) job.load = [this](Index sample) { return inputs_->load(sample); };
     std::optional<Experimenter> experimenter;
     if (request_.experiments.any())
-      experimenter.emplace(request_.experiments, job, labels(), notes_);
+      on_threads([&] { experimenter.emplace(request_.experiments, job, labels(), notes_); });
     if ((experimenter || request_.layer_errors) && analog_layers(program).empty())
       notes_.add("no layer uses an analog array, so every chip instance equals the ideal one");
 
@@ -195,8 +198,10 @@ class Run {
     add_mapping(result_, program);
     add_measurement(result_, program, measure(engine, job, scorer));
     add_score(scorer.score());
-    if (request_.layer_errors) add_layer_errors(result_, functional::layer_errors(job));
-    if (experimenter) result_.experiments = experimenter->run(scorer.score());
+    on_threads([&] {
+      if (request_.layer_errors) add_layer_errors(result_, functional::layer_errors(job));
+      if (experimenter) result_.experiments = experimenter->run(scorer.score());
+    });
   }
 
   result::Measurement measure(const TimedEngine& engine, artifact::Job job, Scorer& scorer) {
@@ -207,7 +212,8 @@ class Run {
     job.progress = [&](Index finished) { progress.update(finished); };
     job.trace = request_.trace;
     if (has_values()) job.store = store_into(scorer);
-    result::Measurement measurement = engine(job);
+    result::Measurement measurement;
+    on_threads([&] { measurement = engine(job); });
     if (generator) result_.scenario = generator->describe(measurement.finished);
     return measurement;
   }
@@ -252,9 +258,9 @@ class Run {
 result::Result run_against(const FloatOutputs* float_outputs, const RunRequest& request,
                            const TimedEngine& timed) {
   check_options(request);
-  result::Result result;
-  with_threads(request.threads, [&] { result = Run(request, float_outputs).finish(timed); });
-  return result;
+  std::optional<Run> opened;
+  with_threads(request.threads, [&] { opened.emplace(request, float_outputs); });
+  return opened.value().finish(timed);
 }
 
 result::Result run(const RunRequest& request, const TimedEngine& timed) {

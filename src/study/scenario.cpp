@@ -11,6 +11,7 @@
 #include "acim/result/statistics.hpp"
 #include "kernel/math.hpp"
 #include "study/apart.hpp"
+#include "study/threads.hpp"
 
 namespace acim::study {
 namespace {
@@ -54,12 +55,16 @@ std::vector<double> poisson_times(Index queries, Index seed) {
   return times;
 }
 
-std::vector<Cycle> finish_times_apart(const TimedEngine& engine, const artifact::Job& job) {
+std::vector<Cycle> finish_times_apart(const TimedEngine& engine, const artifact::Job& job,
+                                      std::optional<int> threads) {
   const auto work = [&](Index /*job*/) {
     std::string line;
-    for (const Cycle cycle : engine(job).finished) line += fmt::format("{} ", cycle);
+    with_threads(job.load ? threads : std::nullopt, [&] {
+      for (const Cycle cycle : engine(job).finished) line += fmt::format("{} ", cycle);
+    });
     return line;
   };
+  if (job.load) end_threads();  // only a job with values programs its arrays, on threads
   std::vector<Cycle> finished;
   for (const std::string& word : split(run_apart(1, work).front(), ' '))
     finished.push_back(std::stoll(word));
@@ -111,6 +116,7 @@ LoadGenerator::LoadGenerator(const RunRequest& request, const artifact::Program&
                              std::optional<Index> inputs, Notes& notes)
     : request_(request.scenario.value()),
       clock_hz_(program.chip.clock_hz),
+      threads_(request.threads),
       notes_(notes),
       per_query_(query_size(request_)) {
   const Index least_samples = rule_of(request_.kind).least_queries * per_query_;
@@ -134,7 +140,7 @@ void LoadGenerator::schedule(artifact::Job& job, const TimedEngine& engine) {
       bare.load = job.load;
       bare.store = [](Index /*sample*/, const std::vector<Tensor>& /*outputs*/) {};
     }
-    return finish_times_apart(engine, bare);
+    return finish_times_apart(engine, bare, threads_);
   };
   prepare_server(trial, job.chip.memory.host.ring_samples);
   job.arrival = arrivals_at(qps_);

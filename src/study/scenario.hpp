@@ -22,7 +22,7 @@ class LoadGenerator {
   Index samples() const { return queries_ * per_query_; }
 
   /// Gives `job` its arrivals, which refer to this object. For a server, `engine` first runs
-  /// trials, each in a process of its own.
+  /// trials, each in a process of its own, so call this outside `with_threads`.
   void schedule(artifact::Job& job, const TimedEngine& engine);
 
   result::Scenario describe(std::span<const Cycle> finished) const;
@@ -42,6 +42,7 @@ class LoadGenerator {
 
   const ScenarioRequest request_;
   const double clock_hz_;
+  const std::optional<int> threads_;
   Notes& notes_;
   const Index per_query_;
   Index queries_ = 0;

@@ -14,6 +14,13 @@ void with_threads(std::optional<int> threads, const std::function<void()>& work)
   tbb::task_arena(*threads).execute(work);
 }
 
+void end_threads() {
+  tbb::task_scheduler_handle scheduler{tbb::attach{}};
+  require(
+      tbb::finalize(scheduler, std::nothrow),
+      "this run forks, which is unsafe while oneTBB is in use; start it outside any task arena");
+}
+
 void run_reference(const graph::Graph& graph, const Dataset& inputs, Index samples,
                    const std::function<void(Index sample, std::vector<Tensor> outputs)>& store) {
   using Outputs = std::vector<Tensor>;

@@ -8,8 +8,8 @@
 #include "acim/result/file.hpp"
 #include "study/run.hpp"
 #include "study/sweep/short_run.hpp"
-#include "study/sweep/workers.hpp"
 #include "study/threads.hpp"
+#include "study/workers.hpp"
 
 namespace acim::study::sweep {
 namespace {

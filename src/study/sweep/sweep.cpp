@@ -12,8 +12,8 @@
 #include "study/sweep/evaluator.hpp"
 #include "study/sweep/front.hpp"
 #include "study/sweep/table.hpp"
-#include "study/sweep/workers.hpp"
 #include "study/threads.hpp"
+#include "study/workers.hpp"
 
 namespace acim::study::sweep {
 namespace {

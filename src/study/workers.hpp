@@ -5,7 +5,7 @@
 
 #include "acim/base/integers.hpp"
 
-namespace acim::study::sweep {
+namespace acim::study {
 
 struct Reply {
   enum class Kind { answered, died, timed_out };
@@ -21,4 +21,4 @@ void run_in_workers(Index jobs, Index workers, double timeout_s,
                     const std::function<std::string(Index job)>& work,
                     const std::function<void(Index job, const Reply&)>& take);
 
-}  // namespace acim::study::sweep
+}  // namespace acim::study

@@ -1,4 +1,4 @@
-#include "study/sweep/workers.hpp"
+#include "study/workers.hpp"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -18,7 +18,7 @@
 
 #include "acim/base/error.hpp"
 
-namespace acim::study::sweep {
+namespace acim::study {
 namespace {
 
 using Work = std::function<std::string(Index)>;
@@ -178,4 +178,4 @@ void run_in_workers(Index jobs, Index workers, double timeout_s, const Work& wor
   }
 }
 
-}  // namespace acim::study::sweep
+}  // namespace acim::study
