@@ -1,6 +1,5 @@
 #include "acim/study/generate.hpp"
 
-#include "acim/base/text.hpp"
 #include "acim/cli/model_options.hpp"
 #include "acim/report/generation.hpp"
 #include "acim/soc/simulate.hpp"
@@ -25,8 +24,8 @@ GenerateOptions sequence_options(Options& options) {
   const auto& context =
       options.optional_integer("--context", 1, kMostContext,
                                "Positions that attention reads; by default, all that are needed");
-  const auto& temperature =
-      options.text("--temperature", "T", "Draw each token, with --seed; by default the likeliest");
+  const auto& temperature = options.optional_number(
+      "--temperature", "T", 1e-6, 1e6, "Draw each token, with --seed; by default the likeliest");
   const auto& samples =
       options.optional_integer("--samples", 1, 1'000'000'000,
                                "Windows of --inputs that give the perplexity; by default all");
@@ -37,13 +36,13 @@ GenerateOptions sequence_options(Options& options) {
     request.batch = batch;
     request.context = context;
     request.samples = samples;
-    request.temperature = number_if_given("--temperature", temperature, 1e-6, 1e6);
+    request.temperature = temperature;
   };
 }
 
 GenerateOptions simulation_options(Options& options) {
-  const auto& engine = options.text("--engine", "cycle|timing|functional|reference|estimate",
-                                    "By default cycle, or timing for a shape");
+  const auto& engine = options.optional_choice("--engine", study::kEngineNames,
+                                               "By default cycle, or timing for a shape");
   const auto& chunk = options.optional_integer(
       "--chunk", 1, kMostContext, "Prompt positions in a step; by default the fastest number");
   const auto& steps =
@@ -56,9 +55,8 @@ GenerateOptions simulation_options(Options& options) {
   const auto& out =
       options.text("--out", "DIR", "Write result.json, the logits and tokens.npy here");
   return [&](study::GenerateRequest& request) {
-    if (!engine.empty()) {
-      request.engine = static_cast<study::Engine>(
-          within("--engine", [&] { return parse_choice(engine, study::kEngineNames); }));
+    if (engine) {
+      request.engine = static_cast<study::Engine>(*engine);
     } else if (study::is_artifact(request.model)) {
       request.engine = study::Engine::timing;
     }

@@ -6,7 +6,6 @@
 #include "acim/base/text.hpp"
 
 namespace acim::cli {
-namespace {
 
 std::map<std::string, Index> parse_dimensions(const std::vector<std::string>& texts) {
   std::map<std::string, Index> sizes;
@@ -21,25 +20,17 @@ std::map<std::string, Index> parse_dimensions(const std::vector<std::string>& te
   return sizes;
 }
 
-}  // namespace
-
-std::optional<double> number_if_given(const char* option, const std::string& text, double least,
-                                      double most) {
-  if (text.empty()) return std::nullopt;
-  return within(option, [&] { return parse_number(text, least, most); });
-}
-
 TargetOptions::TargetOptions(Options& options)
-    : top1_(options.text("--target-top1", "FRACTION",
-                         "Move noise-sensitive layers to digital tiles until top-1 is this")),
-      error_(options.text("--target-error", "FRACTION",
-                          "The same, until the error against the float model is this")),
-      perplexity_(options.text("--target-perplexity", "X", "The same, for a language model")) {}
+    : top1_(options.optional_number(
+          "--target-top1", "FRACTION", 0, 1,
+          "Move noise-sensitive layers to digital tiles until top-1 is this")),
+      error_(options.optional_number("--target-error", "FRACTION", 0, 1,
+                                     "The same, until the error against the float model is this")),
+      perplexity_(options.optional_number("--target-perplexity", "X", 1, 1e9,
+                                          "The same, for a language model")) {}
 
 std::optional<study::AccuracyTarget> TargetOptions::read() const {
-  const std::array values{number_if_given("--target-top1", top1_, 0, 1),
-                          number_if_given("--target-error", error_, 0, 1),
-                          number_if_given("--target-perplexity", perplexity_, 1, 1e9)};
+  const std::array values{top1_, error_, perplexity_};
   std::optional<study::AccuracyTarget> target;
   for (int measure = 0; const std::optional<double>& value : values) {
     require(!value || !target,

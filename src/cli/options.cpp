@@ -16,6 +16,10 @@ std::string with_default(const std::string& help, const auto& fallback) {
   return fmt::format("{} (default {})", help, fallback);
 }
 
+std::string with_bars(std::span<const std::string_view> names) {
+  return join(std::vector<std::string>(names.begin(), names.end()), "|");
+}
+
 void add_option(CLI::App& app, const Options::Declaration& declared) {
   if (declared.kind == Kind::flag) {
     app.add_flag_callback(
@@ -112,11 +116,26 @@ const double& Options::number(const std::string& name, double fallback, double l
       [=](double& value, const std::string& text) { value = parse_number(text, least, most); });
 }
 
+const std::optional<double>& Options::optional_number(const std::string& name,
+                                                      const std::string& placeholder, double least,
+                                                      double most, const std::string& help) {
+  return declare(
+      {name, Kind::optional, placeholder, help, {}}, std::optional<double>(),
+      [=](auto& value, const std::string& text) { value = parse_number(text, least, most); });
+}
+
 const int& Options::choice(const std::string& name, std::vector<std::string_view> names,
                            const std::string& help) {
-  const std::string listed = join(std::vector<std::string>(names.begin(), names.end()), "|");
-  return declare({name, Kind::optional, listed, with_default(help, names.front()), {}}, 0,
+  return declare({name, Kind::optional, with_bars(names), with_default(help, names.front()), {}}, 0,
                  [=](int& value, const std::string& text) { value = parse_choice(text, names); });
+}
+
+const std::optional<int>& Options::optional_choice(const std::string& name,
+                                                   std::span<const std::string_view> names,
+                                                   const std::string& help) {
+  return declare({name, Kind::optional, with_bars(names), help, {}}, std::optional<int>(),
+                 [own = std::vector(names.begin(), names.end())](
+                     auto& value, const std::string& text) { value = parse_choice(text, own); });
 }
 
 int dispatch(std::span<const Command> commands, int argc, const char* const* argv) {

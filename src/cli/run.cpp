@@ -17,7 +17,7 @@ std::optional<double> duration_if_given(const char* option, const std::string& t
   const std::string_view unit = digits == text.size() ? "s" : trimmed(&text[digits]);
   for (const auto& [name, parts] : kPerSecond) {
     if (digits > 0 && unit == name)
-      return number_if_given(option, text.substr(0, digits), 0, 1e15).value() / parts;
+      return within(option, [&] { return parse_number(text.substr(0, digits), 0, 1e15); }) / parts;
   }
   fail<InputError>("{}: '{}' is not a time; write seconds, or as 15ms, 40us or 500ns", option,
                    text);
@@ -26,35 +26,33 @@ std::optional<double> duration_if_given(const char* option, const std::string& t
 class ScenarioOptions {
  public:
   explicit ScenarioOptions(Options& options)
-      : name_(options.text("--scenario", "single-stream|multi-stream|server|offline",
-                           "Let queries arrive in the manner of MLPerf Inference")),
+      : kind_(options.optional_choice("--scenario", study::kScenarioNames,
+                                      "Let queries arrive in the manner of MLPerf Inference")),
         queries_(options.optional_integer("--queries", 1, 100'000'000,
                                           "By default, enough for the scenario's percentile")),
         per_query_(options.optional_integer("--samples-per-query", 1, 65'536,
                                             "In multi-stream (default 8)")),
-        qps_(options.text("--qps", "X",
-                          "A server's queries a second; by default, the most within the bound")),
+        qps_(options.optional_number(
+            "--qps", "X", 0, 1e12,
+            "A server's queries a second; by default, the most within the bound")),
         bound_(options.text("--latency-bound", "TIME",
                             "For 99% of a server's queries: seconds, or as 15ms or 40us")) {}
 
   std::optional<study::ScenarioRequest> read() const {
-    if (name_.empty()) {
-      require(!queries_ && !per_query_ && qps_.empty() && bound_.empty(),
+    if (!kind_) {
+      require(!queries_ && !per_query_ && !qps_ && bound_.empty(),
               "--queries, --samples-per-query, --qps and --latency-bound need --scenario");
       return std::nullopt;
     }
-    const int kind =
-        within("--scenario", [this] { return parse_choice(name_, study::kScenarioNames); });
-    return study::ScenarioRequest{static_cast<study::ScenarioRequest::Kind>(kind), queries_,
-                                  per_query_, number_if_given("--qps", qps_, 0, 1e12),
-                                  duration_if_given("--latency-bound", bound_)};
+    return study::ScenarioRequest{static_cast<study::ScenarioRequest::Kind>(*kind_), queries_,
+                                  per_query_, qps_, duration_if_given("--latency-bound", bound_)};
   }
 
  private:
-  const std::string& name_;
+  const std::optional<int>& kind_;
   const std::optional<Index>& queries_;
   const std::optional<Index>& per_query_;
-  const std::string& qps_;
+  const std::optional<double>& qps_;
   const std::string& bound_;
 };
 

@@ -4,8 +4,7 @@
 
 #include "acim/base/error.hpp"
 #include "acim/base/log.hpp"
-#include "acim/base/text.hpp"
-#include "acim/cli/common.hpp"
+#include "acim/cli/model_options.hpp"
 #include "acim/soc/simulate.hpp"
 
 namespace acim::cli {
@@ -43,7 +42,7 @@ SweepOptions sweep_run_options(Options& options) {
     if (!inputs.empty()) base.inputs = inputs;
     if (!labels.empty()) base.labels = labels;
     if (!calib.empty()) base.calib = calib;
-    for (const std::string& size : dimensions) study::sweep::set_dimension(request, size);
+    for (const auto& [name, size] : parse_dimensions(dimensions)) base.dimensions[name] = size;
     if (samples) base.samples = samples;
     if (timing_samples) request.timing_samples = timing_samples;
     if (seed) base.seed = *seed;
@@ -55,17 +54,14 @@ SweepOptions sweep_run_options(Options& options) {
 SweepOptions sweep_space_options(Options& options) {
   const auto& vary =
       options.repeated("--vary", "KEY=A,B,C|KEY=A..B", "A parameter, or the model, chip or seed");
-  const auto& sampling =
-      options.text("--sampling", "grid|random|latin_hypercube", "By default, the whole grid");
+  const auto& sampling = options.optional_choice("--sampling", study::sweep::kSamplingNames,
+                                                 "By default, the whole grid");
   const auto& points =
       options.optional_integer("--points", 1, study::sweep::kMostPoints, "How many points to draw");
   const auto& seed = options.optional_integer("--sampling-seed", 0, kLargestSeed, "Picks them");
   return [&](SweepRequest& request) {
     for (const std::string& axis : vary) study::sweep::add_axis(request, axis);
-    if (!sampling.empty()) {
-      request.sampling = static_cast<study::sweep::Sampling>(within(
-          "--sampling", [&] { return parse_choice(sampling, study::sweep::kSamplingNames); }));
-    }
+    if (sampling) request.sampling = static_cast<study::sweep::Sampling>(*sampling);
     if (points) request.points = points;
     if (seed) request.sampling_seed = seed;
   };
@@ -78,7 +74,8 @@ SweepOptions sweep_goal_options(Options& options) {
   const auto& minimise = options.repeated("--minimise", "NAME", "An objective, such as latency_s");
   const auto& confirm =
       options.text("--confirm", "timing|cycle", "Run the points near the front again");
-  const auto& margin = options.text("--margin", "X", "How near, as a share (default 0.05)");
+  const auto& margin =
+      options.optional_number("--margin", "X", 0, 1, "How near, as a share (default 0.05)");
   return [&](SweepRequest& request) {
     request.constraints.insert(request.constraints.end(), where.begin(), where.end());
     if (!maximise.empty() || !minimise.empty()) request.objectives.clear();
@@ -86,8 +83,7 @@ SweepOptions sweep_goal_options(Options& options) {
     for (const std::string& name : minimise) request.objectives.push_back({name, false});
     if (!confirm.empty())
       request.confirm = within("--confirm", [&] { return study::sweep::parse_engine(confirm); });
-    if (!margin.empty())
-      request.margin = within("--margin", [&] { return parse_number(margin, 0, 1); });
+    if (margin) request.margin = margin;
   };
 }
 
@@ -95,7 +91,8 @@ SweepOptions sweep_worker_options(Options& options) {
   const auto& out = options.required("--out", "DIR", "For the results; a sweep there is resumed");
   const auto& jobs =
       options.optional_integer("--jobs", 1, 1000, "Worker processes; by default one for each core");
-  const auto& timeout = options.text("--timeout", "SECONDS", "For each point (default 3600)");
+  const auto& timeout =
+      options.optional_number("--timeout", "SECONDS", 1e-3, 1e9, "For each point (default 3600)");
   const auto& shard = options.text("--shard", "I/N", "Run only the I-th of N parts, from 1");
   const auto& point =
       options.optional_integer("--point", 0, study::sweep::kMostPoints, "Run only this point");
@@ -105,8 +102,7 @@ SweepOptions sweep_worker_options(Options& options) {
     request.base.out = out;
     request.jobs = jobs;
     request.only_point = point;
-    if (!timeout.empty())
-      request.timeout_s = within("--timeout", [&] { return parse_number(timeout, 1e-3, 1e9); });
+    if (timeout) request.timeout_s = *timeout;
     if (!shard.empty())
       request.shard = within("--shard", [&] { return study::sweep::parse_shard(shard); });
   };

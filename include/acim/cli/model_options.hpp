@@ -6,9 +6,8 @@
 
 namespace acim::cli {
 
-/// Nothing for an empty text.
-std::optional<double> number_if_given(const char* option, const std::string& text, double least,
-                                      double most);
+/// From the "NAME=N" of each --dim.
+std::map<std::string, Index> parse_dimensions(const std::vector<std::string>& texts);
 
 class TargetOptions {
  public:
@@ -17,9 +16,9 @@ class TargetOptions {
   std::optional<study::AccuracyTarget> read() const;
 
  private:
-  const std::string& top1_;
-  const std::string& error_;
-  const std::string& perplexity_;
+  const std::optional<double>& top1_;
+  const std::optional<double>& error_;
+  const std::optional<double>& perplexity_;
 };
 
 /// The options that `compile`, `run` and `generate` share.

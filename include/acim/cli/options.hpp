@@ -42,9 +42,15 @@ class Options {
                                                const std::string& help);
   const double& number(const std::string& name, double fallback, double least, double most,
                        const std::string& help);
+  const std::optional<double>& optional_number(const std::string& name,
+                                               const std::string& placeholder, double least,
+                                               double most, const std::string& help);
   /// The position among `names`, of which the first is the default.
   const int& choice(const std::string& name, std::vector<std::string_view> names,
                     const std::string& help);
+  const std::optional<int>& optional_choice(const std::string& name,
+                                            std::span<const std::string_view> names,
+                                            const std::string& help);
 
   const std::vector<Declaration>& declarations() const { return declarations_; }
 

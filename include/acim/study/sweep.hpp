@@ -73,8 +73,6 @@ struct Request {
 Request read_request(const std::filesystem::path& file);
 /// Reads "KEY=A,B,C" or "KEY=A..B". It replaces an axis of that key alone.
 void add_axis(Request& request, std::string_view text);
-/// Reads "NAME=N", the size of a dynamic dimension.
-void set_dimension(Request& request, std::string_view text);
 /// Reads "I/N".
 Shard parse_shard(std::string_view text);
 Engine parse_engine(std::string_view name);

@@ -1,6 +1,7 @@
 #include "study/sweep/estimates.hpp"
 
 #include "acim/config/io.hpp"
+#include "study/caveats.hpp"
 #include "study/pricing.hpp"
 #include "study/tabulate.hpp"
 #include "study/workload.hpp"
@@ -11,7 +12,6 @@ Estimates::Prepared::Prepared(const artifact::Program& compiled, const result::R
     : program(compiled), estimator(program) {
   mapping.engine = first.engine;
   mapping.ideal = first.ideal;
-  mapping.notes = first.notes;
   mapping.summary.samples = first.summary.samples;
   add_mapping(mapping, program);
 }
@@ -39,6 +39,10 @@ result::Result Estimates::repeat(const RunRequest& request) {
   check_chip_for(*program_, program.chip);
   require(!timing_needs_values(program), "the time depends on values");
   result::Result result = prepared.mapping;
+  Notes notes;
+  note_digital_settings(program, request.settings, /*has_values=*/false, notes);
+  note_reloads(program, notes);
+  result.notes = notes.all();
   result.seed = request.seed;
   result.chip = program.chip;
   add_area(result, program);

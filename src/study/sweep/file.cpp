@@ -25,7 +25,7 @@ void collect_settings(const JsonReader& json, const std::string& prefix, const f
     if (member.is_object()) {
       collect_settings(member, key + ".", folder, settings);
     } else {
-      settings.push_back({key, member.spelling(), json.where(), folder});
+      settings.push_back({usual_axis_key(key), member.spelling(), json.where(), folder});
     }
   }
 }
@@ -92,7 +92,7 @@ void read_linked_values(const JsonReader& json, Axis& axis) {
 }
 
 Axis read_axis(const JsonReader& json, const fs::path& folder) {
-  Axis axis{{json.key()}, {}, std::nullopt, json.where(), folder};
+  Axis axis{{usual_axis_key(json.key())}, {}, std::nullopt, json.where(), folder};
   if (json.is_object()) {
     axis.span = read_span(json);
     return axis;

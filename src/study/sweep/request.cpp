@@ -10,7 +10,11 @@ namespace acim::study::sweep {
 
 void add_axis(Request& request, std::string_view text) {
   const config::Setting setting = config::parse_setting(text, "--vary");
-  Axis axis{{setting.key}, {}, std::nullopt, setting.place, {}};
+  Axis axis{{usual_axis_key(trimmed(text.substr(0, text.find('='))))},
+            {},
+            std::nullopt,
+            setting.place,
+            {}};
   const std::string_view values = setting.value;
   if (const std::size_t dots = values.find(".."); dots != std::string_view::npos) {
     const std::optional<double> from = as_number(values.substr(0, dots));
@@ -26,15 +30,6 @@ void add_axis(Request& request, std::string_view text) {
   } else {
     *same = std::move(axis);
   }
-}
-
-void set_dimension(Request& request, std::string_view text) {
-  within(fmt::format("--dim {}", text), [&] {
-    const std::size_t equals = text.rfind('=');
-    require(equals != std::string_view::npos, "write it as NAME=N");
-    request.base.dimensions[std::string(text.substr(0, equals))] =
-        parse_integer(text.substr(equals + 1), 0, kMostDimension);
-  });
 }
 
 Shard parse_shard(std::string_view text) {

@@ -262,6 +262,11 @@ config::Parameter parameter_of(const config::Setting& setting) {
   return *std::ranges::find(all, lower_case(setting.key), &config::Parameter::key);
 }
 
+std::string usual_axis_key(std::string_view key) {
+  if (!lower_case(key).starts_with(kDimensionPrefix)) return config::usual_key(key);
+  return std::string(kDimensionPrefix).append(key.substr(kDimensionPrefix.size()));
+}
+
 std::string chip_in(const std::filesystem::path& folder, const std::string& name) {
   const bool is_preset = std::ranges::count(config::preset_names(), lower_case(name)) != 0;
   return is_preset ? name : (folder / name).string();

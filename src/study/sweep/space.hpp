@@ -60,6 +60,8 @@ class Space {
 
 /// The parameter that a setting names, with its value. Refuses an unknown key or a bad value.
 config::Parameter parameter_of(const config::Setting& setting);
+/// config::usual_key, which also keeps the letter case of a dimension's name.
+std::string usual_axis_key(std::string_view key);
 /// A preset's name as it is, or a file's from `folder`.
 std::string chip_in(const std::filesystem::path& folder, const std::string& name);
 
