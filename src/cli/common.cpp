@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "acim/base/error.hpp"
+#include "acim/base/log.hpp"
 
 namespace acim::cli {
 namespace {
@@ -35,6 +36,15 @@ ChipOptions::ChipOptions(Options& options)
 
 config::Chip ChipOptions::load() const {
   return config::load_chip(name_.empty() ? config::kDefaultChip : name_, settings());
+}
+
+config::Chip ChipOptions::load_part(
+    const std::function<bool(std::string_view key)>& is_read) const {
+  config::Chip chip = load();
+  for (const config::Setting& setting : settings()) {
+    if (!is_read(setting.key)) log_note(fmt::format("{} has no effect on this probe", setting.key));
+  }
+  return chip;
 }
 
 const Index& seed_option(Options& options) {

@@ -1,23 +1,7 @@
 #include "acim/report/diff.hpp"
-#include "acim/base/error.hpp"
-#include "acim/base/replace.hpp"
-#include "acim/base/text.hpp"
 #include "acim/cli/common.hpp"
 
 namespace acim::cli {
-namespace {
-
-bool is_our_junit(std::string_view start) {
-  return matches_glob(R"(<?xml *<testsuites>*<testcase classname="*" name="Settings">*)", start);
-}
-
-/// Its first line is the verdict in bold, as in "2 differences in 90 values".
-bool is_our_markdown(std::string_view start) {
-  const std::string_view line = start.substr(0, start.find('\n'));
-  return line.starts_with("**") && matches_glob("* difference* in * value*", line);
-}
-
-}  // namespace
 
 Action diff(Options& options) {
   const auto& old_result = options.required("OLD", "FILE|DIR", "The result to hold to");
@@ -31,9 +15,6 @@ Action diff(Options& options) {
   const auto& markdown = options.text("--markdown", "FILE", "Write the differences as Markdown");
   const bool& update = options.flag("--update", "Replace or create OLD with NEW, and succeed");
   return [&] {
-    if (!junit.empty()) require_replaceable(junit, is_our_junit);
-    if (!markdown.empty()) require_replaceable(markdown, is_our_markdown);
-    require(junit.empty() || junit != markdown, "--junit and --markdown need a file each");
     const report::Rows rows = all ? report::Rows::all : report::Rows::fold;
     report::DiffRules rules{{}, ignored};
     for (const auto& text : tolerances) rules.tolerances.push_back(report::parse_tolerance(text));

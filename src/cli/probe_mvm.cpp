@@ -95,7 +95,7 @@ Action probe_mvm(Options& options) {
   const std::string& spice =
       options.text("--spice", "FILE", "Also write the first phase's circuit for ngspice");
   return [&, chip, usual] {
-    const config::AnalogConfig config = chip.load().analog;
+    const config::AnalogConfig config = chip.load_part(config::is_analog_key).analog;
     const analog::MvmExperiment experiment{
         .rows = static_cast<int>(rows.value_or(config.array.rows)),
         .columns =

@@ -8,7 +8,12 @@
 namespace acim::cli {
 namespace {
 
-int report(const soc::TrafficFindings& findings) {
+bool shapes_network(std::string_view key) {
+  return key.starts_with("noc.") || key.starts_with("system.") || key == "stress.delay_cycles" ||
+         key == "clock_hz";
+}
+
+int print_traffic(const soc::TrafficFindings& findings) {
   if (findings.status != soc::LoadStatus::ok) {
     log_note(fmt::format(
         "the load is {}: {:.4f} flits a node and cycle were offered and {:.4f} accepted, so the "
@@ -48,15 +53,16 @@ Action probe_noc(Options& options) {
                                         "Cycles of traffic before the measured ones");
   const Index& seed = seed_option(options);
   return [chip_options, &pattern, &rate, &flits, &cycles, &warmup, &seed] {
-    const config::Chip chip = chip_options.load();
-    return report(soc::probe_noc(chip.noc, {.pattern = static_cast<soc::TrafficPattern>(pattern),
-                                            .rate = rate,
-                                            .packet_flits = flits,
-                                            .warmup_cycles = warmup,
-                                            .cycles = cycles,
-                                            .seed = static_cast<std::uint64_t>(seed),
-                                            .stress_cycles = chip.stress.delay_cycles.value_or(0),
-                                            .clock_hz = chip.clock_hz}));
+    const config::Chip chip = chip_options.load_part(shapes_network);
+    return print_traffic(
+        soc::probe_noc(chip.noc, {.pattern = static_cast<soc::TrafficPattern>(pattern),
+                                  .rate = rate,
+                                  .packet_flits = flits,
+                                  .warmup_cycles = warmup,
+                                  .cycles = cycles,
+                                  .seed = static_cast<std::uint64_t>(seed),
+                                  .stress_cycles = chip.stress.delay_cycles.value_or(0),
+                                  .clock_hz = chip.clock_hz}));
   };
 }
 

@@ -161,12 +161,13 @@ std::optional<CounterPrices::Price> CounterPrices::in_block(std::string_view blo
   const config::EnergyConfig& energy = chip_.costs.energy;
   const double unit = kPico * chip_.costs.technology.digital_scale();
   if (block.ends_with("systolic")) return std::nullopt;  // priced by each task's own format
-  if (counter == "words_read" || counter == "words_written") return {{sram, sram_word_j(block)}};
-  if (counter == "operations" && block.starts_with("host")) {
+  if (counter == kWordsRead.name || counter == kWordsWritten.name)
+    return {{sram, sram_word_j(block)}};
+  if (counter == kOperations.name && block.starts_with("host")) {
     return {{host_processor, kPico * energy.host_operation_pj}};
   }
-  if (counter == "operations") return {{simd, unit * energy.simd_operation_pj}};
-  if (counter == "instructions") {
+  if (counter == kOperations.name) return {{simd, unit * energy.simd_operation_pj}};
+  if (counter == kInstructions.name) {
     const double fetch_pj = 4 * bank_byte_pj(energy, real(chip_.controller.memory_bytes));
     return {{controllers, unit * (energy.instruction_pj + fetch_pj)}};
   }
@@ -174,11 +175,11 @@ std::optional<CounterPrices::Price> CounterPrices::in_block(std::string_view blo
     const double depth = std::sqrt(chip_.noc.vcs * chip_.noc.buffer_flits / kRouterFlits);
     return {{routers, unit * energy.router_byte_pj * depth * chip_.noc.flit_bytes}};
   }
-  if (counter == "to_host_bytes" || counter == "to_chip_bytes" || counter == "call_bytes") {
+  if (counter == kToHostBytes.name || counter == kToChipBytes.name || counter == kCallBytes.name) {
     return {{host_link, kPico * energy.host_byte_pj}};
   }
-  if (counter == "crossed_bytes") return {{chip_links, kPico * energy.chip_link_byte_pj}};
-  if (counter == "moved_bytes") return {{dram, kPico * energy.dram_byte_pj}};
+  if (counter == kCrossedBytes.name) return {{chip_links, kPico * energy.chip_link_byte_pj}};
+  if (counter == kDramBytes.name) return {{dram, kPico * energy.dram_byte_pj}};
   return std::nullopt;
 }
 

@@ -67,7 +67,7 @@ TEST_F(Html, ReplacesOnlyItsOwnFile) {
   EXPECT_THAT(first, testing::HasSubstr("Released under the MIT License"));
 
   write_file(folder_ / "report.html", "mine");
-  EXPECT_REFUSAL(write_html_report(folder_ / ""), "was not written by acimsim");
+  EXPECT_REFUSAL(write_html_report(folder_ / ""), "did not write it");
   EXPECT_EQ(read_file(folder_ / "report.html"), "mine");
 }
 

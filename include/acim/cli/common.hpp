@@ -25,6 +25,8 @@ class ChipOptions {
   const std::string& name() const { return name_; }
   std::vector<config::Setting> settings() const { return config::parse_settings(settings_); }
   config::Chip load() const;
+  /// For a probe of one block. A note names each setting whose key it does not read.
+  config::Chip load_part(const std::function<bool(std::string_view key)>& is_read) const;
 
  private:
   const std::string& name_;

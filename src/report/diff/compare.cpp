@@ -5,6 +5,7 @@
 
 #include "acim/base/error.hpp"
 #include "acim/base/files.hpp"
+#include "acim/base/replace.hpp"
 #include "acim/base/text.hpp"
 #include "acim/report/diff.hpp"
 #include "report/diff/values.hpp"
@@ -68,13 +69,25 @@ bool is_larger(const Difference& one, const Difference& other) {
   return size(one) > size(other);
 }
 
-void write_report(const fs::path& file, const std::string& text, const DiffRequest& request) {
+bool is_our_junit(std::string_view start) {
+  return matches_glob(R"(<?xml *<testsuites>*<testcase classname="*" name="Settings">*)", start);
+}
+
+/// Its first line is the verdict in bold, as in "2 differences in 90 values".
+bool is_our_markdown(std::string_view start) {
+  const std::string_view line = start.substr(0, start.find('\n'));
+  return line.starts_with("**") && matches_glob("* difference* in * value*", line);
+}
+
+void require_report_file(const fs::path& file, bool (*is_ours)(std::string_view start),
+                         const DiffRequest& request) {
+  if (file.empty()) return;
   for (const fs::path& result : {request.old_result, request.new_result}) {
     std::error_code absent;
     require(!fs::equivalent(file, result_file(result), absent),
             "'{}' is one of the results; write the report to another file", file.string());
   }
-  write_file(file, text);
+  require_replaceable(file, is_ours);
 }
 
 }  // namespace
@@ -149,6 +162,10 @@ Comparison compare_results(const fs::path& old_file, const fs::path& new_file,
 }
 
 DiffOutcome diff_results(const DiffRequest& request) {
+  require_report_file(request.junit, is_our_junit, request);
+  require_report_file(request.markdown, is_our_markdown, request);
+  require(request.junit.empty() || request.junit != request.markdown,
+          "--junit and --markdown need a file each");
   const fs::path old_file = result_file(request.old_result);
   const fs::path new_file = result_file(request.new_result);
   std::error_code absent;
@@ -156,12 +173,10 @@ DiffOutcome diff_results(const DiffRequest& request) {
   // Comparing first proves that an update replaces a result, and with a result.
   const Comparison comparison =
       compare_results(create ? new_file : old_file, new_file, request.rules);
-  if (!request.junit.empty()) {
-    write_report(request.junit, diff_junit(comparison, request.old_result.string()), request);
-  }
-  if (!request.markdown.empty()) {
-    write_report(request.markdown, diff_markdown(comparison, request.rows), request);
-  }
+  if (!request.junit.empty())
+    write_file(request.junit, diff_junit(comparison, request.old_result.string()));
+  if (!request.markdown.empty())
+    write_file(request.markdown, diff_markdown(comparison, request.rows));
   const std::string text = diff_text(comparison, request.rows);
   if (!request.update) return {text, comparison.differences() == 0};
   require(fs::is_regular_file(new_file), "'{}' must be a regular file to update from",

@@ -3,6 +3,7 @@
 #include "acim/base/embedded.hpp"
 #include "acim/base/error.hpp"
 #include "acim/base/files.hpp"
+#include "acim/base/replace.hpp"
 #include "acim/report/html.hpp"
 #include "report/html/data.hpp"
 
@@ -49,16 +50,11 @@ std::string page_of(const std::string& data, std::initializer_list<std::string_v
                      fmt::arg("data", safe_in_script(data)), fmt::arg("script", script));
 }
 
-bool is_present(const fs::path& file) {
-  std::error_code absent;
-  return fs::exists(fs::symlink_status(file, absent));
-}
-
 std::string page_for(const fs::path& folder) {
-  if (const fs::path points = folder / "points.csv"; is_present(points)) {
+  if (const fs::path points = folder / "points.csv"; is_taken(points)) {
     return page_of(sweep_page_data(folder / "sweep.json", points), {"sweep"});
   }
-  require(is_present(folder / "result.json"),
+  require(is_taken(folder / "result.json"),
           "'{}' is not a folder with a result.json or a points.csv; give the --out folder of a run "
           "or a sweep",
           folder.string());
@@ -70,9 +66,7 @@ std::string page_for(const fs::path& folder) {
 
 fs::path write_html_report(const fs::path& folder) {
   fs::path file = folder / "report.html";
-  require(
-      !is_present(file) || (fs::is_regular_file(file) && read_file(file).starts_with(kSignature)),
-      "'{}' was not written by acimsim; move it away first", file.string());
+  require_replaceable(file, kSignature);
   write_file(file, page_for(folder));
   return file;
 }
