@@ -89,23 +89,36 @@ double cycles_taken(const Result& result, Unit unit, const std::string& block, I
   return static_cast<double>(count);
 }
 
-Load busiest(const Result& result, bool (*counts)(Unit)) {
+/// Whether a sample's work there is a hard limit on the interval.
+bool limits_interval(Unit unit) {
+  return unit == Unit::converters || unit == Unit::systolic || unit == Unit::simd ||
+         unit == Unit::link;
+}
+
+struct Busiest {
+  Load any;
+  Load limiting;  ///< of those that limit the interval
+};
+
+Busiest find_busiest(const Result& result) {
   std::map<std::string, const Resource*> resources;
   for (const auto& definition : result.definitions) {
     for (const Resource& resource : kResources) {
-      if (counts(resource.unit) && matches_glob(resource.counter, definition.first)) {
-        resources[definition.first] = &resource;
-      }
+      if (matches_glob(resource.counter, definition.first)) resources[definition.first] = &resource;
     }
   }
-  Load most;
+  Busiest most;
   for (const auto& [path, count] : result.counters) {
-    if (static_cast<double>(count) <= most.cycles && !path.ends_with("words_read")) continue;
+    // No load but an SRAM's is above its count, which spares most counters the look-up.
+    if (static_cast<double>(count) <= most.limiting.cycles && !path.ends_with("words_read"))
+      continue;
     const auto found = resources.find(result::generic_path(path));
     if (found == resources.end()) continue;
-    const std::string block = path.substr(0, path.rfind('.'));
-    const double cycles = cycles_taken(result, found->second->unit, block, count);
-    if (cycles > most.cycles) most = {found->second, block, cycles};
+    const Unit unit = found->second->unit;
+    Load load{found->second, path.substr(0, path.rfind('.'))};
+    load.cycles = cycles_taken(result, unit, load.block, count);
+    if (load.cycles > most.any.cycles) most.any = load;
+    if (load.cycles > most.limiting.cycles && limits_interval(unit)) most.limiting = load;
   }
   return most;
 }
@@ -217,18 +230,15 @@ std::string_view stall_cure(const Result& result, const Load& load) {
 }  // namespace
 
 result::Pace pace_of(const Result& result) {
-  const Load strict = busiest(result, [](Unit unit) {
-    return unit == Unit::converters || unit == Unit::systolic || unit == Unit::simd ||
-           unit == Unit::link;
-  });
-  const Load any = busiest(result, [](Unit /*unit*/) { return true; });
+  const Busiest most = find_busiest(result);
   const auto samples = static_cast<double>(result.summary.samples);
-  return {strict.cycles / samples, any.cycles / samples, result.chip.memory.host.ring_samples};
+  return {most.limiting.cycles / samples, most.any.cycles / samples,
+          result.chip.memory.host.ring_samples};
 }
 
 void name_bottleneck(Result& result) {
   result::Summary& summary = result.summary;
-  const Load load = busiest(result, [](Unit /*unit*/) { return true; });
+  const Load load = find_busiest(result).any;
   if (load.resource == nullptr) return;
   const Unit unit = load.resource->unit;
   const Layer* layer = main_layer(result, load);

@@ -1,5 +1,7 @@
 #include "acim/result/result.hpp"
 
+#include <utility>
+
 #include "acim/base/error.hpp"
 
 namespace acim::result {
@@ -15,12 +17,17 @@ std::string generic_path(std::string_view path) {
 }
 
 void Result::add_counters(const Readings& readings) {
+  std::string_view block;
+  std::string generic = ".";  // reused, as a large chip has tens of thousands of counters
   for (const Reading& reading : readings) {
-    const std::string path = reading.path();
     const std::size_t before = counters.size();
-    counters.emplace_hint(counters.end(), path, reading.value);  // they mostly come in order
-    ensure(counters.size() > before, "two counters are named {}", path);
-    const auto [definition, added] = definitions.try_emplace(generic_path(path));
+    // They mostly come in order.
+    const auto counter = counters.emplace_hint(counters.end(), reading.path(), reading.value);
+    ensure(counters.size() > before, "two counters are named {}", counter->first);
+    if (std::exchange(block, reading.block) != reading.block)
+      generic = generic_path(reading.block + '.');
+    generic.erase(generic.rfind('.') + 1).append(reading.kind.name);
+    const auto [definition, added] = definitions.try_emplace(generic);
     if (!added) continue;
     definition->second.unit = reading.kind.unit.empty() ? "count" : reading.kind.unit;
     definition->second.meaning = reading.kind.meaning;

@@ -177,7 +177,7 @@ void add_times(result::Result& result, const result::Measurement& measurement, C
   summary.latency_s = static_cast<double>(measurement.finished.front()) / clock_hz;
   if (result.scenario) {
     summary.inferences_per_s = static_cast<double>(summary.samples) / result.scenario->duration_s;
-  } else {
+  } else if (std::ssize(measurement.finished) >= result::kLeastSamplesForInterval) {
     summary.interval_cycles =
         result::steady_interval(measurement.finished, report::pace_of(result));
     if (summary.interval_cycles) summary.inferences_per_s = clock_hz / *summary.interval_cycles;
