@@ -79,6 +79,13 @@ std::string tops_text(const Result& result) {
                      percent(rate / peak), 2e-12 * peak);
 }
 
+std::string latency_text(const result::Summary& summary) {
+  return fmt::format(
+      "{} ({} cycles){}", with_prefix(summary.latency_s.value_or(0), "s"),
+      grouped(summary.latency_cycles),
+      summary.samples > 1 ? " for the first sample, among others; --samples 1 runs it alone" : "");
+}
+
 std::string throughput_text(const Result& result) {
   const result::Summary& summary = result.summary;
   if (result.scenario) {
@@ -113,8 +120,7 @@ std::string headline(const Result& result) {
   if (result.scenario) {
     text += scenario_lines(*result.scenario);
   } else if (summary.latency_s) {
-    text += line("Latency", fmt::format("{} ({} cycles)", with_prefix(*summary.latency_s, "s"),
-                                        grouped(summary.latency_cycles)));
+    text += line("Latency", latency_text(summary));
   }
   if (summary.latency_s) text += line("Throughput", throughput_text(result));
   if (summary.top1) {

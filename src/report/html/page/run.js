@@ -14,7 +14,8 @@ function runHeading({summary, chip, engine, seed, ideal, scenario, generation}) 
     (known(summary[key]) ? `${format(summary[key])} ${words}`.trim() : "");
   const ofWork = generation ? generationFigures(generation) : [
     ...(scenario ? scenarioFigures(scenario)
-      : [["Latency", say("latency_s", seconds), say("latency_cycles", plain, "cycles")]]),
+      : [[summary.samples > 1 ? "First sample's latency" : "Latency", say("latency_s", seconds),
+          say("latency_cycles", plain, summary.samples > 1 ? "cycles, among others" : "cycles")]]),
     ["Inferences a second", say("inferences_per_s", plain), say("tops", plain, "TOPS")],
     ["Top-1 accuracy", say("top1", (top1) => `${plain(100 * top1)}%`),
      say("top1_float", (top1) => `${plain(100 * top1)}%`, "in float")],
