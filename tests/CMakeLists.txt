@@ -2,6 +2,8 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
+set(ACIM_TEST_TIMEOUT_S 600 CACHE STRING "Seconds after which a test counts as hung")
+
 # Tests compile several times faster unoptimised; the code they exercise is optimised all the same.
 add_library(test_options INTERFACE)
 target_compile_options(test_options INTERFACE -O0)
@@ -29,7 +31,7 @@ function(acim_test folder)
     target_link_libraries(${name} PRIVATE onnx_builder)
   endif()
   gtest_discover_tests(${name} TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST
-                       DISCOVERY_TIMEOUT 60)
+                       DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT ${ACIM_TEST_TIMEOUT_S})
 endfunction()
 
 foreach(part base config kernel graph analog digital riscv artifact result functional report study)
@@ -55,7 +57,7 @@ add_subdirectory(fuzz)
 # acim_pytest(NAME FILE) runs one file of Python tests.
 function(acim_pytest name file)
   add_test(NAME ${name} COMMAND Python::Interpreter -B -m pytest -q -p no:cacheprovider ${file})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${ACIM_TEST_TIMEOUT_S} ENVIRONMENT
                        "PYTHONPATH=${PROJECT_BINARY_DIR}/site;ACIM_BUILD=${PROJECT_BINARY_DIR}")
 endfunction()
 

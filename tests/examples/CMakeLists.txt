@@ -6,7 +6,7 @@ file(GLOB scripts CONFIGURE_DEPENDS *_test.py)
 foreach(script IN LISTS scripts)
   string(REGEX REPLACE "^.*/(.*)_test\\.py$" "examples.\\1" name ${script})
   add_test(NAME ${name} COMMAND python3 -B ${script} $<TARGET_FILE:acimsim>)
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT ${ACIM_TEST_TIMEOUT_S})
 endforeach()
 
 add_test(NAME examples.platform_runs_a_hand_written_artifact
