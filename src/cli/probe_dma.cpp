@@ -24,6 +24,11 @@ DmaExperiment::Extents parse_extents(std::string_view option, const std::string&
   return extents;
 }
 
+bool shapes_memory(std::string_view key) {
+  return key == "clock_hz" || std::ranges::count(config::parameters(config::MemoryConfig{}), key,
+                                                 &config::Parameter::key) > 0;
+}
+
 int print_outcome(const soc::DmaOutcome& outcome) {
   std::vector<Finding> counters;
   counters.reserve(outcome.counters.size());
@@ -57,7 +62,7 @@ Action probe_dma(Options& options) {
   const auto& burst = options.optional_integer("--burst-bytes", 1, 4096, "Sets dma.burst_bytes");
   const auto& tags = options.optional_integer("--outstanding", 1, 65536, "Sets dma.tags");
   return [&, chip_options] {
-    config::Chip chip = chip_options.load();
+    config::Chip chip = chip_options.load_part(shapes_memory);
     const auto memory = static_cast<DmaExperiment::Place>(place);
     require(!fixed || memory == DmaExperiment::Place::dram, "--fixed-latency needs --memory dram");
     if (fixed) chip.memory.dram.fix_latency();
