@@ -52,6 +52,12 @@ TEST(CommandLine, TimingAndCycleAgreeOnWhatBothKnow) {
   EXPECT_FALSE(std::filesystem::exists(folder / "out/outputs.npy"));
 }
 
+TEST(CommandLine, AProbeNamesTheSettingsThatItDoesNotRead) {
+  EXPECT_THAT(acimsim("probe mvm --rows 4 --columns 2 --set adc.bits=6 --set noc.vcs=2"),
+              AllOf(HasSubstr("noc.vcs has no effect"), testing::Not(HasSubstr("adc.bits has")),
+                    EndsWith("exit 0")));
+}
+
 TEST(CommandLine, AChipPrintedAsJsonLoadsAgain) {
   const test::ScratchFolder folder;
   const std::string printed = acimsim("chips tiny --set adc.bits=6 --json");

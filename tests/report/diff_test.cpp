@@ -118,6 +118,9 @@ TEST_F(Diff, UpdatesOnlyAResultAndOnlyWhenAsked) {
 
   request.markdown = request.new_result;
   EXPECT_REFUSAL(diff_results(request), "is one of the results");
+  write_file(request.markdown = folder_ / "notes.md", "mine");
+  EXPECT_REFUSAL(diff_results(request), "did not write it");
+  request.markdown.clear();
   write_file(folder_ / "golden/result.json", R"({"format_version": 1, "tasks": []})");
   EXPECT_REFUSAL(diff_results(request), "not a result");
 }

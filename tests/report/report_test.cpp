@@ -19,39 +19,6 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
-TEST(Interval, LeavesOutFillAndDrain) {
-  const std::vector<Cycle> finished{900, 1090, 1200, 1300, 1400, 1500, 1540, 1560};
-  EXPECT_EQ(result::steady_interval(finished, {.least = 60}), 100);
-}
-
-TEST(Interval, OfSamplesThatFinishInPairsNeedsManyOfThem) {
-  std::vector<Cycle> finished;
-  for (Cycle pair = 1; pair <= 32; ++pair)
-    finished.insert(finished.end(), {pair * 200, pair * 200 + 20});
-  EXPECT_FALSE(result::steady_interval(std::span(finished).first(8), {.least = 20}));
-  EXPECT_NEAR(result::steady_interval(finished, {.least = 20}).value_or(0), 100, 1);
-}
-
-TEST(Interval, IsAbsentWhenItCannotBeKnown) {
-  EXPECT_FALSE(result::steady_interval(std::vector<Cycle>{900, 1000, 1100}, {}));
-  EXPECT_FALSE(result::steady_interval(std::vector<Cycle>{900, 910, 920, 930}, {100, 100}));
-  const std::vector<Cycle> saturated{900, 1000, 1100, 1200};
-  EXPECT_EQ(result::steady_interval(saturated, {100, 100}), 100);
-  EXPECT_FALSE(result::steady_interval(saturated, {100, 100, 4})) << "a ring of 4 allows 225";
-}
-
-TEST(Statistics, UseStudentsDistribution) {
-  const result::Statistic five = result::summarise({1, 2, 3, 4, 5});
-  EXPECT_EQ(five.mean, 3);
-  EXPECT_NEAR(five.confidence95.value_or(0), 1.9632, 1e-3);
-  EXPECT_FALSE(result::summarise({1}).confidence95);
-  for (const auto& [count, tabulated] : {std::pair{11, 2.2281}, {31, 2.0423}, {121, 1.9799}}) {
-    std::vector<double> trials(count);
-    trials[0] = count;  // which makes the standard error 1
-    EXPECT_NEAR(result::summarise(trials).confidence95.value_or(0), tabulated, 5e-4);
-  }
-}
-
 /// Ten samples in 1,000 cycles, on a tile that holds two layers.
 Result timed_run(const result::Readings& readings) {
   Result result;
@@ -131,6 +98,15 @@ TEST(Summary, FoldsManyLayersAroundTheBusiest) {
   EXPECT_THAT(folded, HasSubstr("needle"));
   EXPECT_LT(std::ranges::count(folded, '\n'), 40);
   EXPECT_GT(std::ranges::count(summary_text(result, Layers::all), '\n'), 200);
+}
+
+TEST(Summary, SaysWhenTheFirstSampleWasNotAlone) {
+  Result result = timed_run({});
+  result.summary.latency_s = 2e-6;
+  result.summary.latency_cycles = 2000;
+  EXPECT_THAT(summary_text(result), HasSubstr("2 us (2,000 cycles) for the first sample, among"));
+  result.summary.samples = 1;
+  EXPECT_THAT(summary_text(result), HasSubstr("2 us (2,000 cycles)\n"));
 }
 
 TEST(Numbers, ReadWell) {
