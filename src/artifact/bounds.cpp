@@ -38,9 +38,7 @@ double memory_cycles(const config::Chip& chip, Home home, Index bytes) {
   const config::DramConfig& dram = chip.memory.dram;
   if (home == Home::dram) return static_cast<double>(bytes) * chip.clock_hz / dram.bytes_per_s;
   if (home != Home::host) return 0;
-  const Index packets = ceil_div(bytes, host.packet_payload_bytes);
-  return static_cast<double>(bytes + packets * host.packet_overhead_bytes) * chip.clock_hz /
-         host.link_bytes_per_s;
+  return static_cast<double>(host_wire_bytes(host, bytes)) * chip.clock_hz / host.link_bytes_per_s;
 }
 
 double memory_latency_s(const config::MemoryConfig& memory, Home home) {

@@ -104,11 +104,10 @@ void check_steps(const Program& program, const Task& task) {
   require(task.step_loops >= 0 && task.step_loops <= std::ssize(loops),
           "step_loops: {} must be at most the {} loops", task.step_loops, loops.size());
   require(element_count(loops) > 0, "loops: none may be empty");
-  const Index nest_steps = element_count(loops) / results_per_step(task);
-  require(nest_steps <= kMostSteps, "loops: {} steps exceed the limit of {}", nest_steps,
-          kMostSteps);
-  require(task.first_step >= 0 && task.first_step < nest_steps,
-          "first_step: {} must be one of the nest's {} steps", task.first_step, nest_steps);
+  const Index steps = nest_steps(task);
+  require(steps <= kMostSteps, "loops: {} steps exceed the limit of {}", steps, kMostSteps);
+  require(task.first_step >= 0 && task.first_step < steps,
+          "first_step: {} must be one of the nest's {} steps", task.first_step, steps);
   require(task.step_stride >= 1 && task.step_stride <= kMostSteps,
           "step_stride: it must be from 1 to {}", kMostSteps);
   require(task.pacing.delay_cycles >= 0 && task.pacing.delay_cycles <= 1'000'000'000,

@@ -61,11 +61,16 @@ Cycle simd_cycles(const Program& program, const Task& task, const config::Chip& 
 Index host_call_bytes(const Program& program, const Task& task, const config::Chip& chip) {
   if (!runs_on_host(task, chip)) return 0;
   const config::HostConfig& host = chip.memory.host;
-  const auto framed = [&](Index bytes) {
-    return bytes + ceil_div(bytes, host.packet_payload_bytes) * host.packet_overhead_bytes;
-  };
-  return framed(fresh_operand_bytes(program, task)) +
-         framed(results_per_step(task) * size_of(program.tensors[task.output].type));
+  return host_wire_bytes(host, fresh_operand_bytes(program, task)) +
+         host_wire_bytes(host, results_per_step(task) * size_of(program.tensors[task.output].type));
+}
+
+Index host_packets(const config::HostConfig& host, Index data_bytes) {
+  return std::max<Index>(1, ceil_div(data_bytes, host.packet_payload_bytes));
+}
+
+Index host_wire_bytes(const config::HostConfig& host, Index data_bytes) {
+  return data_bytes + host_packets(host, data_bytes) * host.packet_overhead_bytes;
 }
 
 Cycle chip_link_cycles(const config::NocConfig& noc, double clock_hz, int source, int destination,

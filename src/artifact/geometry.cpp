@@ -46,10 +46,6 @@ kernel::Walk make_walk(const Program& program, const Task& task, int walk) {
   if (walk >= std::ssize(operation.inputs))
     return unordered_walk(operand, type, loops, task.step_loops);
 
-  const auto each_affine = [&](auto&& change) {
-    change(operand.address.strides);
-    for (kernel::Guard& guard : operand.guards) change(guard.index.strides);
-  };
   loops.insert(loops.end(), operation.reduction.begin(), operation.reduction.end());
   if (task.engine == Engine::ace) {
     // One input vector serves all of a step's results.
@@ -57,13 +53,13 @@ kernel::Walk make_walk(const Program& program, const Task& task, int walk) {
       shape.erase(shape.begin() + task.step_loops, shape.begin() + std::ssize(operation.loops));
     };
     drop_result_loops(loops);
-    each_affine(drop_result_loops);
+    for_each_affine(operand, [&](kernel::Affine& affine) { drop_result_loops(affine.strides); });
     return {operand, type, loops, task.step_loops, driven_inputs(program, task)};
   }
   if (operation.kernel == kernel::Kernel::gather && walk == 0) {
     // Until the indices are known, a step may read any entry of the table.
     loops.push_back(operation.lookup.extent);
-    each_affine([](Shape& strides) { strides.push_back(0); });
+    for_each_affine(operand, [](kernel::Affine& affine) { affine.strides.push_back(0); });
     operand.address.strides.back() = operation.lookup.stride;
   }
   return unordered_walk(operand, type, loops, task.step_loops);
@@ -144,10 +140,14 @@ Index tokens_per_sample(const Program& program, int tensor) {
   return element_count(program.tensors[tensor].shape) / program.flows[tensor].token_elements;
 }
 
+Index nest_steps(const Task& task) {
+  Index steps = 1;
+  for (int loop = 0; loop < task.step_loops; ++loop) steps *= task.operation.loops[loop];
+  return steps;
+}
+
 Index step_count(const Task& task) {
-  Index nest_steps = 1;
-  for (int loop = 0; loop < task.step_loops; ++loop) nest_steps *= task.operation.loops[loop];
-  return ceil_div(nest_steps - task.first_step, task.step_stride);
+  return ceil_div(nest_steps(task) - task.first_step, task.step_stride);
 }
 
 Index results_per_step(const Task& task) {

@@ -19,10 +19,6 @@ double ratio(Index part, Index whole) {
 /// The most whole things in `amount`, which rounding may have left a hair short.
 Index whole_count(double amount) { return static_cast<Index>(std::floor(amount + 1e-6)); }
 
-Index nest_steps(const Task& task) {
-  return element_count(task.operation.loops) / results_per_step(task);
-}
-
 /// How long after its writers an edge's reader can start.
 double least_delay(const Pipeline& pipeline, const Pipeline::Edge& edge) {
   return pipeline.writers[edge.from].latency + edge.lag.lead;

@@ -3,6 +3,19 @@
 #include <vector>
 
 namespace acim::artifact {
+namespace {
+
+void check_width(std::span<const std::int32_t> sums, std::string_view section, int bits,
+                 std::string_view task) {
+  const std::int32_t limit = 1 << (bits - 1);
+  for (const std::int32_t sum : sums) {
+    if (sum >= -limit && sum < limit) continue;
+    fail<ChipFailure>("accumulator overflow: task '{}' sums to {}, beyond {}.accumulator_bits = {}",
+                      task, sum, section, bits);
+  }
+}
+
+}  // namespace
 
 SumCheck::SumCheck(const Program& program, const config::Chip& chip, const Task& task,
                    int step_loops)
@@ -26,13 +39,13 @@ void SumCheck::operator()(kernel::Steps steps, std::span<const kernel::View> inp
   if (!sums_) return;
   std::vector<std::int32_t> sums(steps.count * sums_a_step_);
   sums_->run(steps, {inputs.first(2), {}}, reinterpret_cast<std::byte*>(sums.data()), sums_a_step_);
-  const std::int32_t limit = 1 << (bits_ - 1);
-  for (const std::int32_t sum : sums) {
-    if (sum >= -limit && sum < limit) continue;
-    fail<ChipFailure>(
-        "accumulator overflow: task '{}' sums to {}, beyond digital.accumulator_bits = {}", task_,
-        sum, bits_);
-  }
+  check_width(sums, "digital", bits_, task_);
+}
+
+void check_accumulators(std::span<const std::int32_t> totals, const config::SimdConfig& simd,
+                        const Task& task) {
+  // `check` has bounded the rows that a task adds, so 32 bits always do.
+  if (simd.accumulator_bits < 32) check_width(totals, "simd", simd.accumulator_bits, task.name);
 }
 
 }  // namespace acim::artifact

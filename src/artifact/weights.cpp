@@ -115,16 +115,4 @@ analog::ProgrammingCost programming_cost(const Program& program, const Conductan
   return total;
 }
 
-void check_accumulators(std::span<const std::int32_t> totals, const config::SimdConfig& simd,
-                        const Task& task) {
-  if (simd.accumulator_bits == 32) return;  // `check` has bounded the rows that a task adds
-  const std::int32_t limit = 1 << (simd.accumulator_bits - 1);
-  for (const std::int32_t total : totals) {
-    if (total >= -limit && total < limit) continue;
-    fail<ChipFailure>(
-        "accumulator overflow: task '{}' sums to {}, beyond simd.accumulator_bits = {}", task.name,
-        total, simd.accumulator_bits);
-  }
-}
-
 }  // namespace acim::artifact

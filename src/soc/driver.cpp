@@ -123,11 +123,7 @@ void Driver::collect(Index finished) {
 
 std::uint32_t Driver::access(tlm::tlm_command command, HostRegister target, std::uint32_t value) {
   tlm::tlm_generic_payload payload;
-  payload.set_command(command);
-  payload.set_address(static_cast<std::uint32_t>(target));
-  payload.set_data_ptr(reinterpret_cast<unsigned char*>(&value));
-  payload.set_data_length(sizeof value);
-  payload.set_streaming_width(sizeof value);
+  prepare_access(payload, command, static_cast<std::uint32_t>(target), value);
   sc_core::sc_time delay;
   registers->b_transport(payload, delay);
   next_trigger(delay);

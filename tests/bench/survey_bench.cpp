@@ -1,6 +1,6 @@
 #include <benchmark/benchmark.h>
 #include <fcntl.h>
-#include <malloc.h>
+#include <jemalloc/jemalloc.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,6 +17,7 @@ namespace acim::survey {
 namespace {
 
 constexpr Index kCalibrationSamples = 4;
+const std::string kPurgeAllArenas = fmt::format("arena.{}.purge", MALLCTL_ARENAS_ALL);
 
 /// Holds model.onnx, c.npy, and x.npy with `samples` of them.
 class Bench {
@@ -65,7 +66,7 @@ class Bench {
 void time_command(benchmark::State& state, const std::string& model, Index samples,
                   const std::vector<std::string>& commands) {
   const Bench bench(models().at(model), samples);
-  malloc_trim(0);
+  mallctl(kPurgeAllArenas.c_str(), nullptr, nullptr, nullptr, 0);
   while (state.KeepRunning()) {
     rusage usage{};
     for (const std::string& command : commands) {
@@ -121,6 +122,16 @@ void add_chips() {
   add_engines("dense", "arrays_4096", "--set array.rows=4096 --set array.columns=4096");
 }
 
+/// One inference on thousands of arrays: the case that PIMCOMP and pimsim-nn are measured on.
+void add_resnet18() {
+  const std::string compiled = compile_with(
+      "--set noc.width=12 --set noc.height=12 --set array.count=64 --set array.rows=128 "
+      "--set array.columns=128");
+  add_commands("compile", "resnet18", 1, {compiled});
+  for (const char* engine : {"timing", "cycle"})
+    add_commands(engine, "resnet18", 1, {compiled, run_on(engine, 1)});
+}
+
 void add_effects() {
   const std::map<std::string, std::string> effects{
       {"default", ""},
@@ -171,6 +182,7 @@ void add_other_commands() {
 
 [[maybe_unused]] const bool kSurveyRegistered = [] {
   add_chips();
+  add_resnet18();
   add_effects();
   add_other_commands();
   return true;

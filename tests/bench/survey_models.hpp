@@ -21,8 +21,10 @@ inline std::string conv_relu(OnnxBuilder& model, const std::string& x, Index inp
                     {model.conv(x, inputs, outputs, kernel, stride, static_cast<int>(groups))});
 }
 
-inline std::string classify(OnnxBuilder& model, const std::string& x, Index channels) {
-  return model.dense(model.node("Flatten", {model.node("GlobalAveragePool", {x})}), channels, 10);
+inline std::string classify(OnnxBuilder& model, const std::string& x, Index channels,
+                            Index classes = 10) {
+  return model.dense(model.node("Flatten", {model.node("GlobalAveragePool", {x})}), channels,
+                     classes);
 }
 
 inline Model plain_network(int layers) {
@@ -48,6 +50,22 @@ inline std::string pointwise_network(OnnxBuilder& model, std::string x) {
   for (int block = 0; block < 6; ++block)
     x = model.node("Add", {x, model.conv(conv_relu(model, x, 64, 384, 1), 384, 64, 1)});
   return classify(model, x, 64);
+}
+
+/// With the layers of torchvision's.
+inline std::string resnet18(OnnxBuilder& model, std::string x) {
+  x = model.node("MaxPool", {conv_relu(model, x, 3, 64, 7, 2)},
+                 {{"kernel_shape", Shape{3, 3}}, {"strides", Shape{2, 2}}, {"pads", Shape(4, 1)}});
+  Index inputs = 64;
+  for (const Index outputs : {64, 64, 128, 128, 256, 256, 512, 512}) {
+    const Index stride = outputs / inputs;
+    const std::string main =
+        model.conv(conv_relu(model, x, inputs, outputs, 3, stride), outputs, outputs, 3);
+    if (stride > 1) x = model.conv(x, inputs, outputs, 1, stride);
+    x = model.node("Relu", {model.node("Add", {main, x})});
+    inputs = outputs;
+  }
+  return classify(model, x, inputs, 1000);
 }
 
 inline std::string dense_network(OnnxBuilder& model, std::string x) {
@@ -85,6 +103,7 @@ inline const std::map<std::string, Model>& models() {
       {"plain80", plain_network(80)},
       {"depthwise", {{1, 3, 96, 96}, depthwise_network}},
       {"pointwise", {{1, 64, 14, 14}, pointwise_network}},
+      {"resnet18", {{1, 3, 224, 224}, resnet18}},
       {"dense", {{1, 2048}, dense_network}},
       {"encoder", {{1, 48, 128}, encoder}}};
   return kModels;

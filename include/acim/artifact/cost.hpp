@@ -17,6 +17,10 @@ Cycle simd_cycles(const Program& program, const Task& task, const config::Chip& 
 /// The bytes of such a call on the host link, both ways; none for any other task.
 Index host_call_bytes(const Program& program, const Task& task, const config::Chip& chip);
 
+/// Packets on the host link for a message with this much data, and their bytes with overhead.
+Index host_packets(const config::HostConfig& host, Index data_bytes);
+Index host_wire_bytes(const config::HostConfig& host, Index data_bytes);
+
 /// The most that the chip links between two terminals add to a message's time in an empty network.
 Cycle chip_link_cycles(const config::NocConfig& noc, double clock_hz, int source, int destination,
                        Index flits);

@@ -10,6 +10,8 @@
 namespace acim::artifact {
 
 Index tokens_per_sample(const Program& program, int tensor);
+/// The steps of the whole loop nest, which replicas share among them.
+Index nest_steps(const Task& task);
 /// The steps that this task takes in one sample.
 Index step_count(const Task& task);
 Index results_per_step(const Task& task);

@@ -7,6 +7,10 @@
 
 namespace acim::artifact {
 
+/// Throws ChipFailure if a total of the task's columns does not fit the SIMD unit's accumulators.
+void check_accumulators(std::span<const std::int32_t> totals, const config::SimdConfig& simd,
+                        const Task& task);
+
 /// Holds a `systolic` task's integer sums to `digital.accumulator_bits`. Two's complement forgives
 /// an overflow on the way, so only whole sums count. Safe to share among threads.
 class SumCheck {

@@ -27,8 +27,4 @@ analog::Health health(const Program& program, const Conductances& conductances);
 /// Of writing all weights: the arrays side by side, and cells that tasks share once.
 analog::ProgrammingCost programming_cost(const Program& program, const Conductances& conductances);
 
-/// Throws ChipFailure if a total of the task's columns does not fit the SIMD unit's accumulators.
-void check_accumulators(std::span<const std::int32_t> totals, const config::SimdConfig& simd,
-                        const Task& task);
-
 }  // namespace acim::artifact

@@ -184,8 +184,8 @@ void HostInterface::run(Cycle now) {
     const std::optional<Cycle> patience = timeout_cycles();
     if (patience && deadline_ == kNever) set_deadline(now + *patience);
   } else if (view_.available >= run_samples_ && std::ranges::all_of(nodes_, &NodeState::done)) {
-    finish_samples(run_samples_, run_samples_,
-                   now);  // for a program that writes nothing to the host
+    // For a program that writes nothing to the host.
+    finish_samples(run_samples_, run_samples_, now);
     phase_ = Phase::done;
     view_.events |= kRunDone;
   }

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "acim/soc/memory/ports.hpp"
+
 namespace acim::soc {
 namespace {
 
@@ -47,14 +49,7 @@ tlm::tlm_response_status RegisterTarget::serve(tlm::tlm_generic_payload& payload
 
 void prepare_access(tlm::tlm_generic_payload& payload, tlm::tlm_command command,
                     std::uint64_t address, std::uint32_t& value, unsigned bytes) {
-  payload.set_command(command);
-  payload.set_address(address);
-  payload.set_data_ptr(reinterpret_cast<unsigned char*>(&value));
-  payload.set_data_length(bytes);
-  payload.set_streaming_width(bytes);
-  payload.set_byte_enable_ptr(nullptr);
-  payload.set_dmi_allowed(false);
-  payload.set_response_status(tlm::TLM_INCOMPLETE_RESPONSE);
+  aim(payload, command, static_cast<Index>(address), {reinterpret_cast<std::byte*>(&value), bytes});
 }
 
 }  // namespace acim::soc

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "acim/artifact/cost.hpp"
+
 namespace acim::soc {
 namespace {
 
@@ -39,17 +41,9 @@ void HostLink::serve(Cycle now) {
   }
 }
 
-Index HostLink::packets_for(Index data_bytes) const {
-  return std::max<Index>(1, ceil_div(data_bytes, config_.packet_payload_bytes));
-}
-
-Index HostLink::wire_bytes(Index data_bytes) const {
-  return data_bytes + packets_for(data_bytes) * config_.packet_overhead_bytes;
-}
-
 Cycle HostLink::transmit(Lane& lane, Index data_bytes, Cycle now) {
-  const Index bytes = wire_bytes(data_bytes);
-  lane.packets += packets_for(data_bytes);
+  const Index bytes = artifact::host_wire_bytes(config_, data_bytes);
+  lane.packets += artifact::host_packets(config_, data_bytes);
   lane.bytes += bytes;
   lane.occupied.raise_to(whole_cycles(static_cast<double>(lane.bytes.value()) * cycles_per_byte_));
   lane.free_at = std::max(lane.free_at, static_cast<double>(now)) +
@@ -60,8 +54,9 @@ Cycle HostLink::transmit(Lane& lane, Index data_bytes, Cycle now) {
 
 void HostLink::b_transport(Payload& payload, sc_core::sc_time& delay) {
   const auto crossing = [&](Index data_bytes) {
-    return context().time_of(
-        whole_cycles(static_cast<double>(wire_bytes(data_bytes)) * cycles_per_byte_ + latency_));
+    return context().time_of(whole_cycles(
+        static_cast<double>(artifact::host_wire_bytes(config_, data_bytes)) * cycles_per_byte_ +
+        latency_));
   };
   delay += crossing(data_up(payload));
   to_host->b_transport(payload, delay);

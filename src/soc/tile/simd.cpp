@@ -1,7 +1,7 @@
 #include "acim/soc/tile/simd.hpp"
 
 #include "acim/artifact/cost.hpp"
-#include "acim/artifact/weights.hpp"
+#include "acim/artifact/sum_check.hpp"
 #include "acim/result/counter_kinds.hpp"
 
 namespace acim::soc {

@@ -37,8 +37,6 @@ class HostLink final : public Target {
   void serve(Cycle now) override;
   /// Queues `data_bytes` on a lane, and says when the last has arrived.
   Cycle transmit(Lane& lane, Index data_bytes, Cycle now);
-  Index packets_for(Index data_bytes) const;
-  Index wire_bytes(Index data_bytes) const;
   void b_transport(Payload& payload, sc_core::sc_time& delay) override;
   unsigned transport_dbg(Payload& payload) override { return to_host->transport_dbg(payload); }
 
