@@ -68,6 +68,7 @@ class BlockedProduct final : public Accumulator {
                    step_along(operation.inputs[1], loops, roles.columns) != 1),
         right_(right_lines(operation.inputs[1], tensors, loops, roles, by_column_)),
         floats_(is_float(left_.type())),
+        sum_(floats_ ? operation.float_sum : DType::i32),
         term_bytes_(floats_ ? 4 : 2),
         depth_(floats_ ? terms_ : ceil_div(terms_, 2)),
         group_lanes_(round_up(columns_, kPanel) * depth_),
@@ -112,7 +113,7 @@ class BlockedProduct final : public Accumulator {
     const std::byte* left = terms_of(left_, units, source);
     const Index group_bytes = terms_ * term_bytes_;
     for (Index group = 0; group < groups_; ++group) {
-      multiply({floats_, units.count, columns_, depth_, left + group * group_bytes,
+      multiply({sum_, units.count, columns_, depth_, left + group * group_bytes,
                 groups_ * group_bytes, right + group * group_lanes_, out + group * columns_,
                 groups_ * columns_});
     }
@@ -183,6 +184,7 @@ class BlockedProduct final : public Accumulator {
   bool by_column_;
   Reader right_;
   bool floats_;
+  DType sum_;
   Index term_bytes_;
   Index depth_;
   Index group_lanes_;
@@ -202,7 +204,7 @@ std::unique_ptr<Accumulator> make_blocked_product(const Operation& operation,
   const Shape loops = all_loops(operation);
   const Roles roles = find_roles(operation, step_loops);
   if (!std::ranges::all_of(operation.inputs, suits) || may_overflow(operation, tensors) ||
-      operation.float_sum != DType::f32 || element_count(loops) == 0 ||
+      size_of(operation.float_sum) == 1 || element_count(loops) == 0 ||
       volume(loops, roles.columns.first, roles.columns.end) < kLeastColumns) {
     return nullptr;
   }

@@ -38,10 +38,9 @@ static_assert(std::ranges::none_of(kInfo, &std::string_view::empty, &FunctionInf
 Function parse_function(std::string_view name) {
   const auto* found = std::ranges::find(kInfo, name, &FunctionInfo::name);
   if (found != kInfo.end()) return static_cast<Function>(found - kInfo.begin());
-  std::string names;
-  for (const FunctionInfo& known : kInfo)
-    names.append(names.empty() ? "" : ", ").append(known.name);
-  fail<InputError>("'{}' is not a function; use one of {}", name, names);
+  std::vector<std::string> names;
+  for (const FunctionInfo& known : kInfo) names.emplace_back(known.name);
+  fail<InputError>("'{}' is not a function; use one of {}", name, join(names));
 }
 
 template <class Number>
@@ -84,11 +83,9 @@ std::string to_string(const Value& value) {
 const FunctionInfo& info(Function function) { return kInfo.at(static_cast<std::size_t>(function)); }
 
 std::string to_string(const Line& line) {
-  std::string arguments;
-  for (const Value& argument : line.arguments) {
-    arguments.append(arguments.empty() ? "" : ", ").append(to_string(argument));
-  }
-  return fmt::format("{}({})", info(line.function).name, arguments);
+  std::vector<std::string> arguments;
+  for (const Value& argument : line.arguments) arguments.push_back(to_string(argument));
+  return fmt::format("{}({})", info(line.function).name, join(arguments));
 }
 
 Line parse_line(std::string_view text) {

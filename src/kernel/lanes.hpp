@@ -49,7 +49,8 @@ inline constexpr Index kPanel = 16;
 
 /// A matrix product. One of its `depth` terms is a float, or two neighbouring int16s.
 struct Product {
-  bool floats = false;
+  DType sum =
+      DType::i32;  ///< or what a sum of floats is rounded to after each term: f32, bf16 or f16
   Index rows = 0;
   Index columns = 0;
   Index depth = 0;

@@ -24,13 +24,40 @@ constexpr Index kVectorsPerPanel = kPanel / kLanes;
 constexpr int kMostPanels = kLanes == kPanel ? 4 : 1;
 constexpr int kMostRows = kLanes >= 8 ? 6 : 2;
 
-template <bool kFloats>
+using FloatTag = hn::Rebind<float, Tag>;
+using Floats = hn::Vec<FloatTag>;
+
+/// As round_to, but for which NaN it gives.
+template <DType kType>
+HWY_INLINE Floats rounded(Floats value) {
+  const Tag tag;
+  const FloatTag floats;
+  const Vector bits = hn::BitCast(tag, value);
+  if constexpr (kType == DType::bf16) {
+    const Vector raised =
+        bits + hn::Set(tag, 0x7fff) + (hn::ShiftRight<16>(bits) & hn::Set(tag, 1));
+    return hn::IfThenElse(hn::IsNaN(value), value,
+                          hn::BitCast(floats, hn::AndNot(hn::Set(tag, 0xffff), raised)));
+  } else if constexpr (kType == DType::f16) {
+    // A number 2^13 times as large pushes the spare bits out, and scaling overflows where a half
+    // does.
+    const Floats power = hn::BitCast(floats, bits & hn::Set(tag, 0x7f800000));
+    const Floats pusher = hn::Clamp(power, hn::Set(floats, 0x1p-14F), hn::Set(floats, 0x1p16F)) *
+                          hn::Set(floats, 0x1p13F);
+    const Floats size = hn::Abs(value) + pusher - pusher;
+    return hn::CopySign(size * hn::Set(floats, 0x1p112F) * hn::Set(floats, 0x1p-112F), value);
+  } else {
+    return value;
+  }
+}
+
+template <DType kSum>
 HWY_INLINE Vector add_product(Vector sum, Vector a, Vector b) {
   const Tag tag;
-  if constexpr (kFloats) {
-    const hn::Rebind<float, Tag> floats;
+  if constexpr (kSum != DType::i32) {
+    const FloatTag floats;
     const auto product = hn::Mul(hn::BitCast(floats, a), hn::BitCast(floats, b));
-    return hn::BitCast(tag, hn::Add(hn::BitCast(floats, sum), product));
+    return hn::BitCast(tag, rounded<kSum>(hn::Add(hn::BitCast(floats, sum), product)));
   } else {
 #if HWY_TARGET == HWY_SCALAR
     const Lane x = hn::GetLane(a);
@@ -48,7 +75,7 @@ HWY_INLINE Vector add_product(Vector sum, Vector a, Vector b) {
 }
 
 /// Each sum takes its terms in order, so the shape of a tile cannot change a result.
-template <bool kFloats, int kRows, int kPanels>
+template <DType kSum, int kRows, int kPanels>
 HWY_NOINLINE void multiply_tile(const Product& product, Index row, Index column) {
   constexpr Index kVectors = kPanels * kVectorsPerPanel;
   const Tag tag;
@@ -66,7 +93,7 @@ HWY_NOINLINE void multiply_tile(const Product& product, Index row, Index column)
       HWY_UNROLL(16) for (Index v = 0; v < kVectors; ++v) {
         const Index at = v / kVectorsPerPanel * depth * kPanel + v % kVectorsPerPanel * kLanes;
         Vector& sum = sums[r * kVectors + v];
-        sum = add_product<kFloats>(sum, a, hn::Load(tag, right + at));
+        sum = add_product<kSum>(sum, a, hn::Load(tag, right + at));
       }
     }
   }
@@ -84,21 +111,25 @@ HWY_NOINLINE void multiply_tile(const Product& product, Index row, Index column)
   }
 }
 
-template <bool kFloats, int kPanels>
+template <DType kSum, int kPanels>
 void multiply_from(const Product& product, Index column) {
   for (; column + (kPanels - 1) * kPanel < product.columns; column += kPanels * kPanel) {
     Index row = 0;
     for (; row + kMostRows <= product.rows; row += kMostRows) {
-      multiply_tile<kFloats, kMostRows, kPanels>(product, row, column);
+      multiply_tile<kSum, kMostRows, kPanels>(product, row, column);
     }
-    for (; row < product.rows; ++row) multiply_tile<kFloats, 1, kPanels>(product, row, column);
+    for (; row < product.rows; ++row) multiply_tile<kSum, 1, kPanels>(product, row, column);
   }
-  if constexpr (kPanels > 1) multiply_from<kFloats, kPanels / 2>(product, column);
+  if constexpr (kPanels > 1) multiply_from<kSum, kPanels / 2>(product, column);
 }
 
 void multiply_tiles(const Product& product) {
-  if (product.floats) return multiply_from<true, kMostPanels>(product, 0);
-  multiply_from<false, kMostPanels>(product, 0);
+  switch (product.sum) {
+    case DType::f32: return multiply_from<DType::f32, kMostPanels>(product, 0);
+    case DType::bf16: return multiply_from<DType::bf16, kMostPanels>(product, 0);
+    case DType::f16: return multiply_from<DType::f16, kMostPanels>(product, 0);
+    default: return multiply_from<DType::i32, kMostPanels>(product, 0);
+  }
 }
 
 }  // namespace

@@ -93,6 +93,33 @@ TEST(NarrowFloats, TensorsConvertBetweenAnyTwoTypes) {
   EXPECT_EQ(rounded.converted_to(DType::e4m3).at(1), -256);
 }
 
+TEST(NarrowFloats, AProductRoundsItsSumsAsTensorsDo) {
+  std::vector<float> terms;
+  for (std::uint32_t top = 0; top < 1 << 16; ++top) {
+    for (const std::uint32_t rest : {0, 0x0fff, 0x1000, 0x3000, 0x8000, 0x8001, 0xefff, 0xffff})
+      terms.push_back(std::bit_cast<float>(top << 16 | rest));
+  }
+  const Index count = std::ssize(terms);
+  const std::vector<Declaration> tensors{{"one", DType::f32, {1}, {}, {}},
+                                         {"terms", DType::f32, {count}, {}, {}},
+                                         {"sums", DType::f32, {count}, {}, {}}};
+  std::vector<Tensor> values{Tensor(DType::f32, {1}), Tensor(DType::f32, {count}), {}};
+  values[0].set(0, 1);
+  std::ranges::transform(terms, values[1].values<float>().begin(), [](float x) { return 0 + x; });
+  Node node{"sum", {}, 2};
+  node.operation.kernel = Kernel::matmul;
+  node.operation.loops = {count};
+  node.operation.inputs = {{0, {0, {0}}, {}}, {1, {0, {1}}, {}}};
+  for (const DType type : {DType::bf16, DType::f16}) {
+    node.operation.float_sum = type;
+    const Tensor expected = values[1].converted_to(type).converted_to(DType::f32);
+    on_each_instruction_set([&] {
+      Interpreter(tensors, {&node, 1}).run(values);
+      EXPECT_TRUE(values[2] == expected) << name_of(type);
+    });
+  }
+}
+
 /// A row of ones times columns of ones.
 class Ones : public testing::Test {
  protected:

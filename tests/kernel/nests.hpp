@@ -1,27 +1,17 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include <algorithm>
 #include <random>
 
 #include "acim/kernel/routine.hpp"
+#include "support/instruction_sets.hpp"
 
 /// Random loop nests, and the plainest way to read them.
 namespace acim::kernel::test {
 
-template <class Action>
-void on_each_instruction_set(Action&& action) {
-  for (std::int64_t left = hwy::SupportedTargets(); left != 0; left &= left - 1) {
-    const std::int64_t best = left & -left;
-    if (best == HWY_AVX3_DL || best == HWY_SSE4 || best == HWY_SSSE3) continue;  // not built
-    SCOPED_TRACE(hwy::TargetName(best));
-    hwy::SetSupportedTargetsForTest(left);
-    action();
-  }
-  hwy::SetSupportedTargetsForTest(0);
-}
+using acim::test::on_each_instruction_set;
 
 inline Index evaluate(const Affine& affine, const Shape& loops, Index position) {
   Index sum = affine.offset;
