@@ -43,6 +43,15 @@ Table::Table(const std::function<double(double)>& curve, double g_max_us)
   if (std::ranges::count(points_, 0.0F) == std::ssize(points_)) points_.clear();
 }
 
+const float* Table::operator()(std::span<const float> us) const {
+  thread_local Aligned<float> buffer;
+  float* values = at_least(buffer, std::ssize(us));
+  const std::size_t whole = us.size() / kPanel * kPanel;
+  kernels::interpolate(points_, per_us_, us.first(whole), values);
+  for (std::size_t i = whole; i < us.size(); ++i) values[i] = us[i] >= 0 ? (*this)(us[i]) : 0;
+  return values;
+}
+
 std::shared_ptr<const CellModel> CellModel::of(const config::DeviceConfig& device,
                                                const config::WeightsConfig& weights) {
   struct Entry {
@@ -96,6 +105,7 @@ CellModel::CellModel(std::shared_ptr<const Device> data, const config::DeviceCon
       const double level = code.cell_level(static_cast<std::int8_t>(bits), crossbar);
       targets_.push_back(target((level + floor_levels) * level_us));
       has_programming_error |= targets_.back().sigma_us > 0;
+      shifted_ |= targets_.back().shift_us != 0;
     }
   }
 }
@@ -170,8 +180,8 @@ CellModel::Target CellModel::target(double us) const {
           static_cast<float>(evaluate(device->drift_sigma, "drift.sigma", us, conditions))};
 }
 
-const float* CellModel::draw_errors(RandomKey key, Index first_name, Index second_name, Index count,
-                                    Aligned<float>& buffer) const {
+float* CellModel::draw_errors(RandomKey key, Index first_name, Index second_name, Index count,
+                              Aligned<float>& buffer) const {
   float* draws = draw_normals(key, first_name, second_name, count, buffer);
   if (!device->uniform_errors) return draws;
   for (float& draw : std::span(draws, count)) {
@@ -180,14 +190,20 @@ const float* CellModel::draw_errors(RandomKey key, Index first_name, Index secon
   return draws;
 }
 
+void CellModel::read(std::span<const float> us, float* draws) const {
+  const float* sigmas = read_sigma_us(us);
+  for (std::size_t i = 0; i < us.size(); ++i)
+    draws[i] = std::max(us[i] + sigmas[i] * draws[i], 0.0F);
+}
+
 void CellModel::age(Targets targets, RandomKey key, int row, std::span<float> us) const {
   const Index count = std::ssize(us);
   if (aged_) {
     thread_local Aligned<float> buffer;
     const float* draws = draw_normals(key.with(Source::relaxation), row, 0, count, buffer);
-    for (Index i = 0; i < count; ++i) us[i] += targets[i]->relaxation_us * draws[i];
+    for (Index i = 0; i < count; ++i) us[i] += targets[i].relaxation_us * draws[i];
   }
-  for (Index i = 0; i < count; ++i) us[i] += targets[i]->shift_us;
+  for (Index i = 0; targets.shifted && i < count; ++i) us[i] += targets[i].shift_us;
   for (float& cell : us) cell = std::max(cell, 0.0F);
   if (log_age_ > 0 || flicker_share_ || flicker_us_) drift(targets, key, row, us);
   if (aged_ && device->bounded) {
@@ -209,8 +225,7 @@ void CellModel::drift(Targets targets, RandomKey key, int row, std::span<float> 
   const float* flickers = draw_normals(epoch, row, 0, count, flicker_buffer);
   for (Index i = 0; i < count; ++i) {
     if (us[i] == 0 && !flicker_us_) continue;
-    const float exponent =
-        std::abs(targets[i]->drift_mean + targets[i]->drift_sigma * exponents[i]);
+    const float exponent = std::abs(targets[i].drift_mean + targets[i].drift_sigma * exponents[i]);
     const float drifted =
         log_age_ > 0 ? us[i] * static_cast<float>(portable::exp(-exponent * log_age_)) : us[i];
     const float sigma = (flicker_share_ ? drifted * flicker_share_(us[i]) : 0) +

@@ -24,6 +24,8 @@ class Table {
     const float* point = &points_[below];
     return point[0] + (position - static_cast<float>(below)) * (point[1] - point[0]);
   }
+  /// For a row of cells, with zero for those that are open; valid until this thread's next call.
+  const float* operator()(std::span<const float> us) const;
 
  private:
   static constexpr int kIntervals = 2048;
@@ -44,7 +46,16 @@ class CellModel {
     float drift_mean = 0;
     float drift_sigma = 0;
   };
-  using Targets = std::span<const Target* const>;
+  /// Those of a row of cells.
+  struct Targets {
+    const Target* by_weight = nullptr;
+    const std::int8_t* weights = nullptr;
+    bool shifted = true;  ///< false only if no target has a shift
+
+    const Target& operator[](Index cell) const {
+      return by_weight[static_cast<std::uint8_t>(weights[cell])];
+    }
+  };
 
   /// Remembers the latest models, since a chip's regions mostly share one.
   static std::shared_ptr<const CellModel> of(const config::DeviceConfig& device,
@@ -53,20 +64,20 @@ class CellModel {
             const config::WeightsConfig& weights);
 
   Target target(double us) const;
-  const Target& target(std::int8_t weight, int crossbar) const {
-    return targets_[crossbar * kCodes + static_cast<std::uint8_t>(weight)];
+  Targets targets(const std::int8_t* weights, int crossbar) const {
+    return {&targets_[Index{crossbar} * kCodes], weights, shifted_};
   }
 
   /// Draws of unit variance, with the shape of this device's programming error and read noise.
-  const float* draw_errors(RandomKey key, Index first_name, Index second_name, Index count,
-                           Aligned<float>& buffer) const;
+  float* draw_errors(RandomKey key, Index first_name, Index second_name, Index count,
+                     Aligned<float>& buffer) const;
   /// Takes a row from what was written, not yet floored at zero, to this age and temperature.
   void age(Targets targets, RandomKey key, int row, std::span<float> us) const;
   /// Whether the cells are older than the device's earliest data.
   bool aged() const { return aged_; }
   bool noisy() const { return read_sigma_us || flicker_share_ || flicker_us_; }
-  /// One read of a cell.
-  float read(float us, float draw) const { return std::max(us + read_sigma_us(us) * draw, 0.0F); }
+  /// Turns a draw for each of a row's cells into one read of that cell.
+  void read(std::span<const float> us, float* draws) const;
 
   std::shared_ptr<const Device> device;
   Conditions conditions;
@@ -93,6 +104,7 @@ class CellModel {
 
   bool programming_error_;
   bool aged_;
+  bool shifted_ = false;
   double log_age_ = 0;  ///< the logarithm that drift exponents multiply
   Table flicker_share_;
   Table flicker_us_;

@@ -15,20 +15,23 @@ class Writer {
   Writer(const CellModel& model, const config::WriteConfig& config)
       : model_(model), config_(config) {}
 
-  /// `pending` lists the cells to write; the others get values that mean nothing.
-  void write(CellModel::Targets targets, RandomKey key, int row, std::vector<int>& pending,
+  /// Cells stay open where `mask` is zero, unless it is empty.
+  void write(CellModel::Targets targets, RandomKey key, int row, std::span<const std::uint8_t> mask,
              std::span<float> us) {
-    cells_ += std::ssize(pending);
-    count_attempt(pending);
+    const Index count = std::ssize(us);
+    const Index written = count - std::ranges::count(mask, std::uint8_t{0});
+    cells_ += written;
+    count_attempt(written);
     if (model_.has_programming_error) {
       const float* draws = draw(key, row, 0, us);
-      for (std::size_t i = 0; i < us.size(); ++i)
-        us[i] = targets[i]->us + targets[i]->sigma_us * draws[i];
-      if (config_.tolerance) verify(targets, key, row, pending, us);
+      for (Index i = 0; i < count; ++i) us[i] = targets[i].us + targets[i].sigma_us * draws[i];
+      if (config_.tolerance) verify(targets, key, row, mask, us);
     } else {
-      for (std::size_t i = 0; i < us.size(); ++i) us[i] = targets[i]->us;
+      for (Index i = 0; i < count; ++i) us[i] = targets[i].us;
     }
     model_.age(targets, key, row, us);
+    for (Index i = 0; written < count && i < count; ++i)
+      us[i] = mask[i] != 0 ? us[i] : Cells::kOpen;
   }
 
   Index unverified() const { return unverified_; }
@@ -47,22 +50,25 @@ class Writer {
     return model_.draw_errors(key.with(Source::programming), row, attempt, std::ssize(us), draws_);
   }
 
-  void count_attempt(const std::vector<int>& pending) {
-    attempts_ += std::ssize(pending);
-    batches_ += ceil_div(std::ssize(pending), config_.parallel_cells);
+  void count_attempt(Index cells) {
+    attempts_ += cells;
+    batches_ += ceil_div(cells, config_.parallel_cells);
   }
 
-  void verify(CellModel::Targets targets, RandomKey key, int row, std::vector<int>& pending,
-              std::span<float> us) {
+  void verify(CellModel::Targets targets, RandomKey key, int row,
+              std::span<const std::uint8_t> mask, std::span<float> us) {
     const double window = *config_.tolerance * model_.conditions.g_max_us;
     const auto passes = [&](int i) {
-      return std::abs(std::max(us[i], 0.0F) - targets[i]->us) <= window;
+      return std::abs(std::max(us[i], 0.0F) - targets[i].us) <= window;
     };
-    std::erase_if(pending, passes);
+    std::vector<int> pending;
+    for (int i = 0; i < std::ssize(us); ++i) {
+      if ((mask.empty() || mask[i] != 0) && !passes(i)) pending.push_back(i);
+    }
     for (int attempt = 1; attempt < config_.max_attempts && !pending.empty(); ++attempt) {
-      count_attempt(pending);
+      count_attempt(std::ssize(pending));
       const float* draws = draw(key, row, attempt, us);
-      for (const int i : pending) us[i] = targets[i]->us + targets[i]->sigma_us * draws[i];
+      for (const int i : pending) us[i] = targets[i].us + targets[i].sigma_us * draws[i];
       std::erase_if(pending, passes);
     }
     unverified_ += std::ssize(pending);
@@ -77,13 +83,6 @@ class Writer {
   Index unverified_ = 0;
 };
 
-void list_written(const Site& site, int row, std::vector<int>& columns) {
-  columns.resize(site.columns());
-  std::iota(columns.begin(), columns.end(), 0);
-  if (!site.mask.empty())
-    std::erase_if(columns, [&](int column) { return !site.written(row, column); });
-}
-
 Cells program(const Site& site, const config::DeviceConfig& device,
               const config::WriteConfig& write) {
   Cells cells;
@@ -93,22 +92,14 @@ Cells program(const Site& site, const config::DeviceConfig& device,
   cells.columns = site.columns();
   cells.us.resize(Index{cells.crossbars} * cells.rows * cells.columns);
   Writer writer(*cells.model, write);
-  std::vector<const CellModel::Target*> targets(cells.columns);
-  std::vector<int> written;
-  std::vector<int> pending;
   for (int row = 0; row < cells.rows; ++row) {
-    list_written(site, row, written);
+    const std::int8_t* weights = site.weights(row);
+    const std::span<const std::uint8_t> mask =
+        site.mask.empty() ? site.mask
+                          : site.mask.subspan(Index{row} * cells.columns, cells.columns);
     for (int crossbar = 0; crossbar < cells.crossbars; ++crossbar) {
-      for (int column = 0; column < cells.columns; ++column) {
-        targets[column] = &cells.model->target(site.weight(row, column), crossbar);
-      }
-      const std::span<float> us = cells.row(crossbar, row);
-      pending = written;
-      writer.write(targets, site.key.with(crossbar), row, pending, us);
-      if (written.size() == us.size()) continue;
-      for (int column = 0; column < cells.columns; ++column) {
-        us[column] = site.written(row, column) ? us[column] : Cells::kOpen;
-      }
+      writer.write(cells.model->targets(weights, crossbar), site.key.with(crossbar), row, mask,
+                   cells.row(crossbar, row));
     }
   }
   cells.cost = writer.cost();
@@ -148,6 +139,15 @@ Site::Site(const RegionLayout& region, RandomKey array)
   }
 }
 
+const std::int8_t* Site::weights(int row) const {
+  const std::int8_t* own = &layout.weights[Index{row} * layout.columns];
+  if (columns() == layout.columns) return own;
+  thread_local std::vector<std::int8_t> padded;
+  padded.assign(own, own + layout.columns);
+  padded.resize(columns());
+  return padded.data();
+}
+
 Cells write_cells(const Site& site, const config::AnalogConfig& config) {
   Cells cells = program(site, config.device, config.write);
   if (config.faults.reads > 0) disturb(config.faults, cells);
@@ -176,18 +176,16 @@ CellSamples sample_cells(const config::AnalogConfig& config, double target_us, i
   require(count > 0, "expected at least one cell, not {}", count);
   const CellModel::Target target = model->target(target_us);
   const RandomKey key(seed);
-  std::vector<int> pending(count);
-  std::iota(pending.begin(), pending.end(), 0);
+  const std::vector<std::int8_t> weights(count);
   CellSamples samples;
   samples.stored_us.resize(count);
-  Writer(*model, config.write)
-      .write(std::vector(count, &target), key, 0, pending, samples.stored_us);
+  Writer(*model, config.write).write({&target, weights.data()}, key, 0, {}, samples.stored_us);
   samples.read_us = samples.stored_us;
   if (model->read_sigma_us) {
     Aligned<float> buffer;
-    const float* draws = model->draw_errors(key.with(Source::read_noise), 0, 0, count, buffer);
-    for (int i = 0; i < count; ++i)
-      samples.read_us[i] = model->read(samples.stored_us[i], draws[i]);
+    float* reads = model->draw_errors(key.with(Source::read_noise), 0, 0, count, buffer);
+    model->read(samples.stored_us, reads);
+    samples.read_us.assign(reads, reads + count);
   }
   return samples;
 }

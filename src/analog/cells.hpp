@@ -20,6 +20,8 @@ struct Site {
     return column < layout.columns ? layout.weights[Index{row} * layout.columns + column]
                                    : std::int8_t{0};
   }
+  /// The same for a whole row, valid until this thread's next call.
+  const std::int8_t* weights(int row) const;
   /// False for cells that stay erased.
   bool written(int row, int column) const {
     return mask.empty() || mask[Index{row} * layout.columns + column] != 0;

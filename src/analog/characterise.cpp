@@ -89,8 +89,7 @@ class Trial {
     constexpr Index kVectors = 64;
     RangeFinder finder(layout_);
     finder.observe(kVectors, draw_inputs(key_.with(2), kVectors).codes.data(), layout_.rows);
-    const RangeFinder* const finders[] = {&finder};
-    layout_.adc_range = RangeFinder::choose(finders);
+    layout_.adc_range = finder.range();
   }
 
   std::vector<double> exact_product() const {

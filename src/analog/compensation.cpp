@@ -36,10 +36,10 @@ std::vector<double> weight_errors(const Site& site, const Cells& cells,
     const double scale = code.crossbar_place(crossbar) / cells.model->level_us;
     for (int row = 0; row < cells.rows; ++row) {
       const std::span<const float> us = cells.row(crossbar, row);
+      const CellModel::Targets targets = cells.model->targets(site.weights(row), crossbar);
       for (int column = 0; column < cells.columns; ++column) {
         const double gain = gains.empty() ? 1 : gains[column];
-        errors[column] += scale * (gain * cells.mean_us(us[column]) -
-                                   cells.model->target(site.weight(row, column), crossbar).us);
+        errors[column] += scale * (gain * cells.mean_us(us[column]) - targets[column].us);
       }
     }
   }

@@ -2,9 +2,8 @@
 #include <numbers>
 
 #include "analog/kernels.hpp"
+#include "analog/targets.hpp"
 
-#define HWY_WANT_AVX3_DL
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "analog/conversion_kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -141,7 +140,7 @@ void add_totals(const Corrections& corrections, const float* values, float basel
                             hn::LoadU(kFloats, &corrections.shifts[i]);
     const Ints whole = hn::ConvertTo(kInts, hn::Round(hn::Clamp(estimate, hn::Neg(limit), limit)));
     if (i + kLanes <= count) {
-      hn::StoreU(hn::LoadU(kInts, totals + i) + whole, kInts, totals + i);
+      add_to(totals + i, whole);
     } else {
       HWY_ALIGN std::int32_t rest[kLanes];
       hn::Store(whole, kInts, rest);

@@ -179,6 +179,11 @@ std::vector<config::Parameter> value_changes(const Config& config, const Config&
   return changes;
 }
 
+bool solves_each_phase(const Config& config) {
+  return config.device.read_noise_mode == config::DeviceConfig::ReadNoiseMode::per_cell ||
+         config.wires.circuit != config::WiresConfig::Circuit::driven_rows;
+}
+
 std::vector<Effect> active_effects(const Config& config) {
   const auto model = CellModel::of(config.device, config.weights);
   std::vector<Effect> effects;

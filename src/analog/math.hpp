@@ -8,6 +8,7 @@
 #include <numbers>
 
 /// Transcendentals from correctly rounded operations alone: the C library's differ by machine.
+/// The kernels' own are only good to a float, in a float's range; device curves need a double's.
 namespace acim::analog::portable {
 
 inline double exp(double x) {

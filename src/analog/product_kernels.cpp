@@ -1,12 +1,13 @@
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <type_traits>
 
 #include "analog/kernels.hpp"
+#include "analog/targets.hpp"
 
 #define HWY_WANT_AVX3_DL
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "analog/product_kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -16,34 +17,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace acim::analog::kernels::HWY_NAMESPACE {
 
-HWY_INLINE Ints low_halves(Ints pairs) { return hn::ShiftRight<16>(hn::ShiftLeft<16>(pairs)); }
-HWY_INLINE Ints high_halves(Ints pairs) { return hn::ShiftRight<16>(pairs); }
-
 HWY_INLINE Ints load_pairs(const std::int16_t* values) {
   return hn::LoadU(kInts, reinterpret_cast<const std::int32_t*>(values));
-}
-
-/// In each lane, sum + the dot product of two pairs of 16-bit integers.
-HWY_INLINE Ints add_products(Ints sum, Ints a, Ints b) {
-#if HWY_TARGET == HWY_AVX3_DL
-  // Highway 1.0 checks for this instruction, but neither wraps it nor enables its intrinsic.
-  asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-  return sum;
-#elif HWY_TARGET == HWY_SCALAR
-  return sum + low_halves(a) * low_halves(b) + high_halves(a) * high_halves(b);
-#else
-  Ints odd = hn::Zero(kInts);
-  sum = hn::ReorderWidenMulAccumulate(kInts, hn::BitCast(kShorts, a), hn::BitCast(kShorts, b),
-                                      hn::Zero(kInts), odd) +
-        sum;
-  return sum + odd;
-#endif
-}
-
-HWY_INLINE Ints add_rows(Ints sum, Ints cells, const std::int16_t* levels) {
-  std::int32_t pair = 0;
-  std::memcpy(&pair, levels, sizeof pair);
-  return add_products(sum, cells, hn::Set(kInts, pair));
 }
 
 HWY_INLINE Floats add_rows(Floats sum, Ints cells, const float* levels) {
@@ -51,14 +26,19 @@ HWY_INLINE Floats add_rows(Floats sum, Ints cells, const float* levels) {
                 hn::ConvertTo(kFloats, high_halves(cells)) * all(levels[1]));
 }
 
-HWY_INLINE void deposit(Ints sum, float /*unit*/, std::int32_t* out) {
-  hn::StoreU(hn::LoadU(kInts, out) + sum, kInts, out);
-}
+HWY_INLINE void deposit(Ints sum, float /*unit*/, std::int32_t* out) { add_to(out, sum); }
 HWY_INLINE void deposit(Floats sum, float unit, float* out) {
   hn::StoreU(hn::LoadU(kFloats, out) + sum * all(unit), kFloats, out);
 }
 HWY_INLINE void deposit(Ints sum, float unit, float* out) {
   deposit(hn::ConvertTo(kFloats, sum), unit, out);
+}
+
+/// A lone firing streams its matrix from memory, and only the widest vectors outrun the processor's
+/// own prefetching.
+HWY_INLINE void fetch_ahead(const std::int16_t* values) {
+  constexpr Index kAhead = 1024;
+  if constexpr (kLanes == kPanel) hwy::Prefetch(values + kAhead);
 }
 
 /// A matrix and the sums that it adds to.
@@ -92,6 +72,7 @@ HWY_INLINE void multiply_tile(const std::array<Term<Sum>, kTerms>& terms,
           partial[i] = add_rows(partial[i], load_pairs(&terms[i % kTerms].matrix->values[next]),
                                 row + i / kTerms * pitch);
         }
+        for (const Term<Sum>& term : terms) fetch_ahead(&term.matrix->values[next]);
         row += 2;
         next += Index{2} * kPanel;
       } while (--left > 0);

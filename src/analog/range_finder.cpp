@@ -20,8 +20,10 @@ constexpr int kFirstBin = std::bit_cast<std::int32_t>(0.5F) >> kDroppedBits;
 using Histogram = std::array<Index, kBins>;
 
 int bin_of(float sum) {
-  return std::clamp((std::bit_cast<std::int32_t>(std::abs(sum)) >> kDroppedBits) - kFirstBin, 0,
-                    kBins - 1);
+  constexpr auto kLastEdge = std::bit_cast<float>((kFirstBin + kBins - 1) << kDroppedBits);
+  const float above_first = std::abs(sum) > 0.5F ? std::abs(sum) : 0.5F;
+  const float inside = above_first < kLastEdge ? above_first : kLastEdge;
+  return (std::bit_cast<std::int32_t>(inside) >> kDroppedBits) - kFirstBin;
 }
 
 double lower_edge(int bin) { return std::bit_cast<float>((bin + kFirstBin) << kDroppedBits); }
@@ -162,26 +164,19 @@ void RangeFinder::observe(Index firings, const std::uint8_t* inputs, Index pitch
   std::ranges::transform(state_->histogram, histogram, state_->histogram.begin(), std::plus());
 }
 
-double RangeFinder::choose(std::span<const RangeFinder* const> finders) {
-  ensure(!finders.empty(), "a range needs a region");
-  const State& first = *finders.front()->state_;
-  if (first.adc.range) return *first.adc.range;
-  Histogram histogram{};
-  double largest = 0;
-  for (const RangeFinder* finder : finders) {
-    const std::scoped_lock lock(finder->state_->mutex);
-    std::ranges::transform(histogram, finder->state_->histogram, histogram.begin(), std::plus());
-    largest = std::max(largest, finder->state_->largest);
-  }
-  const std::vector<double> counts(histogram.begin(), histogram.end());
+double RangeFinder::range() const {
+  State& state = *state_;
+  if (state.adc.range) return *state.adc.range;
+  const std::scoped_lock lock(state.mutex);
+  const std::vector<double> counts(state.histogram.begin(), state.histogram.end());
   if (std::all_of(counts.begin() + 1, counts.end(), [](double count) { return count == 0; }))
-    return largest;
-  if (first.adc.range_method == Method::percentile)
-    return percentile_range(counts, first.adc.range_percentile);
+    return state.largest;
+  if (state.adc.range_method == Method::percentile)
+    return percentile_range(counts, state.adc.range_percentile);
   // Steps of exactly one convert whole sums without any error.
-  if (first.whole_sums && percentile_range(counts, 100) <= first.top_code + 1)
-    return first.top_code;
-  return least_error_range(counts, first.top_code);
+  if (state.whole_sums && percentile_range(counts, 100) <= state.top_code + 1)
+    return state.top_code;
+  return least_error_range(counts, state.top_code);
 }
 
 }  // namespace acim::analog

@@ -38,7 +38,7 @@ ColumnSums::~ColumnSums() = default;
 
 ExactPath::ExactPath(const Site& site, const Cells& nominal)
     : drivers_(site, nominal),
-      weights_(site.layout.weights, site.layout.columns),
+      weights_(FixedMatrix(site.layout.weights, site.layout.columns), kCodes - 1),
       zero_point_sums_(site.layout.columns) {
   const RegionLayout& layout = site.layout;
   for (int row = 0; layout.input_zero_point != 0 && row < layout.rows; ++row) {

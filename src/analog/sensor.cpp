@@ -3,27 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
+#include "acim/analog/effects.hpp"
+#include "analog/planes.hpp"
+
 namespace acim::analog {
 namespace {
 
-using config::AnalogConfig;
-
-bool asks_for_each_cell(const AnalogConfig& config) {
+bool asks_for_each_cell(const config::AnalogConfig& config) {
   return config.device.read_noise_mode == config::DeviceConfig::ReadNoiseMode::per_cell;
 }
 
-float* zeroed(Aligned<float>& buffer, Index size) {
-  float* values = at_least(buffer, size);
-  std::fill_n(values, size, 0.0F);
-  return values;
-}
-
 }  // namespace
-
-bool solves_each_phase(const AnalogConfig& config) {
-  return asks_for_each_cell(config) ||
-         config.wires.circuit != config::WiresConfig::Circuit::driven_rows;
-}
 
 Sensor::Sensor(const Site& site, Cells cells, std::optional<Wiring> wiring)
     : code_(site.config().weights),
@@ -37,69 +27,37 @@ Sensor::Sensor(const Site& site, Cells cells, std::optional<Wiring> wiring)
       reads_each_cell_(asks_for_each_cell(site.config()) && cells.model->read_sigma_us),
       noise_key_(site.key.with(-1, Source::read_noise)) {
   const CellModel& model = *cells.model;
-  pack_curvature(cells);
-  if (model.read_variance_us2 && !reads_each_cell_) {
-    const auto scale = static_cast<float>(1 / (model.level_us * model.level_us));
-    variances_ = pack(cells, true, [&model, scale](int, int, int, float cell) {
-      return cell == Cells::kOpen ? 0 : std::max(model.read_variance_us2(cell), 0.0F) * scale;
-    });
-  }
+  const Planes planes(cells, code_);
+  const int top_level = drivers_.code().top_level();
+  const double volts = pulsed_ ? model.volts : model.volts / top_level;
+  if (model.quadratic_us_per_v)
+    quadratics_ = {planes.curvature(model.quadratic_us_per_v, volts), top_level};
+  if (model.cubic_us_per_v2)
+    cubics_ = {planes.curvature(model.cubic_us_per_v2, volts * volts), top_level};
+  std::optional<FixedMatrix> variances;
+  if (model.read_variance_us2 && !reads_each_cell_) variances = planes.variances();
+  noisy_ = variances && variances->kept_blocks() > 0;
   if (reads_each_cell_ || (wiring && solves_each_phase(site.config()))) {
+    if (noisy_) variances_ = {*variances, top_level};
     if (!reads_each_cell_) cells.us = std::vector<float>();
     cells_ = std::move(cells);
     wiring_ = std::move(wiring);
   } else {
-    pack_means(cells, wiring);
-  }
-  twins_ = whole_squares_ && !signed_levels_ && means_.same_blocks(variances_);
-}
-
-template <class Value>
-PackedMatrix Sensor::pack(const Cells& cells, bool variances, Value value) const {
-  std::vector<float> dense(cells.rows * line_length());
-  for (int row = 0; row < cells.rows; ++row) {
-    for (int crossbar = 0; crossbar < cells.crossbars; ++crossbar) {
-      const float share = code_.share(crossbar);
-      const float factor = variances ? share * share : share;
-      const float* us = cells.row(crossbar, row).data();
-      float* out = &dense[row * line_length() + Index{code_.plane_of(crossbar)} * width_];
-      for (int column = 0; column < cells.columns; ++column) {
-        out[column] += factor * value(crossbar, row, column, us[column]);
-      }
-    }
-  }
-  return {dense, static_cast<int>(line_length()), drivers_.code().top_level()};
-}
-
-void Sensor::pack_means(const Cells& cells, const std::optional<Wiring>& wiring) {
-  const auto per_us = static_cast<float>(1 / cells.model->level_us);
-  if (wiring) {
-    means_ = pack(cells, false, [&](int crossbar, int row, int column, float) {
-      const Crossbar& circuit = wiring->circuits()[wiring->circuit_of(crossbar)];
-      return static_cast<float>(circuit.siemens[wiring->position(crossbar, row, column)] * 1e6) *
-             per_us;
-    });
-  } else if (cells.model->read_bias_us) {
-    means_ =
-        pack(cells, false, [&](int, int, int, float cell) { return cells.mean_us(cell) * per_us; });
-  } else {
-    means_ = pack(cells, false,
-                  [per_us](int, int, int, float cell) { return std::max(cell, 0.0F) * per_us; });
+    FixedMatrix means = wiring ? planes.means(*wiring) : planes.means();
+    lay_out(means, noisy_ ? &*variances : nullptr);
   }
 }
 
-void Sensor::pack_curvature(const Cells& cells) {
-  const CellModel& model = *cells.model;
-  const double volts = pulsed_ ? model.volts : model.volts / drivers_.code().top_level();
-  const auto pack_term = [&](const Table& term, double factor) {
-    if (!term) return PackedMatrix();
-    const auto scale = static_cast<float>(factor / model.level_us);
-    return pack(cells, false, [&](int, int, int, float cell) {
-      return cell == Cells::kOpen ? 0 : term(cell) * scale;
-    });
-  };
-  quadratics_ = pack_term(model.quadratic_us_per_v, volts);
-  cubics_ = pack_term(model.cubic_us_per_v2, volts * volts);
+/// Picks the fastest of the ways to multiply, which all give the same bits.
+void Sensor::lay_out(FixedMatrix& means, FixedMatrix* variances) {
+  const InputCode& code = drivers_.code();
+  if (whole_squares_ && variances != nullptr) means.match_blocks(*variances);
+  if (whole_squares_ && code.plain() && quadratics_.empty() && cubics_.empty())
+    buckets_ = BucketMatrix::if_faster(means, variances, code.origin());
+  if (buckets_) return;
+  means_ = {means, code.top_level()};
+  if (variances != nullptr) variances_ = {*variances, code.top_level()};
+  twins_ = whole_squares_ && variances != nullptr && !signed_levels_;
 }
 
 Index Sensor::block() const {
@@ -111,38 +69,54 @@ void Sensor::sense(const Firings& firings, const std::uint8_t* inputs, Index pit
                    ColumnSums::Storage& out) const {
   thread_local Aligned<std::int16_t> level_buffer;
   thread_local Aligned<float> variance_buffer;
-  thread_local Aligned<float> draw_buffer;
   const Index lines = firings.count * drivers_.phases();
   std::int16_t* levels = at_least(level_buffer, lines * drivers_.pitch());
   out.applied_sums.clear();
   for (Index firing = 0; firing < firings.count; ++firing) {
     const std::uint8_t* codes = drivers_.pad(inputs + firing * pitch);
-    drivers_.set_levels(codes, levels + firing * drivers_.phases() * drivers_.pitch());
+    if (!buckets_)
+      drivers_.set_levels(codes, levels + firing * drivers_.phases() * drivers_.pitch());
     out.driven_us += drivers_.driven_us(codes);
     if (sums_inputs_) out.applied_sums.push_back(drivers_.applied_sum(codes));
   }
 
-  float* sums = zeroed(out.sums, lines * line_length());
-  float* variances = variances_.empty() ? nullptr : zeroed(variance_buffer, lines * line_length());
+  float* sums = at_least(out.sums, lines * line_length());
+  float* variances = noisy_ ? at_least(variance_buffer, lines * line_length()) : nullptr;
+  if (buckets_) {
+    kernels::multiply(*buckets_, inputs, pitch, firings.count, sums, variances);
+  } else {
+    multiply(firings, levels, sums, variances);
+  }
+  if (noisy_) add_noise(firings, variances, sums);
+  if (drivers_.code().group_places().size() < drivers_.code().phases().size())
+    accumulate(firings.count, sums);
+}
+
+void Sensor::multiply(const Firings& firings, const std::int16_t* levels, float* sums,
+                      float* variances) const {
+  const Index lines = firings.count * drivers_.phases();
+  std::fill_n(sums, lines * line_length(), 0.0F);
+  if (noisy_) std::fill_n(variances, lines * line_length(), 0.0F);
   if (twins_) {
     kernels::multiply_twins(means_, variances_, levels, drivers_.pitch(), lines, sums, variances);
   } else if (drivers_.exact()) {
     kernels::multiply(means_, levels, drivers_.pitch(), lines, sums);
-    if (whole_squares_ && variances != nullptr) add_whole_variances(levels, lines, variances);
+    if (whole_squares_ && noisy_) add_whole_variances(levels, lines, variances);
   }
-  if (!drivers_.exact() || cells_ || (variances != nullptr && !whole_squares_) ||
-      !quadratics_.empty() || !cubics_.empty()) {
+  if (!drivers_.exact() || cells_ || (noisy_ && !whole_squares_) || !quadratics_.empty() ||
+      !cubics_.empty()) {
     add_real_terms(firings, levels, sums, variances);
   }
+}
 
+void Sensor::add_noise(const Firings& firings, const float* variances, float* sums) const {
+  thread_local Aligned<float> buffer;
   const Index count = drivers_.phases() * line_length();
-  for (Index firing = 0; variances != nullptr && firing < firings.count; ++firing) {
+  for (Index firing = 0; firing < firings.count; ++firing) {
     const float* draws =
-        draw_normals(noise_key_, firings.sample, firings.step(firing), count, draw_buffer);
+        draw_normals(noise_key_, firings.sample, firings.step(firing), count, buffer);
     kernels::add_noise(variances + firing * count, draws, count, sums + firing * count);
   }
-  if (drivers_.code().group_places().size() < drivers_.code().phases().size())
-    accumulate(firings.count, sums);
 }
 
 void Sensor::add_whole_variances(const std::int16_t* levels, Index lines, float* variances) const {
@@ -192,13 +166,9 @@ void Sensor::add_real_terms(const Firings& firings, const std::int16_t* levels, 
 /// One read of a row's cells, valid until this thread's next call.
 const float* Sensor::read_row(int crossbar, int row, RandomKey key) const {
   thread_local Aligned<float> buffer;
-  const std::span<const float> us = cells_->row(crossbar, row);
-  const float* draws = cells_->model->draw_errors(key, crossbar, row, cells_->columns, buffer);
-  for (int column = 0; column < cells_->columns; ++column) {
-    buffer[column] =
-        us[column] == Cells::kOpen ? 0 : cells_->model->read(us[column], draws[column]);
-  }
-  return buffer.data();
+  float* reads = cells_->model->draw_errors(key, crossbar, row, cells_->columns, buffer);
+  cells_->model->read(cells_->row(crossbar, row), reads);
+  return reads;
 }
 
 void Sensor::solve(const float* drive, RandomKey key, float* sums) const {

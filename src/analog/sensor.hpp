@@ -15,9 +15,6 @@ struct ColumnSums::Storage {
   Aligned<std::int32_t> exact_sums;  ///< [firing][width], on an ideal chip
 };
 
-/// Whether each phase needs its own solution of the cells' currents.
-bool solves_each_phase(const config::AnalogConfig& config);
-
 /// The array's part of a firing: from input codes to the sums at the converters.
 class Sensor {
  public:
@@ -35,12 +32,11 @@ class Sensor {
 
  private:
   Index line_length() const { return Index{code_.planes()} * width_; }
-  /// Packs value(crossbar, row, column, cell), summed into planes.
-  template <class Value>
-  PackedMatrix pack(const Cells& cells, bool variances, Value value) const;
-  void pack_means(const Cells& cells, const std::optional<Wiring>& wiring);
-  void pack_curvature(const Cells& cells);
+  void lay_out(FixedMatrix& means, FixedMatrix* variances);
 
+  void multiply(const Firings& firings, const std::int16_t* levels, float* sums,
+                float* variances) const;
+  void add_noise(const Firings& firings, const float* variances, float* sums) const;
   void add_whole_variances(const std::int16_t* levels, Index lines, float* variances) const;
   void add_real_terms(const Firings& firings, const std::int16_t* levels, float* sums,
                       float* variances) const;
@@ -57,8 +53,10 @@ class Sensor {
   bool signed_levels_;
   bool whole_squares_;  ///< a level's magnitude is its square
   bool reads_each_cell_;
+  bool noisy_ = false;  ///< each sum gets a draw
   bool twins_ = false;  ///< means and variances can be multiplied together
   RandomKey noise_key_;
+  std::optional<BucketMatrix> buckets_;  ///< in place of all the others
   PackedMatrix means_;
   PackedMatrix variances_;
   PackedMatrix quadratics_;

@@ -3,7 +3,6 @@
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
-#include <array>
 
 #include "acim/analog/effects.hpp"
 #include "acim/base/error.hpp"
@@ -29,12 +28,6 @@ const MatrixView& checked_calibration(const MatrixView& weights, const MatrixVie
 
 InputScale scale_inputs(const MatrixView& calibration, std::optional<Interval> range) {
   return within("calib", [&] { return InputScale(calibration, range); });
-}
-
-/// These take so long that one vector is task enough.
-bool solves_each_firing(const config::AnalogConfig& config) {
-  return config.wires.circuit != config::WiresConfig::Circuit::driven_rows ||
-         config.device.read_noise_mode == config::DeviceConfig::ReadNoiseMode::per_cell;
 }
 
 Range piece(Index number, Index size, Index total) {
@@ -65,7 +58,7 @@ double find_adc_range(const analog::RegionLayout& layout, const std::uint8_t* co
     poll();
     finder.observe(std::min(kVectorsPerTask, vectors - first), codes + first * pitch, pitch);
   }
-  return analog::RangeFinder::choose(std::array<const analog::RangeFinder*, 1>{&finder});
+  return finder.range();
 }
 
 }  // namespace
@@ -75,7 +68,7 @@ AnalogArray::AnalogArray(const MatrixView& weights, const MatrixView& calibratio
     : inputs_(weights.rows),
       input_scale_(scale_inputs(checked_calibration(weights, calibration), request.input_range)),
       blocks_(cut_into_blocks(weights, request.config.array)),
-      vectors_per_task_(solves_each_firing(request.config) ? 1 : kVectorsPerTask),
+      vectors_per_task_(analog::solves_each_phase(request.config) ? 1 : kVectorsPerTask),
       arena_(request.threads.value_or(int{tbb::task_arena::automatic})) {
   analog::check(request.config);
   const WeightLevels levels = within("weights", [&] { return WeightLevels(weights); });

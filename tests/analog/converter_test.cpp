@@ -226,15 +226,12 @@ TEST(Range, DoesNotDependOnHowObservationsAreSplit) {
   const Product product(64, 16, 40);
   const Config config;
   const RegionLayout layout = product.layout(config);
-  RangeFinder first(layout);
-  RangeFinder second(layout);
-  const RangeFinder* const finders[] = {&first, &second};
-  EXPECT_EQ(RangeFinder::choose(finders), 64 * 127);
-  std::thread other([&] { first.observe(7, product.inputs.data(), 64); });
-  first.observe(13, &product.inputs[Index{7} * 64], 64);
-  second.observe(20, &product.inputs[Index{20} * 64], 64);
+  RangeFinder finder(layout);
+  EXPECT_EQ(finder.range(), 64 * 127);
+  std::thread other([&] { finder.observe(7, product.inputs.data(), 64); });
+  finder.observe(33, &product.inputs[Index{7} * 64], 64);
   other.join();
-  EXPECT_EQ(RangeFinder::choose(finders), layout.adc_range);
+  EXPECT_EQ(finder.range(), layout.adc_range);
 }
 
 TEST(Settings, ThoseWithoutEffectOrDataAreRefused) {

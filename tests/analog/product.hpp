@@ -49,8 +49,7 @@ struct Product {
                         used,      zero_point,   0,    &config};
     RangeFinder finder(layout);
     finder.observe(firings, inputs.data(), rows);
-    const RangeFinder* const finders[] = {&finder};
-    layout.adc_range = RangeFinder::choose(finders);
+    layout.adc_range = finder.range();
     return layout;
   }
 

@@ -1,18 +1,16 @@
-#include <hwy/targets.h>
-
-#include <numbers>
 #include <set>
 
-#include "acim/analog/effects.hpp"
-#include "analog/draws.hpp"
-#include "analog/product.hpp"
+#include "analog/buckets.hpp"
+#include "analog/effect_cases.hpp"
+#include "analog/kernels.hpp"
+#include "support/instruction_sets.hpp"
 
 namespace acim::analog {
 namespace {
 
+using test::on_each_instruction_set;
 using Weights = config::WeightsConfig;
 using Input = config::InputConfig;
-using Model = config::AdcConfig::Model;
 using Circuit = config::WiresConfig::Circuit;
 
 /// Seeded choices for one case of a property.
@@ -79,150 +77,6 @@ TEST(Region, TheLargestSumsDoNotOverflow) {
   EXPECT_EQ(product.run(config, {.ideal = true}), product.exact());
 }
 
-struct Case {
-  std::string_view effect;
-  std::function<void(Config&, double)> apply;  ///< at a strength of 0 or 1
-};
-
-Config generic(Config config) {
-  config.device.model = "normal_proportional";
-  return config;
-}
-
-std::vector<Case> effect_cases() {
-  return {
-      {"weight_rounding", [](Config& c, double s) { c.weights.bits = s > 0 ? 4 : 8; }},
-      {"input_rounding", [](Config& c, double s) { c.input.bits = s > 0 ? 4 : 8; }},
-      {"programming_error",
-       [](Config& c, double s) {
-         c = generic(c);
-         c.device.programming_error = true;
-         c.device.programming_alpha = 0.05 * s;
-       }},
-      {"read_noise",
-       [](Config& c, double s) {
-         c = generic(c);
-         c.device.read_noise = true;
-         c.device.read_alpha = 0.05 * s;
-       }},
-      {"read_noise",
-       [](Config& c, double s) {
-         c = generic(c);
-         c.device.read_noise = true;
-         c.device.read_alpha = 0.05 * s;
-         c.device.read_noise_mode = config::DeviceConfig::ReadNoiseMode::per_cell;
-       }},
-      {"ageing", [](Config& c, double s) { c.device.age_s = 86400 * s; }},
-      {"temperature", [](Config& c, double s) { c.device.temperature_k = 300 + 50 * s; }},
-      {"nonlinear_cells",
-       [](Config& c, double s) {
-         c.device.model = "rram_milo2021";
-         c.device.g_min_us = 63;
-         c.device.g_max_us = 110;
-         c.device.nonlinear = s > 0;
-       }},
-      {"stuck_cells", [](Config& c, double s) { c.faults.stuck_off = 0.05 * s; }},
-      {"stuck_cells", [](Config& c, double s) { c.faults.stuck_on = 0.05 * s; }},
-      {"dead_lines", [](Config& c, double s) { c.faults.dead_rows = 0.2 * s; }},
-      {"dead_lines", [](Config& c, double s) { c.faults.dead_columns = 0.2 * s; }},
-      {"read_disturb",
-       [](Config& c, double s) {
-         c.faults.disturb_per_read = 1e-9 * s;
-         c.faults.reads = static_cast<Index>(1e8 * s);
-       }},
-      {"wires", [](Config& c, double s) { c.wires.row_ohm = 5 * s; }},
-      {"wires",
-       [](Config& c, double s) {
-         c.wires.column_ohm = 5 * s + 1e-9;
-         c.wires.interleaved = true;
-       }},
-      {"wires",
-       [](Config& c, double s) {
-         c.wires.sense_ohm = 50 * s + 1e-9;
-         c.wires.circuit = Circuit::gated_rows;
-       }},
-      {"wires",
-       [](Config& c, double s) {
-         c.wires.driver_ohm = 50 * s + 1e-9;
-         c.wires.circuit = Circuit::gated_source_lines;
-         c.input.sign = Input::Sign::offset;
-       }},
-      {"dac_error", [](Config& c, double s) { c.input.gain_sigma = 0.02 * s; }},
-      {"dac_error",
-       [](Config& c, double s) {
-         c.input.bits_per_phase = 4;
-         c.input.inl_lsb = 0.3 * s;
-       }},
-      {"dac_error", [](Config& c, double s) { c.input.noise_lsb = 0.05 * s; }},
-      {"settling", [](Config& c, double s) { c.input.time_constant_cycles = 0.01 + 3 * s; }},
-      {"row_coupling", [](Config& c, double s) { c.input.coupling = 0.01 * s; }},
-      {"adc_rounding", [](Config& c, double s) { c.adc.rounding = s > 0; }},
-      {"adc_clipping",
-       [](Config& c, double s) {
-         c.adc.range = 500;
-         c.adc.clipping = s > 0;
-       }},
-      {"adc_offset", [](Config& c, double s) { c.adc.offset_lsb = s; }},
-      {"adc_gain", [](Config& c, double s) { c.adc.gain_sigma = 0.02 * s; }},
-      {"adc_nonlinearity", [](Config& c, double s) { c.adc.inl_lsb = s; }},
-      {"adc_nonlinearity", [](Config& c, double s) { c.adc.capacitor_sigma = 0.05 * s + 1e-12; }},
-      {"adc_nonlinearity",
-       [](Config& c, double s) {
-         c.adc.model = Model::pipeline;
-         c.adc.capacitor_sigma = 0.01 * s + 1e-12;
-       }},
-      {"adc_nonlinearity",
-       [](Config& c, double s) {
-         c.adc.model = Model::cyclic;
-         c.adc.amplifier_gain_db = 200 - 160 * s;
-       }},
-      {"adc_nonlinearity", [](Config& c, double s) { c.adc.dnl_lsb = 0.3 * s; }},
-      {"adc_noise", [](Config& c, double s) { c.adc.noise_lsb = s; }},
-  };
-}
-
-TEST(Effects, EachAloneChangesTheOutputAndVanishesAtZeroStrength) {
-  Product product(45, 21, 5);
-  product.zero_point = 17;
-  const Totals exact = product.exact();
-  for (const Case& each : effect_cases()) {
-    SCOPED_TRACE(each.effect);
-    Config weak = flawless();
-    Config strong = flawless();
-    each.apply(weak, 0);
-    each.apply(strong, 1);
-    EXPECT_EQ(product.run(weak), exact);
-    EXPECT_NE(product.run(strong), exact);
-    EXPECT_THAT(active_effects(strong),
-                testing::ElementsAre(testing::Field(&Effect::name, each.effect)));
-    EXPECT_EQ(product.run(without(strong, each.effect)), exact);
-    EXPECT_EQ(product.run(strong, {.ideal = true}), exact);
-  }
-}
-
-TEST(Effects, OneCanBeKeptAloneOrNamedWrongly) {
-  EXPECT_EQ(active_effects({}).size(), 4);
-  EXPECT_EQ(with_only({}, "read_noise"),
-            without(without(without({}, "programming_error"), "adc_rounding"), "adc_clipping"));
-  EXPECT_THAT([] { without({}, "noise"); }, refuses("read_noise"));
-}
-
-TEST(Effects, OneLeavesAnothersDrawsAlone) {
-  Product product(64, 16, 4);
-  const Totals exact = product.exact();
-  Config base = generic(flawless());
-  base.input.gain_sigma = 0.05;
-  Config noisy = generic(flawless());
-  noisy.adc.noise_lsb = 2;
-  Config both = base;
-  both.adc.noise_lsb = 2;
-  const Totals first = product.run(base);
-  const Totals second = product.run(noisy);
-  const Totals together = product.run(both);
-  for (std::size_t i = 0; i < exact.size(); ++i)
-    EXPECT_NEAR(together[i], first[i] + second[i] - exact[i], 2);
-}
-
 std::vector<Config> noisy_configs() {
   std::vector<Config> configs(1);
   for (const Case& each : effect_cases()) each.apply(configs.emplace_back(), 1);
@@ -260,18 +114,14 @@ TEST(Region, SingleFiringsGiveTheBitsOfABatch) {
 TEST(Region, EveryInstructionSetGivesTheSameBits) {
   Product product(290, 19, 3);
   product.zero_point = 77;
-  const std::int64_t supported = hwy::SupportedTargets();
   for (const Config& config : noisy_configs()) {
     const Totals best = product.run(config);
     const Activity activity = product.activity;
-    for (const std::int64_t target : {HWY_AVX3, HWY_AVX2, HWY_SCALAR}) {
-      if ((supported & target) == 0 && target != HWY_SCALAR) continue;
-      hwy::SetSupportedTargetsForTest(target);
-      EXPECT_EQ(product.run(config), best) << hwy::TargetName(target);
+    on_each_instruction_set([&] {
+      EXPECT_EQ(product.run(config), best);
       EXPECT_EQ(product.activity, activity);
       EXPECT_EQ(product.run(config, {.ideal = true}), product.exact());
-      hwy::SetSupportedTargetsForTest(0);
-    }
+    });
   }
 }
 
@@ -311,7 +161,67 @@ TEST(Region, EmptyCellsAddErrorOnlyWhenProgrammed) {
 TEST(Matrix, BlocksOfZerosTakeNoSpace) {
   std::vector<std::int8_t> weights(Index{96} * 48);
   for (int i = 0; i < 96 * 48; ++i) weights[i] = i / 48 / 48 == i % 48 / 16 ? 1 : 0;
-  EXPECT_EQ(PackedMatrix(weights, 48).values.size(), 96 * 16);
+  EXPECT_EQ(PackedMatrix(FixedMatrix(weights, 48), 1).values.size(), 96 * 16);
+}
+
+/// Dense, or in two bands that overlap.
+FixedMatrix random_matrix(int rows, int columns, bool banded, int least, Choices& between) {
+  std::vector<float> dense(Index{rows} * columns);
+  for (int i = 0; i < rows * columns; ++i) {
+    const int row = i % columns < 128 ? i / columns : rows - 1 - i / columns;
+    if (!banded || row < rows * 3 / 4) dense[i] = static_cast<float>(between(least, 32766));
+  }
+  return {dense, columns};
+}
+
+/// [firing][phase][column]. With `squared`, a negative input counts as a positive one.
+std::vector<float> sums_by_phase(const FixedMatrix& matrix, const Product& product, bool squared) {
+  Totals sums(Index{product.firings} * 8 * matrix.columns);
+  for (Index line = 0; line < Index{product.firings} * 8; ++line) {
+    for (int row = 0; row < product.rows; ++row) {
+      const int value = product.inputs[line / 8 * product.rows + row] - product.zero_point;
+      const int level = (std::abs(value) >> line % 8 & 1) * (value < 0 && !squared ? -1 : 1);
+      const std::int16_t* cells = matrix.block(row, 0);
+      std::int32_t* out = &sums[line * matrix.columns];
+      for (int j = 0; level != 0 && j < matrix.columns; ++j) out[j] += level * cells[j];
+    }
+  }
+  return {sums.begin(), sums.end()};
+}
+
+TEST(Matrix, BucketsGiveEachPhasesSumOnEveryInstructionSet) {
+  for (std::uint64_t seed = 0; seed < 24; ++seed) {
+    SCOPED_TRACE(seed);
+    Choices between{seed << 32};
+    Product product(between(900, 1100), kPanel * between(14, 17), 2, seed);
+    product.zero_point = seed % 3 == 0 ? between(1, 255) : 0;
+    if (seed % 4 == 1) std::fill_n(product.inputs.begin(), product.rows, between(0, 1) * 255);
+    const bool banded = between(0, 1) == 1;
+    const bool noisy = seed % 2 == 0;
+    const FixedMatrix means = random_matrix(product.rows, product.columns, banded, -32766, between);
+    const FixedMatrix variances = random_matrix(product.rows, product.columns, banded, 0, between);
+    const BucketMatrix matrix =
+        BucketMatrix::if_faster(means, noisy ? &variances : nullptr, product.zero_point).value();
+    const std::vector<float> want_sums = sums_by_phase(means, product, false);
+    const std::vector<float> want_variances =
+        noisy ? sums_by_phase(variances, product, true) : std::vector<float>();
+    on_each_instruction_set([&] {
+      std::vector<float> got_sums(want_sums.size(), -1);
+      std::vector<float> got_variances(want_variances.size(), -1);
+      kernels::multiply(matrix, product.inputs.data(), product.rows, product.firings,
+                        got_sums.data(), got_variances.data());
+      EXPECT_EQ(got_sums, want_sums);
+      EXPECT_EQ(got_variances, want_variances);
+    });
+  }
+}
+
+TEST(Region, AWideOneWithoutEffectsIsTheIntegerSum) {
+  Product product(701, 150, 5);
+  for (const int zero_point : {0, 100}) {
+    product.zero_point = zero_point;
+    EXPECT_EQ(product.run(flawless()), product.exact());
+  }
 }
 
 TEST(Region, DrivenConductanceIsTheSumOverActiveCells) {
@@ -410,31 +320,6 @@ TEST(Inputs, CouplingReachesBothNeighbours) {
   Config config = flawless();
   config.input.coupling = 0.1;
   EXPECT_EQ(product.run(config)[0], 200 * (100 + 4));
-}
-
-TEST(Draws, NormalsAreBoxMullerOnRandom123sPhilox) {
-  const RandomKey key(42);
-  Aligned<float> buffer;
-  const float* draws = draw_normals(key, 5, 9, 128, buffer);
-  for (std::uint32_t counter = 0; counter < 32; ++counter) {
-    const RandomKey::Words words = key.words({counter, 5, 9, 0});
-    for (const int pair : {0, 2}) {
-      const double length = std::sqrt(-2 * std::log(((words[pair] >> 1) + 0.5) * 0x1p-31)) *
-                            (words[pair] % 2 == 0 ? 1 : -1);
-      const double angle = static_cast<std::int32_t>(words[pair + 1]) * 0x1p-32 * std::numbers::pi;
-      const float* out = draws + counter / 16 * 64 + counter % 16 + pair * 16;
-      EXPECT_NEAR(out[0], length * std::cos(angle), 2e-4);
-      EXPECT_NEAR(out[16], length * std::sin(angle), 2e-4);
-    }
-  }
-}
-
-TEST(Draws, NormalsHaveNormalMoments) {
-  Aligned<float> buffer;
-  const Spread spread(std::span(draw_normals(RandomKey(1), 0, 0, 1 << 20, buffer), 1 << 20));
-  EXPECT_NEAR(spread.mean, 0, 4e-3);
-  EXPECT_NEAR(spread.variance, 1, 6e-3);
-  EXPECT_NEAR(spread.kurtosis, 3, 0.02);
 }
 
 }  // namespace

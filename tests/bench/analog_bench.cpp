@@ -91,14 +91,15 @@ BENCHMARK_CAPTURE(analog_resnet20, eight_phases, mode(1, false), false, 64);
 BENCHMARK_CAPTURE(analog_resnet20, read_noise, Config(), false, 64);
 BENCHMARK_CAPTURE(analog_resnet20, read_noise_singly, Config(), false, 1);
 
-/// Products a second on 256 x 256 weights.
-void analog_mvm(benchmark::State& state, const Config& config) {
-  Layer layer(256, 256, 16);
+/// Products a second on 256 columns of weights.
+void analog_mvm(benchmark::State& state, const Config& config, int rows = 256) {
+  Layer layer(rows, 256, 16);
   const ProgrammedRegion region = layer.program(config);
   while (state.KeepRunning()) layer.fire(region, layer.firings);
   state.SetItemsProcessed(state.iterations() * layer.firings);
 }
 BENCHMARK_CAPTURE(analog_mvm, read_noise, Config());
+BENCHMARK_CAPTURE(analog_mvm, read_noise_1024_rows, Config(), 1024);
 BENCHMARK_CAPTURE(analog_mvm, driven_rows, wired(config::WiresConfig::Circuit::driven_rows));
 BENCHMARK_CAPTURE(analog_mvm, gated_rows, wired(config::WiresConfig::Circuit::gated_rows));
 BENCHMARK_CAPTURE(analog_mvm, gated_source_lines,

@@ -85,6 +85,22 @@ TEST(Functional, ErrorStartsInTheLayerThatClipsAndCalibrationCuresIt) {
   EXPECT_GT(run(recorded.job).tasks[3].saturations, 0);
 }
 
+TEST(Functional, TasksThatNameTheSameWeightsAreCalibratedAtTheirOwnZeroPoints) {
+  const auto second_range = [](bool same_tensor) {
+    test::Pipeline pipeline({}, 5, 50);
+    const Tensor weights = test::random_tensor(DType::i8, {50, 20}, 1, -127, 127);
+    const int first = pipeline.product("first", 0, pipeline.input(), weights);
+    const int second = pipeline.product("second", 1, pipeline.input(), weights);
+    pipeline.store(pipeline.map("sum", 0, {first, second}, {"add($0, $1)"}, DType::i32));
+    artifact::Program& program = pipeline.program;
+    program.tasks[2].operation.inputs[0].zero_point = 200;
+    if (same_tensor) program.tasks[2].regions[0].weights = program.tasks[1].regions[0].weights;
+    calibrate(program, 4, RecordedJob(program, program.chip, 4, {}).job.load);
+    return program.tasks[2].regions[0].adc_range;
+  };
+  EXPECT_EQ(second_range(true), second_range(false));
+}
+
 TEST(Functional, AHistoryHoldsTheSamplesBeforeAndStartsAsZeros) {
   test::Pipeline pipeline({}, 2, 4);
   const int kept = pipeline.copy("keep", 0, pipeline.input());

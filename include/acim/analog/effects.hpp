@@ -26,6 +26,9 @@ void check_floor(double calibrated, const config::AnalogConfig& config);
 std::vector<config::Parameter> value_changes(const config::AnalogConfig& config,
                                              const config::AnalogConfig& other);
 
+/// Whether each phase needs its own solution of the cells' currents, which is far slower.
+bool solves_each_phase(const config::AnalogConfig& config);
+
 /// One cause of error that can be switched off alone.
 struct Effect {
   std::string_view name;

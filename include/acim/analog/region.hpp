@@ -144,9 +144,8 @@ class RangeFinder {
 
   /// Safe to call from several threads; the order of calls does not matter.
   void observe(Index firings, const std::uint8_t* inputs, Index pitch);
-  /// The range for regions that are to share one, such as a layer's replicas. It is the full
-  /// scale if they have observed nothing.
-  static double choose(std::span<const RangeFinder* const> finders);
+  /// The full scale if it has observed nothing.
+  double range() const;
 
  private:
   struct State;
