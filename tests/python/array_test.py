@@ -12,7 +12,8 @@ import pytest
 import acimsim
 from acimsim import AnalogArray, InputError
 
-SMALL_ARRAYS = {"array.rows": 32, "array.columns": 16, "adc.count": 16}
+SMALL_SHAPE = {"array.rows": 32, "array.columns": 16}
+SMALL_ARRAYS = SMALL_SHAPE | {"adc.count": 16}
 SLOW = {"device.read_noise_mode": "per_cell"}
 
 
@@ -37,7 +38,7 @@ def test_an_ideal_array_multiplies_integers_exactly(random, dtype):
         weights = random.integers(-127, 128, (rows, columns))
         least = -128 if np.dtype(dtype).kind == "i" else 0
         inputs = random.integers(least, least + 256, (vectors, rows)).astype(dtype)
-        outputs = inputs @ AnalogArray(weights, inputs, ideal=True, set=SMALL_ARRAYS)
+        outputs = inputs @ AnalogArray(weights, inputs, ideal=True, set=SMALL_SHAPE)
         assert outputs.dtype == np.int32
         assert np.array_equal(outputs, inputs.astype(np.int64) @ weights)
 
