@@ -5,6 +5,7 @@
 #include "acim/artifact/geometry.hpp"
 #include "artifact/check_product.hpp"
 #include "artifact/check_resources.hpp"
+#include "artifact/tensor_file.hpp"
 
 namespace acim::artifact {
 namespace {
@@ -24,7 +25,8 @@ void check_tensor(const kernel::Declaration& tensor, const Flow& flow) {
   require((flow.home == Home::constant) == (tensor.constant != nullptr),
           "home: a tensor has values if, and only if, it is a constant");
   if (tensor.constant) {
-    require(tensor.constant->type() == tensor.type && tensor.constant->size() == elements,
+    require(tensor.constant->type() == tensor.type &&
+                (tensor.constant->size() == elements || is_blank(*tensor.constant)),
             "values: there are {}, but the shape has {}", tensor.constant->size(), elements);
   } else {
     require(elements * size_of(tensor.type) <= kMostSampleBytes,

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <map>
 #include <set>
 #include <tuple>
 
 #include "acim/artifact/geometry.hpp"
 #include "acim/artifact/product.hpp"
+#include "artifact/tensor_file.hpp"
 
 namespace acim::artifact {
 namespace {
@@ -15,14 +17,14 @@ namespace {
 /// A task's totals are 32 bits wide; this many rows of extreme products stay inside them.
 constexpr Index kMostRowsPerTask = 65536;
 
-const Tensor& matrix(const Program& program, int tensor, DType type, std::string_view field) {
+const Shape& matrix_shape(const Program& program, int tensor, DType type, std::string_view field) {
   require(tensor >= 0 && tensor < std::ssize(program.tensors), "{}: there is no tensor {}", field,
           tensor);
   const kernel::Declaration& declared = program.tensors[tensor];
   require(declared.constant && declared.type == type && declared.shape.size() == 2 &&
-              declared.constant->shape() == declared.shape,
+              (is_blank(*declared.constant) || declared.constant->shape() == declared.shape),
           "{}: '{}' must be a constant {} matrix", field, declared.name, name_of(type));
-  return *declared.constant;
+  return declared.shape;
 }
 
 void check_region(const Program& program, const Task& task, const Region& region) {
@@ -30,9 +32,9 @@ void check_region(const Program& program, const Task& task, const Region& region
           "array: there is no array {}", region.array);
   require(program.arrays[region.array].tile == task.node, "array: {} is on another tile",
           region.array);
-  const Shape& shape = matrix(program, region.weights, DType::i8, "weights").shape();
+  const Shape& shape = matrix_shape(program, region.weights, DType::i8, "weights");
   if (region.used) {
-    require(matrix(program, *region.used, DType::u8, "used").shape() == shape,
+    require(matrix_shape(program, *region.used, DType::u8, "used") == shape,
             "used: it must have the weights' shape");
   }
   const config::ArrayConfig& array = program.chip.analog.array;
@@ -55,14 +57,13 @@ void check_region(const Program& program, const Task& task, const Region& region
 void check_weight_values(const Program& program, const Region& region) {
   const auto weights = program.tensors[region.weights].constant->values<std::int8_t>();
   const std::string& name = program.tensors[region.weights].name;
-  std::int8_t least = 0;
-  for (const std::int8_t weight : weights) least = std::min(least, weight);
-  require(least >= -127, "tensor '{}': a weight has a sign and 7 bits, so -128 must be -127", name);
+  require(std::memchr(weights.data(), INT8_MIN, weights.size()) == nullptr,
+          "tensor '{}': a weight has a sign and 7 bits, so -128 must be -127", name);
   if (!region.used) return;
   const auto used = program.tensors[*region.used].constant->values<std::uint8_t>();
-  std::int8_t stray = 0;
+  std::uint8_t stray = 0;
   for (std::size_t cell = 0; cell < used.size(); ++cell)
-    stray = static_cast<std::int8_t>(stray | (used[cell] == 0 ? weights[cell] : 0));
+    stray |= static_cast<int>(used[cell] == 0) & static_cast<int>(weights[cell] != 0);
   require(stray == 0, "tensor '{}': a cell that 'used' leaves empty must hold zero", name);
 }
 
@@ -139,7 +140,8 @@ void check_cells(const Program& program) {
   for (const Task& task : program.tasks) {
     for (const Region& region : task.regions) {
       const Tensor* weights = program.tensors[region.weights].constant.get();
-      if (checked.emplace(weights, region.used).second) check_weight_values(program, region);
+      if (!is_blank(*weights) && checked.emplace(weights, region.used).second)
+        check_weight_values(program, region);
       const Shape& shape = program.tensors[region.weights].shape;
       const Cells cells{&task,
                         &region,
@@ -180,7 +182,7 @@ void check_memory(const Program& program) {
                 resident.emplace(entry.node, entry.tensor).second,
             "residents[{}]: it must name a node of the chip and a constant, once", resident.size());
     const kernel::Declaration& tensor = program.tensors[entry.tensor];
-    add(srams[entry.node], entry.address, std::ssize(tensor.constant->bytes()),
+    add(srams[entry.node], entry.address, element_count(tensor.shape) * size_of(tensor.type),
         fmt::format("the resident '{}'", tensor.name));
   }
   std::map<int, const Buffer*> dram_rings;  // by tensor

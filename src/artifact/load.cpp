@@ -1,13 +1,11 @@
 #include <cmath>
 #include <limits>
-
 #include <unordered_map>
 
 #include "acim/artifact/check.hpp"
 #include "acim/artifact/file.hpp"
 #include "acim/artifact/firmware_abi.h"
 #include "acim/artifact/geometry.hpp"
-
 #include "acim/config/io.hpp"
 #include "artifact/format.hpp"
 #include "artifact/tensor_file.hpp"

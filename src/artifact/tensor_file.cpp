@@ -1,7 +1,5 @@
 #include "artifact/tensor_file.hpp"
 
-#include <map>
-
 #include "acim/artifact/geometry.hpp"
 #include "acim/base/files.hpp"
 #include "artifact/format.hpp"
@@ -26,6 +24,11 @@ std::vector<bool> find_array_weights(const Program& program) {
 
 }  // namespace
 
+const std::shared_ptr<const Tensor>& blank_weights() {
+  static const auto blank = std::make_shared<const Tensor>(DType::i8, Shape{0});
+  return blank;
+}
+
 void read_tensor_file(const JsonReader& root, const std::filesystem::path& folder,
                       const StoredTensors& stored, Weights weights, Program& program) {
   if (stored.empty()) return;
@@ -33,7 +36,6 @@ void read_tensor_file(const JsonReader& root, const std::filesystem::path& folde
   const InputFile file =
       within(root["tensor_file"].where(), [&] { return InputFile(file_inside(folder, name)); });
   const std::vector<bool> in_arrays = find_array_weights(program);
-  std::map<std::pair<DType, Shape>, std::shared_ptr<const Tensor>> blanks;
   for (const auto& [position, json] : stored) {
     kernel::Declaration& tensor = program.tensors[position];
     const Index offset = json["file_offset"].integer(0, kMostIndex);
@@ -41,10 +43,8 @@ void read_tensor_file(const JsonReader& root, const std::filesystem::path& folde
       json.refuse(fmt::format(
           "its values lie beyond the end of {}, which is cut short or not this artifact's", name));
     }
-    if (weights != Weights::read && in_arrays[position]) {
-      std::shared_ptr<const Tensor>& blank = blanks[{tensor.type, tensor.shape}];
-      if (!blank) blank = std::make_shared<Tensor>(tensor.type, tensor.shape);
-      tensor.constant = blank;
+    if (weights == Weights::blank && in_arrays[position] && tensor.type == DType::i8) {
+      tensor.constant = blank_weights();
       continue;
     }
     auto values = std::make_shared<Tensor>(tensor.type, tensor.shape);

@@ -14,7 +14,7 @@ std::filesystem::path tensor_file_of(std::filesystem::path file);
 
 enum class Weights {
   read,
-  blank,  ///< those that only arrays hold stay in the tensor file and are zero: for time alone
+  blank,  ///< those that only arrays hold stay in the tensor file, and are empty: for time alone
 };
 
 /// Reads and checks an artifact, compiled or written by hand.
