@@ -57,8 +57,9 @@ class CounterBook {
       controller.add(result::kControllerBusy, completion_cycles(work_.chip.controller));
     }
     if (work.memory) {
-      add_memory(*work.memory, work.memory->step, steps);
-      add_memory(*work.memory, work.memory->sample, 1);
+      add_memory(*work.memory, work.memory->joined.front(), steps);
+      add_memory(*work.memory, work.memory->descriptor, 1);
+      add_memory(*work.memory, work.memory->status, 1);
       return {};
     }
     if (const auto& product = work.cost.step.product) return add_product(node, *product, steps);
@@ -74,13 +75,12 @@ class CounterBook {
     return tally;
   }
 
-  void add_transfer(const artifact::Transfer& transfer) {
+  void add_transfer(const artifact::Transfer& transfer, std::span<const config::Link> links) {
     BlockSums& source = *dmas_[transfer.source];
     if (!transfer.credits || !transfer.bursts)
       source.add(transfer.credits ? result::kCreditPackets : result::kDataPackets,
                  transfer.packets);
-    for (const config::Link link :
-         route_links(noc_, transfer.source, transfer.destinations, transfer.routing)) {
+    for (const config::Link link : links) {
       link_flits_[link.router][transfer.credits && noc_.networks > 1]
                  [static_cast<int>(link.port)] += transfer.flits;
       if (const std::optional<int> crossing = chip_link_under(noc_, link)) {
@@ -213,7 +213,8 @@ result::Measurement count_work(const Work& work, Index samples) {
     }
     measurement.tasks.push_back(tally);
   }
-  for (const artifact::Transfer& transfer : work.transfers) book.add_transfer(transfer);
+  for (std::size_t transfer = 0; transfer < work.transfers.size(); ++transfer)
+    book.add_transfer(work.transfers[transfer], work.links[transfer]);
   for (int node = 0; node < work.chip.noc.terminals(); ++node) book.add_node(node);
   measurement.counters = book.read(samples);
   return measurement;

@@ -4,15 +4,12 @@
 #include <cmath>
 
 #include "acim/artifact/cost.hpp"
-#include "acim/result/statistics.hpp"
 #include "estimate/counters.hpp"
 #include "estimate/token_run.hpp"
 
 namespace acim::estimate {
 namespace {
 
-/// No more samples are followed than fit in these steps, unless an interval needs them.
-constexpr Index kFollowedSteps = 100'000;
 constexpr Index kMostSamples = 1'000'000;
 
 void require_modelled(const config::Chip& chip) {
@@ -38,22 +35,15 @@ void require_modelled(const artifact::Program& program, const artifact::Task& ta
   artifact::require_known_indices(program, task);
 }
 
-Index samples_to_follow(const Work& work, Index samples) {
-  Index steps = 1;
-  for (const TaskWork& task : work.tasks) steps += task.cost.steps;
-  return std::min(samples,
-                  std::max<Index>(result::kLeastSamplesForInterval, kFollowedSteps / steps));
-}
-
-/// Holds the samples to a bound that the token run does not follow in full. The last quarter keep
-/// their gaps, since a draining pipeline is faster than its bounds.
+/// A short run can finish its samples faster than the chip could keep up, so they are held to the
+/// tightest bound. The last quarter keep their gaps, as the pipeline drains.
 void keep_to(double least_interval, Course& course) {
   std::vector<double>& finished = course.finished;
   const std::size_t draining = finished.size() - finished.size() / 4;
   double delay = 0;
-  for (std::size_t sample = 0; sample < finished.size(); ++sample) {
-    const double earliest = (sample == 0 ? 0 : finished[sample - 1]) + least_interval;
-    if (sample < draining) delay = std::max(0.0, earliest - finished[sample]);
+  for (std::size_t sample = 1; sample < finished.size(); ++sample) {
+    if (sample < draining)
+      delay = std::max(0.0, finished[sample - 1] + least_interval - finished[sample]);
     finished[sample] += delay;
   }
   course.quiet += delay;
@@ -89,8 +79,9 @@ result::Measurement Estimator::run(const config::Chip& chip, Index samples) cons
   require_modelled(chip);
 
   const Work work(*outline_, chip);
-  Course course = run_tokens(work, samples_to_follow(work, samples));
-  keep_to(work.least_interval(), course);
+  const Loads loads(work);
+  Course course = run_tokens(loads, samples);
+  keep_to(loads.most(), course);
   extend_to(samples, course);
 
   result::Measurement measurement = count_work(work, samples);

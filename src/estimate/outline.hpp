@@ -1,38 +1,52 @@
 #pragma once
 
-#include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "acim/artifact/credits.hpp"
-#include "acim/artifact/geometry.hpp"
+#include "acim/artifact/deadlock.hpp"
+#include "estimate/block_samples.hpp"
 
 /// What follows from the program alone, whatever the chip's `run` parameters.
 namespace acim::estimate {
 
-/// In place of a count of steps to wait for.
-constexpr Index kNoWait = -(Index{1} << 60);
+/// One of `draws` from `count` things, each from a stretch of its own: a fixed stride could fall in
+/// with an image's lines.
+Index drawn_from(Index count, Index draws, Index draw);
 
-/// How many of a stream's elements before `element` lie in the window of their token.
-inline Index kept_before(Index element, Index token_elements, Range window) {
-  if (window.size() == token_elements) return element;
-  return element / token_elements * window.size() +
-         std::clamp<Index>(element % token_elements - window.first, 0, window.size());
-}
+/// Where some of a stream's elements lie among those that a buffer keeps.
+Range kept_of(const artifact::Program& program, const artifact::Buffer& buffer, Range elements);
 
 /// The runs of SRAM bytes that some of a task's steps read of one operand.
 struct SampledReads {
+  int tensor = 0;
   bool by_sequencer = false;
   Index steps = 0;
   std::vector<Range> bytes;
 };
 
-/// How a buffer ties its reader to one of its writers. Counts are of the other task's steps, from
-/// the start of the same sample.
-struct Coupling {
-  int writer = 0;
-  artifact::BufferRef buffer;
-  std::vector<Index> writes_awaited;  ///< by each of the reader's steps
-  std::vector<Index> reads_awaited;   ///< by each of the writer's
+/// How a buffer makes a task wait for another: its reader for a writer, or a writer for its reader.
+struct Tie {
+  int other = 0;
+  artifact::Wait wait;
+  std::optional<int> route;  ///< among the writer's, if the two are on different nodes
+};
+
+/// A step waits until the other task of a tie has taken `count` steps from the start of the same
+/// sample. It is small, since a run streams through all of them in every sample.
+struct Need {
+  static constexpr int kEndOfStep = -1;  ///< in place of a tie
+
+  int tie = 0;
+  int count = 0;
+};
+
+struct TaskOutline {
+  std::vector<SampledReads> reads;
+  std::vector<BlockSample> blocks;
+  std::vector<artifact::Route> routes;
+  std::vector<Tie> ties{};
+  std::vector<Need> needs{};  ///< step after step
 };
 
 struct Outline {
@@ -41,8 +55,7 @@ struct Outline {
   const artifact::Program& program;
   artifact::Wiring wiring;
   std::vector<artifact::CreditReturn> credits;
-  std::vector<std::vector<SampledReads>> reads;  ///< for each task
-  std::vector<Coupling> couplings;
+  std::vector<TaskOutline> tasks;
 };
 
 }  // namespace acim::estimate

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "estimate/work.hpp"
+#include "estimate/loads.hpp"
 
 namespace acim::estimate {
 
@@ -16,9 +16,9 @@ struct Course {
   void insert(Index sample, Index count, double gap);
 };
 
-/// Starts each step as soon as its dependencies allow, and queues it at every resource that it
-/// shares. Once all tasks keep one pace, the samples not yet begun are taken to keep it too.
+/// Takes each step through its engine and the network. Once all tasks keep one pace, the samples
+/// not yet begun are taken to keep it too; a long run that does not settle is cut short.
 /// Throws ChipFailure if some step never can start.
-Course run_tokens(const Work& work, Index samples);
+Course run_tokens(const Loads& loads, Index samples);
 
 }  // namespace acim::estimate

@@ -1,169 +1,211 @@
 #include "estimate/work.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
-
-#include "acim/config/routes.hpp"
 
 namespace acim::estimate {
 namespace {
 
-using artifact::Engine;
 using artifact::Home;
-using artifact::Program;
 using artifact::Task;
-
-constexpr Index kDescriptorBytes = 64;
-constexpr Index kStatusBytes = 4;
 
 /// The mean words that a run of `bytes` touches, when such runs lie end to end.
 double mean_words(const config::SramConfig& sram, Index bytes) {
   if (bytes == 0) return 0;
-  return static_cast<double>(bytes + sram.word_bytes - std::gcd(bytes, Index{sram.word_bytes})) /
-         sram.word_bytes;
+  return real(bytes + sram.word_bytes - std::gcd(bytes, Index{sram.word_bytes})) / sram.word_bytes;
 }
 
 /// The same for a message, each of whose packets is a run of its own.
 double packet_words(const config::Chip& chip, Index bytes, bool multicast) {
-  if (bytes == 0) return 0;
   const Index most = chip.noc.most_payload_bytes(multicast);
-  const Index word = chip.sram.word_bytes;
   Index split_words = 0;
-  for (Index cut = most; cut < bytes; cut += most) split_words += cut % word == 0 ? 0 : 1;
-  return mean_words(chip.sram, bytes) + static_cast<double>(split_words);
+  for (Index cut = most; cut < bytes; cut += most)
+    split_words += cut % chip.sram.word_bytes == 0 ? 0 : 1;
+  return mean_words(chip.sram, bytes) + real(split_words);
 }
 
-void count_reads(Work& all, int position) {
-  TaskWork& work = all.tasks[position];
-  if (all.program.tasks[position].operation.kernel == kernel::Kernel::gather)
-    work.read_words = static_cast<double>(work.cost.step.simd_reads);
-  if (const auto& product = work.cost.step.product)
-    work.fetched_words = static_cast<double>(product->sram_words);
-  const Index word = all.chip.sram.word_bytes;
-  for (const SampledReads& reads : all.outline.reads[position]) {
-    Index words = 0;
-    for (const Range run : reads.bytes) words += ceil_div(run.end, word) - run.first / word;
-    (reads.by_sequencer ? work.fetched_words : work.read_words) +=
-        static_cast<double>(words) / static_cast<double>(reads.steps);
-  }
-}
-
-/// The elements that a load finds side by side in memory, in the order of its loops.
-Index contiguous_elements(const Task& task) {
-  const Shape& loops = task.operation.loops;
-  const Shape& strides = task.operation.inputs[0].address.strides;
-  Index run = 1;
-  for (Index loop = std::ssize(loops) - 1; loop >= task.step_loops; --loop) {
-    if (loops[loop] > 1 && strides[loop] != run) break;
-    run *= loops[loop];
-  }
-  return run;
-}
-
-void add_accesses(const config::MemoryConfig& memory, bool on_host, bool reads, Index count,
-                  Index bytes, MemoryTraffic& traffic) {
-  if (bytes == 0) return;
-  const config::HostConfig& host = memory.host;
-  const Index overhead = on_host ? host.packet_overhead_bytes : 0;
-  const Index granule = on_host ? (reads ? host.granule_bytes : 1) : memory.dram.granule_bytes;
-  const Index data = round_up(bytes, granule);
-  traffic.accesses += count;
-  (reads ? traffic.inward_bytes : traffic.outward_bytes) +=
-      count * (data + ceil_div(data, host.packet_payload_bytes) * overhead);
-  (reads ? traffic.outward_bytes : traffic.inward_bytes) += count * overhead;
-}
-
-MemoryWork memory_work(const Program& program, const config::Chip& chip, const Task& task) {
-  const config::MemoryConfig& memory = chip.memory;
-  MemoryWork work;
-  work.on_host = task.node == chip.noc.host_terminal();
-  work.loads = program.flows[task.output].home == Home::stream;
-  work.cycles_per_byte =
-      chip.clock_hz / (work.on_host ? memory.host.link_bytes_per_s : memory.dram.bytes_per_s);
-  work.round_trip =
-      chip.clock_hz * (work.on_host ? 2 * memory.host.link_latency_s + memory.host.memory_latency_s
-                                    : memory.dram.latency_s + memory.dram.activate_s);
-  if (work.on_host) work.round_trip += memory.host.packet_overhead_bytes * work.cycles_per_byte;
-
-  const Index results = artifact::results_per_step(task);
-  const Index run = work.loads ? contiguous_elements(task) : results;
-  const Index run_bytes = run * size_of(program.tensors[task.output].type);
-  const Index burst = memory.dma.burst_bytes;
-  const Index runs = results / run;
-  add_accesses(memory, work.on_host, work.loads, runs * (run_bytes / burst), burst, work.step);
-  add_accesses(memory, work.on_host, work.loads, runs, run_bytes % burst, work.step);
-  add_accesses(memory, work.on_host, true, 1, kDescriptorBytes, work.sample);
-  if (work.on_host) add_accesses(memory, true, false, 1, kStatusBytes, work.sample);
-  return work;
-}
-
-/// In one sample. A window takes a run of its own from each token of a step.
-double outbox_words(const Work& work, const artifact::Transfer& transfer) {
-  const Task& task = work.program.tasks[transfer.task];
-  const Index steps = work.tasks[transfer.task].cost.steps;
-  const Index bytes = transfer.payload_bytes / steps;
-  const Index results = artifact::results_per_step(task);
-  const bool whole = bytes == results * size_of(work.program.tensors[task.output].type);
-  const Index runs = whole ? 1 : ceil_div(results, work.program.flows[task.output].token_elements);
-  return static_cast<double>(steps * runs) *
-         packet_words(work.chip, ceil_div(bytes, runs), transfer.destinations.size() > 1);
-}
-
-void count_writes(Work& all, int position) {
-  const Program& program = all.program;
-  const Task& task = program.tasks[position];
-  TaskWork& work = all.tasks[position];
-  const bool multicast = std::ranges::any_of(all.transfers, [&](const artifact::Transfer& sent) {
-    return sent.task == position && !sent.credits && sent.destinations.size() > 1;
-  });
-  for (const artifact::BufferRef buffer : all.outline.wiring.fed_by(position)) {
-    const Task& reader = program.tasks[buffer.task];
-    const Index bytes =
-        artifact::step_bytes_within(program, task, reader.buffers[buffer.buffer].window);
-    if (reader.node == task.node) {
-      work.written_words += mean_words(all.chip.sram, bytes);
-    } else {
-      work.sends = true;
-      all.words[reader.node].written +=
-          packet_words(all.chip, bytes, multicast) * static_cast<double>(work.cost.steps);
+/// Counts the words of every access to the SRAMs, and finds the banks that they fall in.
+class AccessCounter {
+ public:
+  explicit AccessCounter(Work& work)
+      : work_(work), program_(work.program), sram_(work.chip.sram), parts_(work.words.size()) {
+    for (const artifact::Resident& resident : program_.residents) {
+      const Index bytes = std::ssize(program_.tensors[resident.tensor].constant->bytes());
+      residents_[{resident.node, resident.tensor}] = {resident.address, resident.address + bytes};
     }
   }
-  if (!work.sends || program.flows[task.output].home == Home::dram) return;
-  work.written_words += mean_words(
-      all.chip.sram, artifact::results_per_step(task) * size_of(program.tensors[task.output].type));
-}
 
-/// Routers hide little of a data packet's set-up behind other packets, so it holds their outputs
-/// for that time as well as for its flits. This tells only where packets are short.
-std::vector<artifact::Load> loads_with_set_up(const Work& work,
-                                              std::span<const artifact::TaskCost> costs) {
-  const config::NocConfig& noc = work.chip.noc;
-  const auto in_router = [](const artifact::Load& load) {
-    return load.resource == artifact::Resource::link ||
-           load.resource == artifact::Resource::ejection;
+  void count() && {
+    for (int task = 0; task < std::ssize(work_.tasks); ++task) {
+      count_reads(task);
+      count_writes(task);
+      for (std::size_t route = 0; route < work_.tasks[task].messages.size(); ++route)
+        count_message(task, work_.outline.tasks[task].routes[route],
+                      work_.tasks[task].messages[route]);
+    }
+    for (int node = 0; node < std::ssize(parts_); ++node) charge_banks(node);
+  }
+
+ private:
+  /// The words of an access that lie somewhere among `addresses`.
+  struct Part {
+    Access* access = nullptr;
+    Range addresses;
+    double words = 0;
+    double steps = 0;
   };
-  std::vector<artifact::Transfer> plain = work.transfers;
-  std::vector<artifact::Transfer> slowed = work.transfers;
-  for (artifact::Transfer& transfer : plain) {
-    // Routes are slow to trace, and here only those over chip links count.
-    std::erase_if(transfer.destinations, [&](int node) {
-      return config::crossings_between(noc, transfer.source, node) == 0;
-    });
+
+  void add(int task, int node, double NodeWords::*total, Access& access, Range addresses,
+           double words) {
+    const double steps = real(work_.tasks[task].cost.steps);
+    access.words += words;
+    work_.words[node].*total += steps * words;
+    if (words > 0) parts_[node].push_back({&access, addresses, words, steps});
   }
-  for (artifact::Transfer& transfer : slowed) {
-    if (!transfer.credits)
-      transfer.flits += transfer.packets * (noc.routing_cycles + noc.vc_allocation_cycles);
+
+  Range place_of(const artifact::Buffer& buffer) const {
+    return {buffer.address, buffer.address + artifact::buffer_bytes(program_, buffer)};
   }
-  std::vector<artifact::Load> loads = artifact::loads(work.program, work.chip, costs, plain);
-  std::erase_if(loads, in_router);
-  for (artifact::Load& load : artifact::loads(work.program, work.chip, {}, slowed)) {
-    if (in_router(load)) loads.push_back(std::move(load));
+  Range place_of(const Task& task, int tensor) const {
+    const auto buffer = std::ranges::find(task.buffers, tensor, &artifact::Buffer::tensor);
+    return buffer != task.buffers.end() ? place_of(*buffer) : residents_.at({task.node, tensor});
   }
-  std::ranges::stable_sort(loads, std::greater<>(), &artifact::Load::cycles);
-  return loads;
+  Range outbox_of(const Task& task) const {
+    const Index address = task.outbox.value().address;
+    return {address, address + artifact::outbox_bytes(program_, task)};
+  }
+
+  /// Where a product's operands lie, but for those in DRAM.
+  std::vector<Range> operand_places(const Task& task, const artifact::Blocking& blocking) const {
+    std::vector<Range> places;
+    for (const artifact::Buffer& buffer : task.buffers) {
+      if (program_.flows[buffer.tensor].home == Home::stream) places.push_back(place_of(buffer));
+    }
+    if (const std::optional<Index> image = blocking.sram_address)
+      places.push_back(
+          {*image, *image + artifact::Product(program_, task).image_bytes(blocking.format)});
+    return places;
+  }
+
+  void count_reads(int position) {
+    const Task& task = program_.tasks[position];
+    TaskWork& work = work_.tasks[position];
+    const auto add_read = [&](Access& access, Range addresses, double words) {
+      add(position, task.node, &NodeWords::read, access, addresses, words);
+    };
+    if (task.operation.kernel == kernel::Kernel::gather) {
+      add_read(work.read, place_of(task, task.operation.inputs[0].tensor),
+               real(work.cost.step.simd_reads));
+    }
+    if (task.blocking) {
+      const std::vector<Range> places = operand_places(task, *task.blocking);
+      for (const Range place : places)
+        add_read(work.fetch, place,
+                 real(work.cost.step.product->sram_words) / real(std::ssize(places)));
+    }
+    for (const SampledReads& reads : work_.outline.tasks[position].reads) {
+      add_read(reads.by_sequencer || work.memory ? work.fetch : work.read,
+               place_of(task, reads.tensor),
+               real(words_in(reads.bytes, sram_)) / real(reads.steps));
+    }
+  }
+
+  void count_writes(int position) {
+    const Task& task = program_.tasks[position];
+    TaskWork& work = work_.tasks[position];
+    const auto add_write = [&](Range addresses, Index bytes) {
+      add(position, task.node, &NodeWords::written, work.write, addresses,
+          mean_words(sram_, bytes));
+    };
+    if (program_.flows[task.output].home == Home::dram) return;
+    for (const artifact::BufferRef fed : work_.outline.wiring.fed_by(position)) {
+      const Task& reader = program_.tasks[fed.task];
+      const artifact::Buffer& buffer = reader.buffers[fed.buffer];
+      if (reader.node == task.node)
+        add_write(place_of(buffer), artifact::step_bytes_within(program_, task, buffer.window));
+    }
+    if (!work.messages.empty()) add_write(outbox_of(task), step_bytes(task));
+  }
+
+  Index step_bytes(const Task& task) const {
+    return artifact::results_per_step(task) * size_of(program_.tensors[task.output].type);
+  }
+
+  void count_message(int position, const artifact::Route& route, Message& message) {
+    const Task& task = program_.tasks[position];
+    const Index bytes = artifact::step_bytes_within(program_, task, route.window);
+    const bool multicast = route.destinations.size() > 1;
+    // A window takes a run of its own from each token of a step.
+    const Index runs = bytes == step_bytes(task)
+                           ? 1
+                           : ceil_div(artifact::results_per_step(task),
+                                      program_.flows[task.output].token_elements);
+    add(position, task.node, &NodeWords::read, message.read, outbox_of(task),
+        real(runs) * packet_words(work_.chip, ceil_div(bytes, runs), multicast));
+    message.landings.resize(route.destinations.size());
+    const double words = packet_words(work_.chip, bytes, multicast);
+    for (const artifact::BufferRef buffer : route.buffers) {
+      const Task& reader = program_.tasks[buffer.task];
+      const auto destination = std::ranges::find(route.destinations, reader.node);
+      add(position, reader.node, &NodeWords::written,
+          message.landings[destination - route.destinations.begin()],
+          place_of(reader.buffers[buffer.buffer]), words);
+    }
+  }
+
+  /// Interleaved words spread evenly. Banks that are blocks of addresses do not, and the one that
+  /// is used most stands for them all.
+  void charge_banks(int node) {
+    const std::vector<Part>& parts = parts_[node];
+    if (sram_.interleave != config::SramConfig::Interleave::block) {
+      for (const Part& part : parts)
+        part.access->bank_cycles += part.words / (sram_.banks * sram_.ports);
+      return;
+    }
+    const Index bank_bytes =
+        round_up(ceil_div(artifact::sram_bytes(work_.chip, node), sram_.banks), sram_.word_bytes);
+    const auto words_in = [&](const Part& part, Index bank) {
+      const Range met = overlap(part.addresses, {bank * bank_bytes, (bank + 1) * bank_bytes});
+      return met.empty() ? 0 : part.words * real(met.size()) / real(part.addresses.size());
+    };
+    std::vector<double> words(sram_.banks);
+    for (const Part& part : parts) {
+      for (Index bank = part.addresses.first / bank_bytes; bank * bank_bytes < part.addresses.end;
+           ++bank) {
+        words[bank] += part.steps * words_in(part, bank);
+      }
+    }
+    const Index busiest = std::ranges::max_element(words) - words.begin();
+    for (const Part& part : parts)
+      part.access->bank_cycles += words_in(part, busiest) / sram_.ports;
+  }
+
+  Work& work_;
+  const artifact::Program& program_;
+  const config::SramConfig& sram_;
+  std::map<std::pair<int, int>, Range> residents_;  ///< by node and tensor
+  std::vector<std::vector<Part>> parts_;            ///< by node
+};
+
+/// Gives a transfer of bursts the numbers of its task's corrected cost.
+void recount(artifact::Transfer& leg, const artifact::TaskCost& cost,
+             const config::NocConfig& noc) {
+  const artifact::ProductCost& product = cost.step.product.value();
+  const artifact::Bursts& bursts = is_of_loads(leg, noc) ? product.loads : product.stores;
+  leg.packets = cost.steps * bursts.count;
+  leg.flits = leg.credits ? leg.packets * noc.flits_for(0) : cost.steps * bursts.flits;
+  leg.payload_bytes = leg.credits ? 0 : cost.steps * bursts.bytes;
 }
 
 }  // namespace
+
+Index words_in(std::span<const Range> addresses, const config::SramConfig& sram) {
+  Index words = 0;
+  for (const Range run : addresses)
+    words += ceil_div(run.end, sram.word_bytes) - run.first / sram.word_bytes;
+  return words;
+}
 
 Cycle completion_cycles(const config::ControllerConfig& controller) {
   constexpr Cycle kLoads = 5;
@@ -180,32 +222,27 @@ Work::Work(const Outline& outlined, const config::Chip& target)
       tasks(program.tasks.size()),
       words(chip.noc.terminals()) {
   std::vector<artifact::TaskCost> costs = artifact::cost_tasks(program, chip);
-  loads = loads_with_set_up(*this, costs);
-  for (int position = 0; position < std::ssize(tasks); ++position) {
-    const Task& task = program.tasks[position];
-    TaskWork& work = tasks[position];
-    work.cost = std::move(costs[position]);
-    if (task.engine == Engine::dma) work.memory = memory_work(program, chip, task);
-    count_reads(*this, position);
-    count_writes(*this, position);
-    const auto steps = static_cast<double>(work.cost.steps);
-    words[task.node].read += steps * (work.fetched_words + work.read_words);
-    words[task.node].written += steps * work.written_words;
+  for (std::size_t task = 0; task < tasks.size(); ++task) {
+    tasks[task].cost = std::move(costs[task]);
+    if (auto& product = tasks[task].cost.step.product)
+      tasks[task].crowding = correct_cost(*product, outline.tasks[task].blocks, chip);
+    if (program.tasks[task].engine == artifact::Engine::dma)
+      tasks[task].memory.emplace(program, chip, program.tasks[task]);
   }
-  for (const artifact::Transfer& transfer : transfers) {
-    if (transfer.credits || transfer.bursts) continue;
-    const double sent = outbox_words(*this, transfer);
-    words[transfer.source].read += sent;
-    words[transfer.source].sent += sent;
+  // A task's transfers begin with those of its routes, in their order.
+  for (int position = 0; position < std::ssize(transfers); ++position) {
+    artifact::Transfer& transfer = transfers[position];
+    links.push_back(
+        route_links(chip.noc, transfer.source, transfer.destinations, transfer.routing));
+    TaskWork& task = tasks[transfer.task];
+    if (transfer.bursts) recount(transfer, task.cost, chip.noc);
+    if (task.messages.size() < outline.tasks[transfer.task].routes.size()) {
+      task.messages.push_back({position, {}, {}});
+    } else {
+      (transfer.bursts ? task.bursts : task.credits).push_back(position);
+    }
   }
-}
-
-double Work::least_interval() const {
-  double most = loads.empty() ? 0 : loads.front().cycles;
-  for (const NodeWords& node : words)
-    most = std::max(
-        {most, node.sent, (node.read + node.written) / (chip.sram.banks * chip.sram.ports)});
-  return most;
+  AccessCounter(*this).count();
 }
 
 }  // namespace acim::estimate

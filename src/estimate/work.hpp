@@ -4,36 +4,45 @@
 #include <vector>
 
 #include "acim/artifact/bounds.hpp"
-#include "acim/artifact/traffic.hpp"
+#include "acim/config/routes.hpp"
+#include "estimate/memory_work.hpp"
 #include "estimate/outline.hpp"
 
 /// What the program asks of the chip, before anything is put in order.
 namespace acim::estimate {
 
-/// An access, or a step's accesses, to the host's memory or the DRAM.
-struct MemoryTraffic {
-  Index accesses = 0;
-  Index outward_bytes = 0;  ///< on the wire, as are the inward ones
-  Index inward_bytes = 0;
+constexpr double real(Index count) { return static_cast<double>(count); }
+
+/// A run of bytes costs every word that it touches.
+Index words_in(std::span<const Range> addresses, const config::SramConfig& sram);
+
+/// Of a transfer of bursts: a load asks with a control packet, and a store is answered with one.
+inline bool is_of_loads(const artifact::Transfer& leg, const config::NocConfig& noc) {
+  return leg.credits != (leg.source == noc.dram_terminal());
+}
+
+/// What a mean step moves through one of the SRAM's ports.
+struct Access {
+  double words = 0;
+  double bank_cycles = 0;  ///< that they take of the node's busiest bank
 };
 
-/// What a `dma` task does beyond the chip's edge.
-struct MemoryWork {
-  bool on_host = false;
-  bool loads = false;
-  MemoryTraffic step;
-  MemoryTraffic sample;  ///< the descriptor and its status
-  double cycles_per_byte = 0;
-  double round_trip = 0;
+/// A mean step's results on one of its task's routes. Of results in DRAM it is only the notice.
+struct Message {
+  int transfer = 0;
+  Access read;
+  std::vector<Access> landings;  ///< at each of the transfer's destinations
 };
 
-/// One task's mean step. Words are the SRAM's.
 struct TaskWork {
   artifact::TaskCost cost;
-  double fetched_words = 0;  ///< by the sequencer
-  double read_words = 0;
-  double written_words = 0;
-  bool sends = false;  ///< to another node
+  Access fetch;  ///< by the sequencer, the scratchpad's loader or the tensor DMA
+  Access read;   ///< by the SIMD unit
+  Access write;
+  std::vector<Message> messages;
+  std::vector<int> credits;  ///< transfers, as are the bursts
+  std::vector<int> bursts;
+  Crowding crowding;
   std::optional<MemoryWork> memory;
 };
 
@@ -41,7 +50,6 @@ struct TaskWork {
 struct NodeWords {
   double read = 0;
   double written = 0;
-  double sent = 0;  ///< of those read, by the DMA
 };
 
 /// The built-in firmware's handling of one completion.
@@ -51,14 +59,11 @@ Cycle completion_cycles(const config::ControllerConfig& controller);
 struct Work {
   Work(const Outline& outlined, const config::Chip& target);
 
-  /// The most cycles that one sample takes of any resource.
-  double least_interval() const;
-
   const Outline& outline;
   const artifact::Program& program;
   const config::Chip& chip;
   std::vector<artifact::Transfer> transfers;
-  std::vector<artifact::Load> loads;
+  std::vector<std::vector<config::Link>> links;  ///< of each transfer
   std::vector<TaskWork> tasks;
   std::vector<NodeWords> words;
 };

@@ -3,11 +3,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "acim/artifact/bounds.hpp"
 #include "acim/compiler/compile.hpp"
+#include "acim/config/io.hpp"
 #include "acim/estimate/engine.hpp"
 #include "acim/result/costs.hpp"
+#include "acim/study/gemm.hpp"
 #include "acim/study/study.hpp"
 #include "support/files.hpp"
 #include "support/runs.hpp"
@@ -69,22 +72,26 @@ EstimateErrors compare_with_timing(const artifact::Program& program) {
     return result::price_counters(program.chip, run.measurement.counters).total();
   };
   // A chip whose pipeline has not filled finishes samples faster than it can keep up.
-  const double interval =
-      std::max(middle_gap(timed), artifact::bounds(program, program.chip).front().cycles);
+  double interval = middle_gap(timed);
+  for (const artifact::Load& bound : artifact::bounds(program, program.chip)) {
+    if (bound.resource == artifact::Resource::array || bound.resource == artifact::Resource::simd)
+      interval = std::max(interval, bound.cycles);
+  }
   return {error_of(middle_gap(estimated), interval),
           error_of(estimated.measurement.finished[0], timed.measurement.finished[0]),
           error_of(energy(estimated), energy(timed))};
 }
 
-TEST(Estimate, FollowsTimingOnRandomNetworksAndChips) {
+/// Compares the engines on each seed's model and chip, if the model fits.
+void expect_close_on_random_pairs(int seeds, const std::function<OnnxBuilder(int)>& model_for,
+                                  std::vector<std::string> (*settings_for)(std::uint64_t)) {
   const ScratchFolder folder;
   int pairs = 0;
   int close = 0;
-  for (int seed = 0; seed < 32; ++seed) {
+  for (int seed = 0; seed < seeds; ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
-    const config::Chip chip = config::with_settings({}, random_chip_settings(seed));
-    const graph::Graph model =
-        graph::import_onnx(RandomNetwork(seed).model.save(folder / "m.onnx"));
+    const config::Chip chip = config::with_settings({}, settings_for(seed));
+    const graph::Graph model = graph::import_onnx(model_for(seed).save(folder / "m.onnx"));
     std::optional<artifact::Program> program;
     try {
       program = compiler::compile(compiler::quantise(model, chip, {}), chip);
@@ -92,36 +99,82 @@ TEST(Estimate, FollowsTimingOnRandomNetworksAndChips) {
       continue;
     }
     const EstimateErrors errors = compare_with_timing(*program);
-    EXPECT_LT(errors.interval, 0.5);
+    EXPECT_LT(errors.interval, 0.2);
     EXPECT_LT(errors.latency, 0.2);
     EXPECT_LT(errors.digital_energy, 0.1);
     ++pairs;
-    close += errors.interval < 0.1 && errors.latency < 0.2 ? 1 : 0;
+    close += errors.interval < 0.1 ? 1 : 0;
   }
-  EXPECT_GE(pairs, 20);
-  EXPECT_GE(close, 0.8 * pairs);
+  EXPECT_GE(pairs, 0.7 * seeds);
+  EXPECT_GE(close, 0.85 * pairs);
+}
+
+OnnxBuilder random_network(int seed) { return std::move(RandomNetwork(seed).model); }
+
+TEST(Estimate, FollowsTimingOnRandomNetworksAndAnalogChips) {
+  expect_close_on_random_pairs(32, random_network, random_chip_settings);
+}
+
+TEST(Estimate, FollowsTimingOnRandomNetworksAndDigitalChips) {
+  expect_close_on_random_pairs(24, random_network, random_digital_chip_settings);
+}
+
+void expect_close_on_example(const std::string& chip,
+                             const std::vector<std::string>& settings = {}) {
+  SCOPED_TRACE(chip);
+  study::RunRequest request;
+  request.model = ACIM_SOURCE_DIR "/models/fashion_cnn/model.onnx";
+  request.chip = chip;
+  request.settings = config::parse_settings(settings);
+  request.samples = kEstimatedSamples;
+  request.engine = study::Engine::estimate;
+  const result::Summary estimated = study::run(request).summary;
+  request.engine = study::Engine::timing;
+  fresh_kernel();
+  const result::Summary timed = study::run(request, soc::simulate).summary;
+  EXPECT_LT(error_of(estimated.interval_cycles.value(), timed.interval_cycles.value()), 0.1);
+  EXPECT_LT(error_of(estimated.latency_cycles.value(), timed.latency_cycles.value()), 0.1);
+  EXPECT_LT(
+      error_of(estimated.energy_per_inference_j.value(), timed.energy_per_inference_j.value()),
+      0.05);
+  EXPECT_EQ(estimated.conversions, timed.conversions);
+  EXPECT_FALSE(estimated.launch_cycles);
 }
 
 TEST(Estimate, FollowsTimingOnTheExampleModel) {
-  for (const char* chip : {"m1076", "tiny"}) {
-    SCOPED_TRACE(chip);
-    study::RunRequest request;
-    request.model = ACIM_SOURCE_DIR "/models/fashion_cnn/model.onnx";
-    request.chip = chip;
-    request.samples = kEstimatedSamples;
-    request.engine = study::Engine::estimate;
-    const result::Summary estimated = study::run(request).summary;
-    request.engine = study::Engine::timing;
+  for (const char* chip : {"m1076", "tiny", "machine-m", "tpu-v1"}) expect_close_on_example(chip);
+}
+
+TEST(Estimate, FollowsTimingWhenOperandsLieInDram) {
+  expect_close_on_example("machine-m", {"digital.activations=dram", "digital.weights=dram"});
+  expect_close_on_example("hybrid", {"mapper.weights_on=digital", "digital.weights=dram"});
+}
+
+TEST(Estimate, FollowsTimingWhenPacketsBlockEachOther) {
+  expect_close_on_example("hermes-1phase", {"noc.vcs=2"});
+}
+
+double error_on_product(const std::vector<std::string>& settings) {
+  const config::Chip chip = config::with_settings(config::load_chip("machine-m"), settings);
+  const auto cycles = [&](study::Engine engine) {
     fresh_kernel();
-    const result::Summary timed = study::run(request, soc::simulate).summary;
-    EXPECT_LT(error_of(estimated.interval_cycles.value(), timed.interval_cycles.value()), 0.1);
-    EXPECT_LT(error_of(estimated.latency_cycles.value(), timed.latency_cycles.value()), 0.2);
-    EXPECT_LT(
-        error_of(estimated.energy_per_inference_j.value(), timed.energy_per_inference_j.value()),
-        0.05);
-    EXPECT_EQ(estimated.conversions, timed.conversions);
-    EXPECT_FALSE(estimated.launch_cycles);
-  }
+    return study::measure_gemm(chip, {96, 96, 2048, engine}, soc::simulate).cycles;
+  };
+  return error_of(cycles(study::Engine::estimate), cycles(study::Engine::timing));
+}
+
+TEST(Estimate, FollowsTimingOnAProductWithFewTags) {
+  EXPECT_LT(error_on_product({"dma.tags=8"}), 0.05);
+}
+
+TEST(Estimate, FollowsTimingOnAProductWithMoreBlocksThanItFollows) {
+  EXPECT_LT(error_on_product({"digital.tile=8"}), 0.1);
+  EXPECT_LT(error_on_product({"digital.tile=8", "digital.double_buffer=false"}), 0.1);
+}
+
+/// Every row of a block's inputs lies in one channel, which triples the time.
+TEST(Estimate, SeesAStrideThatCrowdsOneChannelOfTheDram) {
+  EXPECT_LT(error_on_product({"dram.channels=64"}), 0.3);
 }
 
 Pipeline copies_far_apart(Index buffer_tokens) {

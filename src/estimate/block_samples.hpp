@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "acim/artifact/bounds.hpp"
+
+/// A product's closed-form cost takes every run of bytes to be aligned, and a convolution's padding
+/// to be there. Some of its blocks, at their real addresses, tell how far that is out.
+namespace acim::estimate {
+
+/// How many blocks a step has along each side.
+artifact::Extents blocks_in_step(const artifact::Product& product,
+                                 const artifact::Blocking& blocking);
+
+/// What one block moves of one tensor.
+struct BlockSample {
+  enum class Way { from_sram, from_dram, to_dram };
+
+  Way way = Way::from_sram;
+  artifact::Spread nominal;  ///< in bytes
+  std::vector<Range> addresses;
+};
+std::vector<BlockSample> sample_blocks(const artifact::Program& program,
+                                       const artifact::Task& task);
+
+/// The cycles between two bursts, if they crowd some of the DRAM's channels.
+struct Crowding {
+  double loads = 0;
+  double stores = 0;
+};
+
+/// Scales the words and bursts of `cost` as the samples differ from their closed form.
+Crowding correct_cost(artifact::ProductCost& cost, std::span<const BlockSample> samples,
+                      const config::Chip& chip);
+
+}  // namespace acim::estimate

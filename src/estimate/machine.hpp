@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "estimate/agenda.hpp"
+#include "estimate/loads.hpp"
+
+namespace acim::estimate {
+
+/// What all the units of a run share: the time, and the queue at each station.
+class Machine {
+ public:
+  explicit Machine(const Loads& costed)
+      : loads(costed), work(loads.work), chip(work.chip), free_(loads.stations.count()) {}
+
+  double now() const { return agenda.now(); }
+  double free_at(int station) const { return free_[station]; }
+
+  /// Returns when the request is over. Requests are served in the order in which they are made.
+  double serve(int station, double from, double cycles) {
+    return free_[station] = std::max(free_[station], from) + cycles;
+  }
+
+  /// The same for an access to an SRAM. The banks do not stand idle until `from`, which may lie
+  /// well ahead: they would serve the other ports first.
+  double move(int node, Stations::Part port, double from, const Access& access) {
+    double& free = free_[Stations::of(node, port)];
+    const double banks = serve(Stations::of(node, Stations::kBanks), now(), access.bank_cycles);
+    return free = std::max(std::max(free, from) + access.words, access.words > 0 ? banks : 0);
+  }
+
+  const Loads& loads;
+  const Work& work;
+  const config::Chip& chip;
+  Agenda agenda;
+
+ private:
+  std::vector<double> free_;
+};
+
+}  // namespace acim::estimate

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "acim/artifact/program.hpp"
+
+namespace acim::estimate {
+
+/// Some accesses to the host's memory or the DRAM.
+struct MemoryTraffic {
+  Index accesses = 0;
+  Index outward_bytes = 0;  ///< on the wire, as are the inward ones
+  Index inward_bytes = 0;
+};
+
+/// What a `dma` task does beyond the chip's edge.
+struct MemoryWork {
+  MemoryWork(const artifact::Program& program, const config::Chip& chip,
+             const artifact::Task& task);
+
+  bool on_host = false;
+  bool loads = false;
+  Index step_bytes = 0;
+  bool gathers = false;               ///< a step is less than a burst, and the next one adjoins it
+  std::vector<MemoryTraffic> joined;  ///< of one step, of two, and so on up to a whole burst
+  MemoryTraffic descriptor;           ///< once a sample, as is the status
+  MemoryTraffic status;
+  double cycles_per_byte = 0;
+  double latency = 0;  ///< of an access, without the time of its bytes
+};
+
+/// From a request's reaching an idle DRAM until its answer leaves.
+double dram_latency(const config::Chip& chip);
+/// What one cycle at the DRAM's peak rate takes, with its share of the refreshes.
+double refresh_stretch(const config::DramConfig& dram);
+
+}  // namespace acim::estimate
