@@ -15,6 +15,8 @@ using Objective = config::MapperConfig::Objective;
 constexpr double kResolution = 1.03;
 /// A finer grain must also gain this much for each time that it adds the best plan's traffic.
 constexpr double kGainForTraffic = 0.1;
+/// No other choice of cuts would bring buffers that are this many times the SRAM within it.
+constexpr double kHopeless = 1.1;
 /// Keeps rounding from failing a load that equals the interval.
 constexpr double kHair = 1 + 1e-9;
 
@@ -84,6 +86,8 @@ class Search {
 
   std::optional<Plan> packed_plan(double interval, const Grain& grain) {
     std::optional<Plan> plan = planner_.plan(interval * kHair, grain);
+    lacks_only_memory_ = plan && plan->total.bytes > chip_.tiles() * kHopeless &&
+                         std::max(plan->total.array_time, plan->total.digital_time) < chip_.tiles();
     auto packing = plan ? pack_somehow(*plan, chip_, interval * kHair * kHair) : std::nullopt;
     if (!packing) return std::nullopt;
     plan->packing = std::move(*packing);
@@ -106,9 +110,15 @@ class Search {
   /// Lengthens the interval until a plan fits, and then shortens it as far as it will go.
   void climb(const Grain& grain) {
     double failed = floor_;
+    bool may_fit = false;
     for (double interval = floor_; failed <= ceiling_; interval *= 2) {
       if (const auto reached = attempt(interval, grain)) return descend(failed, *reached, grain);
       failed = interval;
+      if (may_fit || !lacks_only_memory_) continue;
+      // Buffers are least at the longest interval, so one look there spares the rest of the climb.
+      const std::optional<Plan> slowest = planner_.plan(ceiling_, grain);
+      if (slowest && slowest->total.bytes > chip_.tiles() * kHopeless) return;
+      may_fit = true;
     }
   }
 
@@ -170,6 +180,7 @@ class Search {
   double floor_;
   double ceiling_;
   double shortest_ = std::numeric_limits<double>::infinity();  ///< of all plans that fitted
+  bool lacks_only_memory_ = false;                             ///< the latest plan
   std::optional<Plan> best_;
   const Grain* best_grain_ = nullptr;
 };
