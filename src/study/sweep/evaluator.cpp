@@ -122,18 +122,19 @@ std::optional<std::string> Evaluator::try_short_run(const Parts& parts, RunReque
     return std::nullopt;  // `timing` is to say how it fails
   }
   request.engine = Engine::timing;
-  request.samples = short_run_samples(estimated);
-  if (!request.samples) return std::nullopt;
-  std::string row = in_own_process([&] {
+  const auto short_run = [&] {
     result::Result result = study::run(request, timed_);
     if (!short_run_suffices(result.summary, estimated)) return std::string();
     result.notes.emplace_back(
         "where an array or a SIMD unit sets the pace, fewer samples are timed than by `acimsim "
         "run`");
     return finish_point(parts, std::move(result));
-  });
-  if (row.empty()) return std::nullopt;
-  return row;
+  };
+  for (const Index samples : short_run_samples(estimated)) {
+    request.samples = samples;
+    if (std::string row = in_own_process(short_run); !row.empty()) return row;
+  }
+  return std::nullopt;
 }
 
 RunRequest Evaluator::run_request(Index point, const Compiled& compiled, Engine engine,

@@ -10,7 +10,8 @@ constexpr double kSamePace = 0.002;
 constexpr double kLeastShortSamples = 6;
 /// The firmware's start-up is shared among the samples, and must add little to their energy.
 constexpr double kLeastShortCycles = 100'000;
-/// A short run that does not suffice is wasted, so it may be this share of the long one at most.
+/// Short runs that do not suffice are wasted, so together they are this share of the long one at
+/// most.
 constexpr double kShortShare = 1.0 / 3;
 
 bool same_pace(double a, double b) { return std::abs(a - b) <= kSamePace * b; }
@@ -26,15 +27,19 @@ bool engine_sets_pace(const result::Summary& summary) {
 
 }  // namespace
 
-std::optional<Index> short_run_samples(const result::Summary& estimated) {
-  if (!engine_sets_pace(estimated)) return std::nullopt;
+std::vector<Index> short_run_samples(const result::Summary& estimated) {
+  if (!engine_sets_pace(estimated)) return {};
   const double interval = estimated.interval_cycles.value_or(1);
   // With more than these, the first sample meets all the traffic that it would in a long run.
   const double in_flight = static_cast<double>(estimated.latency_cycles.value_or(0)) / interval;
   const double samples =
       std::ceil(std::max({kLeastShortSamples, in_flight + 1, kLeastShortCycles / interval}));
-  if (samples > kShortShare * static_cast<double>(estimated.samples)) return std::nullopt;
-  return static_cast<Index>(samples);
+  std::vector<Index> tries;
+  for (double next = samples, spent = samples;
+       spent <= kShortShare * static_cast<double>(estimated.samples); next *= 2, spent += next) {
+    tries.push_back(static_cast<Index>(next));
+  }
+  return tries;
 }
 
 bool short_run_suffices(const result::Summary& timed, const result::Summary& estimated) {

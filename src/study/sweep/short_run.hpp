@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <vector>
 
 #include "acim/result/result.hpp"
 
@@ -8,9 +8,9 @@
 /// pace, a few samples show the interval; where contention does, only many can.
 namespace acim::study::sweep {
 
-/// How many samples to try first, in place of those of `estimated`. Absent if no engine
+/// The numbers of samples to try in turn, in place of those of `estimated`. None if no engine
 /// sets its pace, or if too little would be saved.
-std::optional<Index> short_run_samples(const result::Summary& estimated);
+std::vector<Index> short_run_samples(const result::Summary& estimated);
 
 /// Whether the short run kept the pace that was estimated, and so that of an engine.
 bool short_run_suffices(const result::Summary& timed, const result::Summary& estimated);
