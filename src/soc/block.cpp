@@ -131,8 +131,18 @@ void Context::schedule(Block& block, Cycle cycle) {
   ensure(ticking ? cycle > ticked_ : time_of(cycle) > sc_core::sc_time_stamp(),
          "{}: a wake-up must lie in the future", block.path_);
   if (std::exchange(block.last_appointment_, cycle) == cycle) return;
-  later_.emplace(cycle, block.position_);
-  if (!ticking && cycle < armed_) arm(cycle);
+  if (cycle != latest_.cycle || block.own_mark_.row != latest_.first->own_mark_.row) {
+    file_latest();
+    latest_ = {cycle, &block};
+  }
+  latest_.blocks |= block.own_mark_.bit;
+  if (ticking) return;
+  file_latest();
+  if (cycle < armed_) arm(cycle);
+}
+
+void Context::file_latest() {
+  if (latest_.blocks != 0) later_.push(std::exchange(latest_, {}));
 }
 
 void Context::arm(Cycle cycle) {
@@ -142,8 +152,10 @@ void Context::arm(Cycle cycle) {
 
 void Context::tick() {
   ticked_ = armed_;
-  for (; !later_.empty() && later_.top().first == ticked_; later_.pop()) {
-    put_on_wheel(*blocks_[later_.top().second], ticked_);
+  for (; !later_.empty() && later_.top().cycle == ticked_; later_.pop()) {
+    const Appointment& due = later_.top();
+    put_on_wheel(*due.first, ticked_);
+    (*due.first->own_mark_.row)[ticked_ % kWheelCycles] |= due.blocks;
   }
   try {
     if (ticked_ >= next_observation_) next_observation_ = observer_(ticked_);
@@ -154,7 +166,8 @@ void Context::tick() {
     sc_core::sc_pause();
     return;
   }
-  Cycle next = later_.empty() ? kNever : later_.top().first;
+  file_latest();
+  Cycle next = later_.empty() ? kNever : later_.top().cycle;
   if (used_slots_ != 0) {
     const int first_slot = static_cast<int>((ticked_ + 1) % kWheelCycles);
     next = std::min(next, ticked_ + 1 + std::countr_zero(std::rotr(used_slots_, first_slot)));
@@ -190,7 +203,6 @@ Block::Block(const sc_core::sc_module_name& name, Context& context, std::string 
       context_(context),
       own_mark_(context.due_blocks_, context.blocks_.size()),
       word_mark_(context.due_words_, context.blocks_.size() / 64),
-      position_(context.blocks_.size()),
       path_(std::move(path)) {
   context.blocks_.push_back(this);
   context.put_on_wheel(*this, 0);

@@ -85,7 +85,15 @@ class Context {
  private:
   friend Block;
   class Ticker;
-  using Appointment = std::pair<Cycle, std::size_t>;  ///< a cycle, and a position in `blocks_`
+
+  /// A wake-up beyond the wheel, for some of the 64 blocks that share a word.
+  struct Appointment {
+    Cycle cycle = kNever;
+    const Block* first = nullptr;
+    std::uint64_t blocks = 0;
+
+    bool operator>(const Appointment& other) const { return cycle > other.cycle; }
+  };
 
   static constexpr Cycle kWheelCycles = 64;  ///< one bit of a word for each
 
@@ -103,6 +111,7 @@ class Context {
 
   void put_on_wheel(const Block& block, Cycle cycle);
   void schedule(Block& block, Cycle cycle);
+  void file_latest();
   void tick();
   void step_due_blocks();
   void arm(Cycle cycle);
@@ -122,6 +131,7 @@ class Context {
   Rows due_blocks_;  ///< for each 64 blocks and each slot, a bit for each block
   Rows due_words_;   ///< likewise, a bit for each of those words that is not zero
   std::priority_queue<Appointment, std::vector<Appointment>, std::greater<>> later_;
+  Appointment latest_;  ///< not yet in `later_`: a tile's arrays ask for the same cycle in turn
   Cycle next_observation_ = kNever;
   std::function<Cycle(Cycle)> observer_;
   std::unique_ptr<Ticker> ticker_;
@@ -171,7 +181,6 @@ class Block : public sc_core::sc_module {
   Context& context_;
   Context::Mark own_mark_;
   Context::Mark word_mark_;
-  std::size_t position_;
   Trace* trace_ = nullptr;
   Cycle last_appointment_ = 0;
   std::string path_;
