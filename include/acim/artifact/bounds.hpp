@@ -4,9 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "acim/analog/timing.hpp"
-#include "acim/artifact/product_cost.hpp"
-#include "acim/artifact/program.hpp"
+#include "acim/artifact/step_cost.hpp"
 #include "acim/artifact/traffic.hpp"
 
 /// How long one sample keeps each resource busy, if nothing else is in the way. No interval can be
@@ -53,40 +51,6 @@ struct Load {
 std::vector<Load> loads(const Program& program, const config::Chip& chip);
 /// The busiest resource of each kind, the busiest first.
 std::vector<Load> bounds(const Program& program, const config::Chip& chip);
-
-/// For each task, a generous time from a step's start until its results have arrived and their
-/// room could be granted again, with one turn's wait for each task that shares its engines.
-std::vector<Cycle> step_latencies(const Program& program, const config::Chip& chip);
-
-/// One region's part in a step.
-struct Firing {
-  int array = 0;
-  Range rows;  ///< of the reduction
-  analog::FiringTime time;
-};
-
-/// What one step costs its node, apart from the arrays and the network, in cycles.
-struct StepCost {
-  Cycle simd = 0;
-  Cycle sequencer_reads = 0;
-  Cycle simd_reads = 0;
-  Cycle simd_writes = 0;               ///< for one copy of the results
-  double memory_reads = 0;             ///< on the host link, or in the DRAM
-  double memory_writes = 0;            ///< the same
-  Cycle digital_latency = 0;           ///< all of these in turn, with their pipelines
-  std::optional<ProductCost> product;  ///< of a `systolic` task
-};
-/// Needs neither the task's buffers nor its regions, so the mapper can ask before it has them.
-StepCost step_cost(const Program& program, const config::Chip& chip, const Task& task,
-                   std::span<const Firing> firings, DType output);
-
-/// A finished program's task, costed.
-struct TaskCost {
-  Index steps = 0;  ///< in a sample
-  std::vector<Firing> firings;
-  StepCost step;
-};
-std::vector<TaskCost> cost_tasks(const Program& program, const config::Chip& chip);
 
 /// `loads`, for a caller that has the costs and the transfers already.
 std::vector<Load> loads(const Program& program, const config::Chip& chip,
