@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <deque>
 #include <functional>
 #include <nlohmann/json.hpp>
 #include <random>
@@ -60,6 +61,46 @@ TEST_F(BlockTest, StepsOnceInEveryCycleAskedForAndInNoOther) {
   };
   context.run();
   EXPECT_EQ(block.steps, std::vector<Cycle>(asked.begin(), asked.end()));
+}
+
+TEST_F(BlockTest, ThousandsOfBlocksEachKeepTheirOwnAppointments) {
+  constexpr int kBlocks = 4200;  // more than one word of words
+  std::mt19937 random(2);
+  std::deque<Puppet> blocks;
+  std::vector<std::set<Cycle>> asked(kBlocks, {0});
+  for (int number = 0; number < kBlocks; ++number) {
+    Puppet& added = blocks.emplace_back(fmt::format("block_{}", number).c_str(), context);
+    added.act = [&, number](Cycle now) {
+      if (now > 500) return;
+      // Neighbours often ask for the same cycle, on the wheel or beyond it.
+      const std::size_t woken = (number + random() % 3) % kBlocks;
+      const Cycle cycle = now + 50 * static_cast<Cycle>(1 + random() % 3);
+      asked[woken].insert(cycle);
+      blocks[woken].wake_at(cycle);
+    };
+  }
+  context.run();
+  for (int number = 0; number < kBlocks; ++number) {
+    ASSERT_EQ(blocks[number].steps, std::vector<Cycle>(asked[number].begin(), asked[number].end()));
+  }
+}
+
+TEST(FifoTest, BehavesAsADequeThroughGrowthAndMoves) {
+  std::mt19937 random(3);
+  for (int trial = 0; trial < 50; ++trial) {
+    auto fifo = std::make_unique<Fifo<std::unique_ptr<int>>>();
+    std::deque<int> expected;
+    for (int step = 0; step < trial * 4; ++step) {
+      if (random() % 4 == 0) fifo = std::make_unique<Fifo<std::unique_ptr<int>>>(std::move(*fifo));
+      if (expected.empty() || random() % 5 < 3) {
+        fifo->push(std::make_unique<int>(expected.emplace_back(step)));
+      } else {
+        EXPECT_EQ(*fifo->pop(), expected.front());
+        expected.pop_front();
+      }
+      ASSERT_EQ(fifo->size(), expected.size());
+    }
+  }
 }
 
 TEST_F(BlockTest, IsWokenFromOutsideBetweenTicks) {
