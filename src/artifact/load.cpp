@@ -181,13 +181,20 @@ class Reader {
       tensor.quantisation = {static_cast<float>(json["scale"].number())};
       read(json, "zero_point", tensor.quantisation->zero_point);
     }
+    if (const auto sum = json.find("checksum"); sum && !json.find("file_offset"))
+      sum->refuse("only a tensor with a file_offset has this");
     if (const auto values = json.find("values")) {
+      if (json.find("file_offset")) values->refuse("give these or a file_offset, not both");
       tensor.constant = std::make_shared<Tensor>(read_values(*values, tensor.type, tensor.shape));
     } else if (json.find("file_offset")) {
       stored_.emplace_back(static_cast<int>(program_.tensors.size()) - 1, json);
     }
+    program_.flows.push_back(read_flow(json, tensor));
+    read(json, "history", tensor.history);
+  }
 
-    Flow& flow = program_.flows.emplace_back();
+  static Flow read_flow(const JsonReader& json, const kernel::Declaration& tensor) {
+    Flow flow;
     flow.home = tensor.constant || json.find("file_offset") ? Home::constant : Home::stream;
     read(json, "home", kHomes, flow.home);
     const bool flows = flow.home == Home::stream || flow.home == Home::dram;
@@ -197,10 +204,10 @@ class Reader {
       if (!flows && json.find(key)) json[key].refuse("only a stream has this");
     }
     read(json, "token_elements", flow.token_elements);
-    read(json, "history", tensor.history);
     read(json, "multicast", flow.multicast);
     read(json, "notice", kNotices, flow.notice);
     if (json.find("routing")) read(json, "routing", kRoutings, flow.routing.emplace());
+    return flow;
   }
 
   kernel::Operand read_operand(const JsonReader& json) const {
