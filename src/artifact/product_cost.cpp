@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "acim/artifact/bursts.hpp"
 #include "acim/artifact/geometry.hpp"
 #include "acim/config/routes.hpp"
 
 namespace acim::artifact {
 namespace {
-
-/// The links between a tile's blocks, and between the DRAM node's, on a burst's way out and back.
-constexpr Cycle kBurstHandovers = 8;
 
 /// `count` consecutive blocks of one size, along one side of a product.
 struct Stretch {
@@ -50,6 +48,7 @@ class ProductCoster {
       }
     }
     cost_.scratchpad_bytes += product_.array_bytes(cost_.work, blocking_.format);
+    cost_.dram_cycles = dram_cycles(cost_, chip_);
     add_up_time();
     return cost_;
   }
@@ -78,7 +77,7 @@ class ProductCoster {
     const int output = product_.task().output;
     if (!is_in_dram(program_, blocking_, output)) return;
     const Spread spread = product_.spread(product_.results(), block);
-    add_bursts(cost_.stores, times * spread.runs, spread.run_elements * element_bytes(output));
+    add_runs(cost_.stores, chip_, times * spread.runs, spread.run_elements * element_bytes(output));
   }
 
   Index element_bytes(int tensor) const { return size_of(program_.tensors[tensor].type); }
@@ -90,41 +89,26 @@ class ProductCoster {
 
   void load(int tensor, Index runs, Index bytes) {
     cost_.scratchpad_bytes += runs * bytes;
-    if (is_in_dram(program_, blocking_, tensor)) return add_bursts(cost_.loads, runs, bytes);
+    if (is_in_dram(program_, blocking_, tensor)) return add_runs(cost_.loads, chip_, runs, bytes);
     cost_.sram_words += runs * ceil_div(bytes, chip_.sram.word_bytes);
-  }
-
-  void add_bursts(Bursts& bursts, Index runs, Index bytes) const {
-    const Index most = burst_bytes(chip_);
-    const Index rest = bytes % most;
-    bursts.count += runs * ceil_div(bytes, most);
-    bursts.bytes += runs * bytes;
-    bursts.granule_bytes += runs * round_up(bytes, chip_.memory.dram.granule_bytes);
-    bursts.flits += runs * (bytes / most * chip_.noc.flits_for(most) +
-                            (rest > 0 ? chip_.noc.flits_for(rest) : 0));
   }
 
   /// Of one burst, between the tile and an idle DRAM.
   double round_trip() const {
     const config::NocConfig& noc = chip_.noc;
-    const config::DramConfig& dram = chip_.memory.dram;
     const Index hops = config::hops_between(noc, product_.task().node, noc.dram_terminal());
     const Cycle travel = noc.zero_load_cycles(hops, noc.flits_for(0)) +
                          noc.zero_load_cycles(hops, noc.flits_for(burst_bytes(chip_)));
-    return (dram.latency_s + dram.activate_s) * chip_.clock_hz + real(travel + kBurstHandovers);
+    return dram_latency(chip_) + real(travel + kBurstHandovers);
   }
 
   /// The time that a step's bursts take of the DRAM, the network and the tags, whichever is most.
-  double burst_cycles() {
-    const config::DramConfig& dram = chip_.memory.dram;
+  double burst_cycles() const {
     const Bursts& loads = cost_.loads;
     const Bursts& stores = cost_.stores;
-    cost_.dram_cycles =
-        real(loads.granule_bytes + stores.granule_bytes) * chip_.clock_hz / dram.bytes_per_s;
-    const double awake =
-        1 - (dram.refresh_interval_s ? dram.refresh_s / *dram.refresh_interval_s : 0);
     const Index header = chip_.noc.flits_for(0);
-    return std::max({cost_.dram_cycles / awake, real(loads.flits + stores.count * header),
+    return std::max({cost_.dram_cycles / awake_share(chip_.memory.dram),
+                     real(loads.flits + stores.count * header),
                      real(stores.flits + loads.count * header),
                      real(loads.count + stores.count) * round_trip() / chip_.memory.dma.tags});
   }
@@ -172,6 +156,29 @@ class ProductCoster {
 };
 
 }  // namespace
+
+void add_runs(Bursts& bursts, const config::Chip& chip, Index runs, Index bytes) {
+  const Index most = burst_bytes(chip);
+  const Index rest = bytes % most;
+  bursts.count += runs * ceil_div(bytes, most);
+  bursts.bytes += runs * bytes;
+  bursts.granule_bytes += runs * round_up(bytes, chip.memory.dram.granule_bytes);
+  bursts.flits +=
+      runs * (bytes / most * chip.noc.flits_for(most) + (rest > 0 ? chip.noc.flits_for(rest) : 0));
+}
+
+double dram_cycles(const ProductCost& cost, const config::Chip& chip) {
+  return static_cast<double>(cost.loads.granule_bytes + cost.stores.granule_bytes) * chip.clock_hz /
+         chip.memory.dram.bytes_per_s;
+}
+
+double dram_latency(const config::Chip& chip) {
+  return (chip.memory.dram.latency_s + chip.memory.dram.activate_s) * chip.clock_hz;
+}
+
+double awake_share(const config::DramConfig& dram) {
+  return 1 - (dram.refresh_interval_s ? dram.refresh_s / *dram.refresh_interval_s : 0);
+}
 
 ProductCost cost_of(const Product& product, const Blocking& blocking, const config::Chip& chip) {
   return ProductCoster(product, blocking, chip).cost();

@@ -21,6 +21,8 @@ class AnalogUnit::Array final : public Unit {
   }
 
   void act(double now) override {
+    const double turn = std::max(combined_.last(), owner_.simd_.next_turn_for_codes(now));
+    if (turn > now) return wake_at(turn);
     const double blocked = register_free();
     Region& region = *firings_.front().region;
     firings_.pop_front();

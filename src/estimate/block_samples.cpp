@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "acim/artifact/bursts.hpp"
 #include "estimate/work.hpp"
 
 namespace acim::estimate {
@@ -121,12 +122,7 @@ class BurstCounter {
       : chip_(chip), dram_(chip.memory.dram), most_(artifact::burst_bytes(chip)) {}
 
   void add(const BlockSample& sample) {
-    const auto [runs, bytes] = sample.nominal;
-    nominal_.count += runs * ceil_div(bytes, most_);
-    nominal_.bytes += runs * bytes;
-    nominal_.granule_bytes += runs * round_up(bytes, dram_.granule_bytes);
-    nominal_.flits += runs * (bytes / most_ * chip_.noc.flits_for(most_) +
-                              (bytes % most_ > 0 ? chip_.noc.flits_for(bytes % most_) : 0));
+    artifact::add_runs(nominal_, chip_, sample.nominal.runs, sample.nominal.run_elements);
     on_channels_.assign(dram_.channels, 0);
     for (const Range run : sample.addresses) add(run);
     on_busiest_ += std::ranges::max(on_channels_);
@@ -198,8 +194,7 @@ Crowding correct_cost(artifact::ProductCost& cost, std::span<const BlockSample> 
   }
   cost.sram_words = scaled(cost.sram_words, words, nominal_words);
   const Crowding crowding{loads.correct(cost.loads), stores.correct(cost.stores)};
-  cost.dram_cycles = real(cost.loads.granule_bytes + cost.stores.granule_bytes) * chip.clock_hz /
-                     chip.memory.dram.bytes_per_s;
+  cost.dram_cycles = artifact::dram_cycles(cost, chip);
   return crowding;
 }
 

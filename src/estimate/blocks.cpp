@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
+#include "acim/artifact/bursts.hpp"
+
 namespace acim::estimate {
 namespace {
-
-/// The links between a tile's blocks, and between the DRAM node's, on a burst's way out and back.
-constexpr double kBurstHandovers = 8;
 
 BurstRoute route_of(const Loads& loads, const TaskWork& task, const artifact::Bursts& bursts,
                     bool loading) {
@@ -15,8 +14,8 @@ BurstRoute route_of(const Loads& loads, const TaskWork& task, const artifact::Bu
   const config::DramConfig& dram = chip.memory.dram;
   const double bytes = real(bursts.granule_bytes) / real(bursts.count);
   std::vector<Passage> passages{
-      {Stations::kDram, bytes * chip.clock_hz / dram.bytes_per_s * refresh_stretch(dram)}};
-  double round_trip = dram_latency(chip) + kBurstHandovers;
+      {Stations::kDram, bytes * chip.clock_hz / dram.bytes_per_s / artifact::awake_share(dram)}};
+  double round_trip = artifact::dram_latency(chip) + artifact::kBurstHandovers;
   for (const int position : task.bursts) {
     const artifact::Transfer& leg = loads.work.transfers[position];
     if (is_of_loads(leg, chip.noc) != loading) continue;

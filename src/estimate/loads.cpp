@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "acim/artifact/bursts.hpp"
 #include "acim/artifact/cost.hpp"
 
 namespace acim::estimate {
@@ -129,8 +130,8 @@ std::array<Passage, 2> memory_passages(const config::Chip& chip, const MemoryWor
   const double inward = real(traffic.inward_bytes) * each;
   const double outward = real(traffic.outward_bytes) * each;
   if (memory.on_host) return {{{Stations::kToChip, inward}, {Stations::kToHost, outward}}};
-  const double stretch = refresh_stretch(chip.memory.dram);
-  return {{{Stations::kDram, inward * stretch}, {Stations::kDram, outward * stretch}}};
+  const double awake = artifact::awake_share(chip.memory.dram);
+  return {{{Stations::kDram, inward / awake}, {Stations::kDram, outward / awake}}};
 }
 
 double credit_waits(const config::NocConfig& noc, const artifact::Transfer& transfer) {

@@ -84,7 +84,7 @@ class Loads {
   void add_task(const artifact::Task& task, const TaskWork& costed);
   void add_access(int node, Stations::Part port, const Access& access, double steps);
   void add_message(const Message& message, Index steps);
-  void add_links(int transfer);
+  void add_links(int position);
 
   std::vector<std::vector<Passage>> passages_;
   std::vector<double> cycles_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "acim/artifact/bursts.hpp"
 #include "acim/artifact/geometry.hpp"
 
 namespace acim::estimate {
@@ -50,7 +51,7 @@ MemoryWork::MemoryWork(const artifact::Program& program, const config::Chip& chi
   const config::HostConfig& host = memory.host;
   cycles_per_byte = chip.clock_hz / (on_host ? host.link_bytes_per_s : memory.dram.bytes_per_s);
   latency = on_host ? chip.clock_hz * (2 * host.link_latency_s + host.memory_latency_s)
-                    : dram_latency(chip);
+                    : artifact::dram_latency(chip);
 
   const Index size = size_of(program.tensors[task.output].type);
   step_bytes = artifact::results_per_step(task) * size;
@@ -63,14 +64,6 @@ MemoryWork::MemoryWork(const artifact::Program& program, const config::Chip& chi
     joined.push_back(traffic_of(memory, on_host, loads, 1, bytes));
   descriptor = traffic_of(memory, on_host, true, 1, kDescriptorBytes);
   if (on_host) status = traffic_of(memory, true, false, 1, kStatusBytes);
-}
-
-double dram_latency(const config::Chip& chip) {
-  return (chip.memory.dram.latency_s + chip.memory.dram.activate_s) * chip.clock_hz;
-}
-
-double refresh_stretch(const config::DramConfig& dram) {
-  return dram.refresh_interval_s ? 1 / (1 - dram.refresh_s / *dram.refresh_interval_s) : 1;
 }
 
 }  // namespace acim::estimate

@@ -29,9 +29,4 @@ struct MemoryWork {
   double latency = 0;  ///< of an access, without the time of its bytes
 };
 
-/// From a request's reaching an idle DRAM until its answer leaves.
-double dram_latency(const config::Chip& chip);
-/// What one cycle at the DRAM's peak rate takes, with its share of the refreshes.
-double refresh_stretch(const config::DramConfig& dram);
-
 }  // namespace acim::estimate

@@ -188,8 +188,8 @@ const PacketMesh::Tree& PacketMesh::add_tree(int position, std::vector<Receiver>
 
 void PacketMesh::grow(Tree& tree, int transfer, int parent, config::Node router) {
   const std::vector<int>& destinations = machine_.work.transfers[transfer].destinations;
-  for (const config::Link link : std::ranges::equal_range(
-           machine_.work.links[transfer], router_at(noc_, router), {}, &config::Link::router)) {
+  for (const config::Link link : machine_.work.links[transfer]) {
+    if (link.router != router_at(noc_, router)) continue;
     const auto hop = static_cast<int>(tree.hops.size());
     tree.hops[parent].next.push_back(hop);
     tree.hops.push_back({&link_at(Stations::number(link), chip_link_under(noc_, link)), parent});

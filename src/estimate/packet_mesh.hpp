@@ -21,8 +21,8 @@ class PacketMesh {
   explicit PacketMesh(Machine& machine);
   ~PacketMesh();
 
-  /// `receivers` are those of the transfer's destinations.
-  const Tree& add_tree(int transfer, std::vector<Receiver> receivers);
+  /// For the transfer at `position`, with a receiver for each of its destinations.
+  const Tree& add_tree(int position, std::vector<Receiver> receivers);
   /// Queues a packet at its interface, where it is by `time`.
   void inject(const Tree& tree, double time);
   /// The packets that a node's interface has yet to begin, and whom to wake as it begins one.

@@ -5,7 +5,8 @@ namespace {
 
 /// Steps that have operand registers. The last are kept for the arrays.
 constexpr Index kMostJobs = 4;
-/// The lanes are booked at once for operands that come this soon, which saves a wake-up.
+/// The lanes are booked at once for operands that come this soon, which saves a wake-up, unless
+/// that would shut out codes.
 constexpr double kSoonOperands = 8;
 
 }  // namespace
@@ -33,10 +34,17 @@ void SimdUnit::act(double now) {
   if (!reading_.empty()) wake_at(reading_.front().operands);
 }
 
+/// Steps that have their operands go first. Then every bank that has codes gives one firing's.
+double SimdUnit::next_turn_for_codes(double now) const {
+  if (codes_turn_ == now) return now;
+  const double registers = taken_.when(admitted_ - (kMostJobs - 1));
+  return std::max(machine_.free_at(lanes_),
+                  registers == kNever ? reading_.front().operands + 1 : registers);
+}
+
 double SimdUnit::combine(double cycles, double now) {
-  const double done = machine_.serve(lanes_, now, cycles);
-  if (admitted_ - taken_.count() < kMostJobs) return done;
-  return std::max(done, reading_.end()[-kMostJobs].operands + cycles);
+  codes_turn_ = now;
+  return machine_.serve(lanes_, now, cycles);
 }
 
 void SimdUnit::admit(Stepper& task, double cycles, double from) {
@@ -44,7 +52,9 @@ void SimdUnit::admit(Stepper& task, double cycles, double from) {
   const double read = machine_.move(node_, Stations::kReadPort, from, task.work.read);
   const Job job{&task, cycles, read + machine_.chip.sram.latency_cycles};
   ++admitted_;
-  if (reading_.empty() && job.operands <= std::max(machine_.free_at(lanes_), now) + kSoonOperands) {
+  const bool has_rivals = task.work.cost.firings.empty() && codes_turn_ >= 0;
+  const double soon = std::max(machine_.free_at(lanes_), now) + (has_rivals ? 0 : kSoonOperands);
+  if (reading_.empty() && job.operands <= soon) {
     compute(job);
   } else {
     reading_.push_back(job);

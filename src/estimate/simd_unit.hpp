@@ -15,6 +15,8 @@ class SimdUnit final : public Engine {
   void grant(Stepper& task) override;
   void act(double now) override;
 
+  /// The soonest that it may take codes, as far as is known by `now`.
+  double next_turn_for_codes(double now) const;
   /// Adds up one firing's codes, and returns when that is done.
   double combine(double cycles, double now);
   /// Reads a step's operands from `from` on, takes `cycles` of the lanes and writes its results.
@@ -35,6 +37,7 @@ class SimdUnit final : public Engine {
   const int lanes_;
   Gate gate_;
   std::deque<Job> reading_;
+  double codes_turn_ = -1;  ///< the last
   Index admitted_ = 0;
   Series taken_;                    ///< by the lanes
   std::array<double, 2> writes_{};  ///< the ends of the last two

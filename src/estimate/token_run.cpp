@@ -127,12 +127,12 @@ class TokenRun {
   }
 
   void check_finished() const {
+    if (incomplete_[plan_.samples - 1] == 0) return;
     std::vector<artifact::Wait> waits;
     for (const Stepper& task : tasks_) {
       if (task.sample() == plan_.samples) continue;
       for (const artifact::Wait& wait : task.waits()) waits.push_back(wait);
     }
-    if (incomplete_[plan_.samples - 1] == 0) return;
     ensure(!waits.empty(), "the estimate stopped, though no task waits for a buffer");
     fail<ChipFailure>("{}", artifact::describe_deadlock(work_.program, waits));
   }
