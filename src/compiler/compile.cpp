@@ -24,6 +24,8 @@ constexpr double kCrowdingShare = 0.125;
 constexpr double kWorthSpilling = 1.1;
 /// The least buffers can make a program this much slower than its bounds.
 constexpr double kWorthStarving = 2;
+/// A chip link that is busy for this share of the interval may have cost the mapping its replicas.
+constexpr double kBusyChipLink = 0.5;
 
 void check_weights_fit(const Dataflow& dataflow) {
   std::set<std::pair<int, Index>> counted;  // by tensor and offset
@@ -187,6 +189,40 @@ Program map_network(QuantisedGraph network, const config::Chip& chip) {
   }
 }
 
+/// Makes a program for the first of `chip`'s chips into one for all of them.
+Program widen(Program program, const config::Chip& chip) {
+  const int host = program.chip.noc.host_terminal();
+  for (artifact::Task& task : program.tasks) {
+    if (task.node == host) task.node = chip.noc.host_terminal();
+  }
+  for (artifact::Resident& resident : program.residents) {
+    if (resident.node == host) resident.node = chip.noc.host_terminal();
+  }
+  program.chip = chip;
+  return program;
+}
+
+/// Tasks are packed without regard to chips, so a slow link between those can cost more than their
+/// tiles give. The DRAM hangs on the last chip, so with one there is no doing without the links.
+Program map_on_useful_chips(const QuantisedGraph& network, const config::Chip& chip) {
+  Program best = map_network(network, chip);
+  if (chip.noc.system.chips == 1 || chip.memory.dram.attached) return best;
+  for (config::Chip fewer = chip; (fewer.noc.system.chips /= 2) > 0;) {
+    const std::vector<artifact::Load> loads = artifact::bounds(best, chip);
+    const double interval = loads.front().cycles;
+    const auto link =
+        std::ranges::find(loads, artifact::Resource::chip_link, &artifact::Load::resource);
+    if (link == loads.end() || link->cycles < kBusyChipLink * interval) break;
+    try {
+      Program program = widen(map_network(network, fewer), chip);
+      if (artifact::bounds(program, chip).front().cycles < interval) best = std::move(program);
+    } catch (const InputError&) {
+      break;  // it needs the tiles, or a layer is pinned to one of them
+    }
+  }
+  return best;
+}
+
 /// Static power favours a short interval, and traffic few replicas. Which weighs more depends on
 /// the chip and the model, so the mapping is made in each way and priced.
 Program map_for_energy(const QuantisedGraph& network, const config::Chip& chip) {
@@ -202,7 +238,7 @@ Program map_for_energy(const QuantisedGraph& network, const config::Chip& chip) 
   std::exception_ptr shortfall;
   for (const config::Chip& way : trials) {
     try {
-      Program program = map_network(network, way);
+      Program program = map_on_useful_chips(network, way);
       if (const double joules = estimate_energy_j(program); !best || joules < least_j) {
         least_j = joules;
         best = std::move(program);
@@ -241,7 +277,7 @@ std::optional<Index> enough_chips(const QuantisedGraph& network, config::Chip ch
 Program compile(const QuantisedGraph& network, const config::Chip& chip) {
   try {
     const bool for_energy = chip.mapper.objective == config::MapperConfig::Objective::energy;
-    return for_energy ? map_for_energy(network, chip) : map_network(network, chip);
+    return for_energy ? map_for_energy(network, chip) : map_on_useful_chips(network, chip);
   } catch (const Shortfall& shortfall) {
     const std::optional<Index> chips = enough_chips(network, chip, shortfall.tiles());
     if (!chips) throw;

@@ -91,8 +91,15 @@ double cycles_taken(const Result& result, Unit unit, const std::string& block, I
 
 /// Whether a sample's work there is a hard limit on the interval.
 bool limits_interval(Unit unit) {
-  return unit == Unit::converters || unit == Unit::systolic || unit == Unit::simd ||
-         unit == Unit::link;
+  return unit == Unit::array || unit == Unit::converters || unit == Unit::systolic ||
+         unit == Unit::simd || unit == Unit::link;
+}
+
+/// An array is also busy while its codes wait for the SIMD unit, which is no work of its own.
+Load without_waits(const Result& result, Load load) {
+  if (load.resource->unit == Unit::array)
+    load.cycles -= static_cast<double>(counter(result, load.site() + ".adc.output_blocked_cycles"));
+  return load;
 }
 
 struct Busiest {
@@ -118,7 +125,9 @@ Busiest find_busiest(const Result& result) {
     Load load{found->second, path.substr(0, path.rfind('.'))};
     load.cycles = cycles_taken(result, unit, load.block, count);
     if (load.cycles > most.any.cycles) most.any = load;
-    if (load.cycles > most.limiting.cycles && limits_interval(unit)) most.limiting = load;
+    if (!limits_interval(unit)) continue;
+    load = without_waits(result, std::move(load));
+    if (load.cycles > most.limiting.cycles) most.limiting = load;
   }
   return most;
 }

@@ -91,6 +91,7 @@ struct Planner::Draft {
   double interval = kForever;
   Grain grain;
   Footprint prices{1, 1, 1, 1};
+  std::map<const Menu*, Index> most_shards;  ///< where the sums of more could not be added in time
   std::vector<Choice> choices;
   std::vector<std::vector<Hold>> holds;
   Plan plan;

@@ -126,7 +126,9 @@ std::optional<Planner::Choice> Planner::choose(const Menu& menu, const Draft& dr
   std::optional<Choice> best;
   double least = kForever;
   const double time = draft.interval * (menu.stage.engine == Engine::ace ? draft.grain.time : 1);
+  const auto limit = draft.most_shards.find(&menu);
   for (const Option& option : menu.options) {
+    if (limit != draft.most_shards.end() && option.shards > limit->second) continue;
     const auto too_many_tasks = [&](Index replicas) {
       return kTaskPrice * real(option.slices * option.shards * replicas) >= least;
     };
@@ -234,7 +236,6 @@ bool Planner::add_tasks(Menu& menu, const Choice& choice, Draft& draft) {
   }
   return std::ranges::all_of(found.sums, [&](Menu& sum) {
     const std::optional<Choice> chosen = choose(sum, draft);
-    if (!chosen) misfit_ = &sum.stage;
     return chosen && add_tasks(sum, *chosen, draft);
   });
 }
@@ -265,22 +266,37 @@ double Planner::estimate_latency(const Draft& draft) const {
   return latency;
 }
 
-std::optional<Plan> Planner::plan(double interval, const Grain& grain) {
+bool Planner::settle_choices(Draft& draft) {
   constexpr Range kRevisions{2, 4};
-  Draft draft = idle_draft();
-  draft.interval = interval;
-  draft.grain = grain;
   // Choices change what their neighbours must hold, so the last ones may no longer fit.
   const auto outgrown = [&](const Menu& menu) {
     return menu.leader == menu.origin && price(menu, draft.choices[menu.origin], draft) == kForever;
   };
   for (int revision = 0; revision < kRevisions.end; ++revision) {
     if (revision >= kRevisions.first && std::ranges::none_of(menus_, outgrown)) break;
-    if (!choose_all(draft)) return std::nullopt;
+    if (!choose_all(draft)) return false;
   }
-  for (Menu& menu : menus_) {
-    draft.first_piece.push_back(static_cast<int>(draft.plan.pieces.size()));
-    if (!add_tasks(menu, draft.choices[menu.origin], draft)) return std::nullopt;
+  return true;
+}
+
+std::optional<Plan> Planner::plan(double interval, const Grain& grain) {
+  Draft draft;
+  // A choice's price only guesses at its partial sums. If they fit nowhere, it takes fewer shards.
+  for (bool complete = false; !complete;) {
+    auto most_shards = std::move(draft.most_shards);
+    draft = idle_draft();
+    draft.interval = interval;
+    draft.grain = grain;
+    draft.most_shards = std::move(most_shards);
+    if (!settle_choices(draft)) return std::nullopt;
+    complete = true;
+    for (Menu& menu : menus_) {
+      const Choice& choice = draft.choices[menu.origin];
+      draft.first_piece.push_back(static_cast<int>(draft.plan.pieces.size()));
+      if (add_tasks(menu, choice, draft)) continue;
+      draft.most_shards[&menus_[menu.leader]] = choice.option->shards - 1;
+      complete = false;
+    }
   }
   for (const Piece& piece : draft.plan.pieces) {
     if (piece.allowed.empty() || piece.allowed.front() < chip().tiles()) {

@@ -109,6 +109,7 @@ class Planner {
   double count_messages(const Menu& menu, const Choice& choice, const Draft& draft) const;
   double price(const Menu& menu, const Choice& choice, const Draft& draft) const;
   bool choose_all(Draft& draft);
+  bool settle_choices(Draft& draft);
   Detail& detail(Menu& menu, const Choice& choice);
   bool add_tasks(Menu& menu, const Choice& choice, Draft& draft);
   double estimate_latency(const Draft& draft) const;
