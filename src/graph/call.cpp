@@ -9,6 +9,11 @@ namespace acim::graph {
 
 const View& Scope::value(const std::string& name) const {
   const auto found = values.find(name);
+  require(!unrounded.contains(name),
+          "only MatMulInteger and ConvInteger can read '{}', which is quantised dynamically; use "
+          "the float model",
+          name);
+  require(!sequences.contains(name), "'{}' is a sequence, where a tensor is needed", name);
   require(found != values.end(),
           "the tensor '{}' is missing: no input, initialiser or earlier node gives it, or it is "
           "an optional output that is not supported",
@@ -113,11 +118,44 @@ void Call::expect(std::string_view attribute, Index only) {
   require(value == only, "{} = {} is not supported; only {} is", attribute, value, only);
 }
 
+Attributes Call::other_attributes() {
+  Attributes others;
+  for (const auto& attribute : node.attributes) {
+    if (asked_.insert(attribute.first).second) others.insert(attribute);
+  }
+  return others;
+}
+
 void Call::refuse_other_attributes() const {
   for (const auto& attribute : node.attributes) {
     require(asked_.contains(attribute.first), "the attribute '{}' is not supported",
             attribute.first);
   }
+}
+
+std::string Call::input_name(std::size_t position) const {
+  return has_input(position) ? node.inputs[position] : "";
+}
+
+std::string Call::fresh_name() {
+  return fmt::format("{} (step {})", node.outputs[0], ++names_made_);
+}
+
+std::string Call::step(const std::string& op, std::vector<std::string> inputs,
+                       Attributes attributes) {
+  std::string result = fresh_name();
+  scope.lower(ModelNode{node.name, op, std::move(inputs), {result}, std::move(attributes)});
+  return result;
+}
+
+std::string Call::named(const View& view) {
+  std::string name = fresh_name();
+  scope.define(name, view);
+  return name;
+}
+
+void Call::output(const std::string& value, std::size_t position) {
+  output(View(scope.value(value)), position);
 }
 
 bool Call::wants_output(std::size_t position) const {

@@ -26,12 +26,20 @@ struct Scope {
   std::set<int> quantised{};
   /// The float twin of an integer tensor, for one scale and zero point.
   std::map<std::tuple<int, float, int>, int> dequantised{};
+  /// The floats behind what a DynamicQuantizeLinear would have rounded.
+  std::map<std::string, View> unrounded{};
+  std::map<std::string, std::vector<View>> sequences{};
+  /// Nodes of the model so far, with each turn of a loop counted.
+  Index nodes_lowered = 0;
+  /// In front of the names of the nodes in a loop's body.
+  std::string prefix{};
 
   const View& value(const std::string& name) const;
   void define(const std::string& name, const View& view);
   void define(const std::string& name, const Constant& constant);
   /// Lowers a body's nodes and gives its outputs.
   std::vector<View> lower(const Body& body);
+  void lower(const ModelNode& node);
 };
 
 /// One node of the model, as its lowering sees it. An attribute that the lowering never asks for
@@ -75,7 +83,19 @@ class Call {
   void expect(std::string_view attribute, Index only);
   /// For an attribute that has no bearing on inference in float32.
   void disregard(std::string_view attribute) { asked_.emplace(attribute); }
+  /// Those not asked for so far, to be handed on to a `step`.
+  Attributes other_attributes();
   void refuse_other_attributes() const;
+
+  /// Empty for an optional input that is left out.
+  std::string input_name(std::size_t position) const;
+  /// Lowers another operator as a part of this one, and gives the name of its first output.
+  std::string step(const std::string& op, std::vector<std::string> inputs,
+                   Attributes attributes = {});
+  /// A name under which a `step` can read a view.
+  std::string named(const View& view);
+  /// A step's result.
+  void output(const std::string& value, std::size_t position = 0);
 
   bool wants_output(std::size_t position) const;
   void output(const View& view, std::size_t position = 0);
@@ -86,8 +106,10 @@ class Call {
 
  private:
   const Attribute& find(std::string_view attribute);
+  std::string fresh_name();
 
   std::set<std::string, std::less<>> asked_;
+  int names_made_ = 0;
 };
 
 /// Throws InputError unless there are `count` values, each at least `least` and of sane size.

@@ -2,6 +2,7 @@
 
 #include "acim/base/text.hpp"
 #include "acim/graph/inputs.hpp"
+#include "graph/limits.hpp"
 #include "graph/operators/operators.hpp"
 
 namespace acim::graph {
@@ -20,15 +21,33 @@ void find_unknown(const Body& body, Unknown& unknown) {
   }
 }
 
-void refuse_unknown_operators(const Body& body) {
+std::string_view way_round(const Model& model, const std::string& op) {
+  static const std::set<std::string_view> sized_by_values{"Compress", "NonMaxSuppression",
+                                                          "NonZero", "Unique"};
+  if (model.functions.contains(op)) {
+    return "; inline this function with onnx.inliner.inline_local_functions";
+  }
+  if (op.starts_with("com.microsoft.")) return "; use the model before onnxruntime optimised it";
+  if (op.starts_with("Random") || op == "Bernoulli") return "; make the random numbers an input";
+  if (sized_by_values.contains(op)) {
+    return "; shapes cannot depend on values, so cut the model before it with "
+           "onnx.utils.extract_model";
+  }
+  return "";
+}
+
+void refuse_unknown_operators(const Model& model) {
+  constexpr std::size_t kMostNamed = 3;
   Unknown unknown;
-  find_unknown(body, unknown);
+  find_unknown(model.body, unknown);
   std::string lines;
   for (const auto& [op, nodes] : unknown) {
     lines += fmt::format("\n  {}: node{}", op, nodes.size() > 1 ? "s" : "");
-    for (const std::string& node : nodes) {
-      lines += fmt::format("{} '{}'", &node == &nodes.front() ? "" : ",", node);
+    for (std::size_t at = 0; at < std::min(nodes.size(), kMostNamed); ++at) {
+      lines += fmt::format("{} '{}'", at == 0 ? "" : ",", nodes[at]);
     }
+    if (nodes.size() > kMostNamed) lines += fmt::format(" and {} more", nodes.size() - kMostNamed);
+    lines += way_round(model, op);
   }
   require(unknown.empty(),
           "these operators are not supported; export the model without them (docs/models.md lists "
@@ -127,7 +146,7 @@ void define_inputs(const Model& model, const ImportOptions& options, Scope& scop
 }
 
 Graph lower_model(const Model& model, const ImportOptions& options) {
-  refuse_unknown_operators(model.body);
+  refuse_unknown_operators(model);
   std::vector<std::string> ports = model.body.outputs;
   for (const ModelInput& input : model.inputs) ports.push_back(input.name);
   Scope scope{Builder(ports), model.opset};
@@ -145,9 +164,11 @@ Graph lower_model(const Model& model, const ImportOptions& options) {
 const Operators& operators() {
   static const Operators all = [] {
     Operators table;
-    for (const auto family : {constant_operators, elementwise_operators, layout_operators,
-                              quantisation_operators, product_operators, recurrent_operators,
-                              reduction_operators, resize_operators, window_operators}) {
+    for (const auto family :
+         {constant_operators, control_operators, elementwise_operators, fused_operators,
+          integer_operators, layout_operators, learning_operators, quantisation_operators,
+          product_operators, recurrent_operators, reduction_operators, resize_operators,
+          window_operators}) {
       table.merge(family());
     }
     return table;
@@ -155,15 +176,20 @@ const Operators& operators() {
   return all;
 }
 
+void Scope::lower(const ModelNode& node) {
+  Call call(node, *this);
+  require(!node.outputs.empty(), "it has no outputs");
+  operators().at(node.op)(call);
+  call.refuse_other_attributes();
+}
+
 std::vector<View> Scope::lower(const Body& body) {
   for (const auto& [name, constant] : body.initialisers) define(name, constant);
   for (const ModelNode& node : body.nodes) {
     within(fmt::format("node '{}' ({})", node.name, node.op), [&] {
-      builder.enter(node.name);
-      Call call(node, *this);
-      require(!node.outputs.empty(), "it has no outputs");
-      operators().at(node.op)(call);
-      call.refuse_other_attributes();
+      require_few_nodes(++nodes_lowered);
+      builder.enter(prefix + node.name);
+      lower(node);
     });
   }
   std::vector<View> outputs;

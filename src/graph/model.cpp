@@ -171,6 +171,10 @@ class ConstantReader {
 
 bool is_onnx_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
+std::string qualified(const std::string& domain, const std::string& op) {
+  return is_onnx_domain(domain) ? op : domain + "." + op;
+}
+
 Body read_body(onnx::GraphProto& graph, const fs::path& folder);
 
 Attribute read_attribute(onnx::AttributeProto& proto, const fs::path& folder) {
@@ -193,7 +197,7 @@ ModelNode read_node(onnx::NodeProto& proto, const fs::path& folder) {
   require(std::max(proto.input_size(), proto.output_size()) <= kMostNodeInputs,
           "node '{}' has over {} inputs or outputs; split it", proto.name(), kMostNodeInputs);
   ModelNode node;
-  node.op = (is_onnx_domain(proto.domain()) ? "" : proto.domain() + ".") + proto.op_type();
+  node.op = qualified(proto.domain(), proto.op_type());
   node.inputs.assign(proto.input().begin(), proto.input().end());
   node.outputs.assign(proto.output().begin(), proto.output().end());
   node.name = proto.name();
@@ -218,6 +222,7 @@ Body read_body(onnx::GraphProto& graph, const fs::path& folder) {
     });
   }
   for (auto& node : *graph.mutable_node()) body.nodes.push_back(read_node(node, folder));
+  for (const auto& input : graph.input()) body.inputs.push_back(input.name());
   for (const auto& output : graph.output()) body.outputs.push_back(output.name());
   return body;
 }
@@ -275,6 +280,9 @@ Model read_model(const fs::path& file) {
           model.opset, kOldestOpset);
   model.body = read_body(*proto.mutable_graph(), folder_of(file));
   require(!model.body.outputs.empty(), "the model has no outputs");
+  for (const auto& function : proto.functions()) {
+    model.functions.insert(qualified(function.domain(), function.name()));
+  }
   std::set<std::string_view> initialised;
   for (const auto& named : model.body.initialisers) initialised.insert(named.first);
   for (const auto& input : proto.graph().input()) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -34,16 +35,19 @@ struct Body;
 using Attribute = std::variant<std::monostate, Index, float, std::string, Shape, std::vector<float>,
                                std::vector<std::string>, Constant, std::shared_ptr<const Body>>;
 
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
 struct ModelNode {
   std::string name;
   std::string op;                   ///< with its domain in front, unless that is ONNX's own
   std::vector<std::string> inputs;  ///< an empty name is an optional input left out
   std::vector<std::string> outputs;
-  std::map<std::string, Attribute, std::less<>> attributes;
+  Attributes attributes;
 };
 
-/// The main graph, or a branch of an If.
+/// The main graph, a branch of an If, or the body of a Loop.
 struct Body {
+  std::vector<std::string> inputs;
   std::vector<std::pair<std::string, Constant>> initialisers;
   std::vector<ModelNode> nodes;
   std::vector<std::string> outputs;
@@ -64,6 +68,7 @@ struct Model {
   Index opset = 0;
   std::vector<ModelInput> inputs;  ///< without those that have an initialiser
   Body body;
+  std::set<std::string> functions;  ///< local ones, named as a node's `op` would be
 };
 
 Model read_model(const std::filesystem::path& file);

@@ -130,6 +130,14 @@ TEST_F(ModelFile, UnknownOperatorsAreRefusedTogetherByNode) {
       AllOf(HasSubstr("Fourier: node 'Fourier0'"), HasSubstr("Warp: nodes 'Warp0', 'Warp1'")));
 }
 
+TEST_F(ModelFile, AnUnknownOperatorComesWithAWayRound) {
+  model.proto().add_functions()->set_name("Block");
+  auto x = model.node("NonZero", {model.input({2})});
+  for (int i = 0; i < 5; ++i) x = model.node("Block", {x});
+  EXPECT_THAT(refusal_of(x), AllOf(HasSubstr("'Block2' and 2 more; inline this function"),
+                                   HasSubstr("'NonZero0'; shapes cannot depend on values")));
+}
+
 TEST_F(ModelFile, AnUnknownAttributeIsRefused) {
   EXPECT_THAT(refusal_of(model.node("Relu", {model.input({2})}, {{"leak", 0.5F}})),
               HasSubstr("node 'Relu0' (Relu): the attribute 'leak' is not supported"));
@@ -217,7 +225,7 @@ TEST(Manual, ListsEveryOperator) {
   std::stringstream page;
   page << std::ifstream(test::source_file("docs/models.md")).rdbuf();
   for (const auto& entry : operators()) {
-    EXPECT_THAT(page.str(), HasSubstr("`" + entry.first + "`"));
+    EXPECT_THAT(page.str(), HasSubstr("`" + entry.first.substr(entry.first.rfind('.') + 1) + "`"));
   }
 }
 

@@ -10,23 +10,13 @@ namespace acim::graph {
 namespace {
 
 using kernel::Kernel;
+using test::filled;
 using test::is_close;
+using test::kernels_of;
 using test::random_tensor;
 using testing::ElementsAre;
 
 using Import = test::Importing;
-
-std::vector<Kernel> kernels_of(const Graph& graph) {
-  std::vector<Kernel> kernels;
-  for (const kernel::Node& node : graph.nodes) kernels.push_back(node.operation.kernel);
-  return kernels;
-}
-
-Tensor filled(DType type, const Shape& shape, const std::vector<double>& values) {
-  Tensor tensor(type, shape);
-  for (Index at = 0; at < tensor.size(); ++at) tensor.set(at, values.at(at));
-  return tensor;
-}
 
 TEST_F(Import, ACnnHasOneLayoutCopyAndThenStaysChannelsLast) {
   const auto first = model.conv(model.input({-1, 3, 8, 6}), 3, 4, 3);

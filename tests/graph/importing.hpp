@@ -7,6 +7,18 @@
 
 namespace acim::test {
 
+inline std::vector<kernel::Kernel> kernels_of(const graph::Graph& graph) {
+  std::vector<kernel::Kernel> kernels;
+  for (const kernel::Node& node : graph.nodes) kernels.push_back(node.operation.kernel);
+  return kernels;
+}
+
+inline Tensor filled(DType type, const Shape& shape, const std::vector<double>& values) {
+  Tensor tensor(type, shape);
+  for (Index at = 0; at < tensor.size(); ++at) tensor.set(at, values.at(at));
+  return tensor;
+}
+
 class Importing : public testing::Test {
  protected:
   /// Makes `output` the model's last output, then saves and imports the model.

@@ -53,15 +53,6 @@ void lower_range(Call& call) {
   call.output(map(call.builder, position * call.input(2) + start, start.type));
 }
 
-/// Exporters guard shape-dependent code with If; with fixed shapes, only one branch remains.
-void lower_if(Call& call) {
-  const bool holds = call.constant_number(0) != 0;
-  call.disregard(holds ? "else_branch" : "then_branch");
-  const std::vector<View> outputs = call.scope.lower(
-      *call.required<std::shared_ptr<const Body>>(holds ? "then_branch" : "else_branch"));
-  for (std::size_t at = 0; at < outputs.size(); ++at) call.output(outputs[at], at);
-}
-
 /// What exporters write for assignment to a slice: each row comes from the data or the updates.
 void lower_scatter_nd(Call& call) {
   call.choice("reduction", {"none"});
@@ -97,13 +88,9 @@ void lower_scatter_nd(Call& call) {
 
 Operators constant_operators() {
   return {
-      {"Constant", lower_constant},
-      {"ConstantOfShape", lower_constant_of_shape},
-      {"If", lower_if},
-      {"Range", lower_range},
-      {"ScatterND", lower_scatter_nd},
-      {"Shape", lower_shape},
-      {"Size", lower_size},
+      {"Constant", lower_constant}, {"ConstantOfShape", lower_constant_of_shape},
+      {"Range", lower_range},       {"ScatterND", lower_scatter_nd},
+      {"Shape", lower_shape},       {"Size", lower_size},
   };
 }
 

@@ -166,6 +166,21 @@ Term is_infinite(Call& call) {
   return matches("detect_negative", -INFINITY) + matches("detect_positive", INFINITY);
 }
 
+void lower_one_hot(Call& call) {
+  Builder& builder = call.builder;
+  const View given = call.input(0);
+  const Index axis = call.axis(-1, given.rank() + 1);
+  const double depth = std::trunc(call.constant_number(1));
+  require(depth >= 1 && depth <= INT32_MAX, "its depth of {} is out of range", depth);
+  const View values = call.input(2);
+  check_shape("values", values, {2});
+  const View spread = unsqueezed(given, axis);
+  const Term index = given.real() ? apply(Function::truncate, spread) : spread;
+  const View classes = along(iota(builder, static_cast<Index>(depth)), axis, spread.rank());
+  const Term hit = equal(select(less(index, 0), index + depth, index), classes);
+  call.output(map(builder, select(hit, indexed(values, 0, 1), indexed(values, 0, 0)), values.type));
+}
+
 void lower_where(Call& call) {
   call.output(
       map(call.builder, select(call.input(0), call.input(1), call.input(2)), call.input(1).type));
@@ -242,6 +257,7 @@ Operators elementwise_operators() {
       {"Mul", binary(Function::mul)},
       {"Neg", unary(Function::neg)},
       {"Not", predicate([](Call& call) { return Term(call.input(0)); }, true)},
+      {"OneHot", lower_one_hot},
       {"Or", comparison(Function::max)},
       {"PRelu", formula(prelu)},
       {"Pow", formula(power)},

@@ -9,8 +9,12 @@ using Lowering = std::function<void(Call&)>;
 using Operators = std::map<std::string, Lowering, std::less<>>;
 
 Operators constant_operators();
+Operators control_operators();
 Operators elementwise_operators();
+Operators fused_operators();
+Operators integer_operators();
 Operators layout_operators();
+Operators learning_operators();
 Operators product_operators();
 Operators quantisation_operators();
 Operators recurrent_operators();

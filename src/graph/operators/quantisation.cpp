@@ -59,7 +59,7 @@ void lower_quantise(Call& call) {
 }
 
 /// Makes the float twin of a whole 8-bit tensor. Where QuantizeLinear made the tensor, perhaps
-/// some copies earlier, the twin is computed from the floats, and the integers are never stored.
+/// some moves earlier, the twin is computed from the floats, and the integers are never stored.
 class Dequantiser {
  public:
   Dequantiser(Scope& scope, float scale, int zero_point)
@@ -77,9 +77,17 @@ class Dequantiser {
   }
 
  private:
+  /// Whether each result is an element of an input, whatever the scale.
+  static bool only_moves(const kernel::Operation& operation) {
+    using enum kernel::Kernel;
+    const bool picks = operation.kernel == reduce && operation.reducer != kernel::Reducer::sum;
+    return operation.expression.empty() &&
+           (picks || operation.kernel == copy || operation.kernel == gather);
+  }
+
   kernel::Operation operation_for(int tensor) {
     const kernel::Operation* producer = builder_.producer(tensor);
-    if (producer != nullptr && producer->kernel == kernel::Kernel::copy) return moved(*producer);
+    if (producer != nullptr && only_moves(*producer)) return moved(*producer);
     kernel::Operation operation;
     if (producer != nullptr && scope_.quantised.contains(tensor)) {
       operation = *producer;
@@ -95,12 +103,13 @@ class Dequantiser {
     return operation;
   }
 
-  kernel::Operation moved(kernel::Operation copy) {
-    for (kernel::Operand& input : copy.inputs) {
+  kernel::Operation moved(kernel::Operation move) {
+    const std::size_t indices = move.kernel == kernel::Kernel::gather ? 1 : 0;
+    for (kernel::Operand& input : std::span(move.inputs).first(move.inputs.size() - indices)) {
       input.tensor = twin_of(input.tensor);
       if (!input.guards.empty()) input.fill = static_cast<float>(input.fill - zero_point_) * scale_;
     }
-    return copy;
+    return move;
   }
 
   Scope& scope_;

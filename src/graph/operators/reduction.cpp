@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include "graph/operators/operators.hpp"
 
@@ -71,17 +72,49 @@ View product(Builder& builder, const View& x, const Axes& axes) {
   return y;
 }
 
+View positions_on(Builder& builder, const View& x, Index axis) {
+  return along(iota(builder, x.shape[axis]), axis, x.rank());
+}
+
+/// The first or last position on an axis at which x is `best`.
+View position_of(Builder& builder, const View& x, const View& best, Index axis, bool last = false) {
+  const double elsewhere = last ? 0 : static_cast<double>(x.shape[axis] - 1);
+  const View hits =
+      map(builder, select(equal(x, best), positions_on(builder, x, axis), elsewhere), DType::i64);
+  return reduce(builder, last ? Reducer::max : Reducer::min, hits, {axis});
+}
+
 void lower_arg(Call& call, Reducer reducer) {
-  Builder& builder = call.builder;
   const View x = call.input(0);
   const Index axis = call.axis(0, x.rank());
-  const bool last = call.flag("select_last_index");
-  const View best = reduce(builder, reducer, x, {axis});
-  const View positions = along(iota(builder, x.shape[axis]), axis, x.rank());
-  const double elsewhere = last ? 0 : static_cast<double>(x.shape[axis] - 1);
-  const View hits = map(builder, select(equal(x, best), positions, elsewhere), DType::i64);
-  const View y = reduce(builder, last ? Reducer::max : Reducer::min, hits, {axis});
+  const View y = position_of(call.builder, x, reduce(call.builder, reducer, x, {axis}), axis,
+                             call.flag("select_last_index"));
   call.output(call.flag("keepdims", true) ? y : indexed(y, axis, 0));
+}
+
+/// Finds the best element, puts the worst number in its place, and starts again.
+void lower_top_k(Call& call) {
+  constexpr Index kMostKept = 512;
+  call.disregard("sorted");  // they always are
+  Builder& builder = call.builder;
+  View x = call.real_input(0, 1);
+  const Index axis = call.axis(-1, x.rank());
+  const Shape count = call.has_input(1) ? call.constant_integers(1) : Shape{call.integer("k", 0)};
+  check_list("k", count, 1, 1);
+  require(count[0] <= std::min(x.shape[axis], kMostKept), "k = {}, but can be at most {}", count[0],
+          std::min(x.shape[axis], kMostKept));
+  const bool largest = call.flag("largest", true);
+  const double worst = std::numeric_limits<float>::max() * (largest ? -1. : 1.);
+  const View positions = positions_on(builder, x, axis);
+  std::vector<View> values;
+  std::vector<View> indices;
+  while (std::ssize(values) < count[0]) {
+    values.push_back(reduce(builder, largest ? Reducer::max : Reducer::min, x, {axis}));
+    indices.push_back(position_of(builder, x, values.back(), axis));
+    x = map(builder, select(equal(positions, indices.back()), worst, x));
+  }
+  call.output(concatenate(builder, values, axis));
+  call.output(concatenate(builder, indices, axis), 1);
 }
 
 /// Sums, for each position p on an axis, the `count` elements from p + `first` that exist.
@@ -159,13 +192,19 @@ View channel_input(Call& call, std::size_t position, const View& x) {
 void lower_batch_normalisation(Call& call) {
   call.disregard("momentum");
   call.expect("spatial", 1);
-  call.expect("training_mode", 0);
-  require(!call.wants_output(1), "it is in training mode; export the model for inference");
   Builder& builder = call.builder;
   const View x = call.real_input(0, 2);
-  const View gain =
-      map(builder, channel_input(call, 1, x) * inverse_deviation(call, channel_input(call, 4, x)));
-  const View shift = map(builder, channel_input(call, 2, x) - channel_input(call, 3, x) * gain);
+  View centre = channel_input(call, 3, x);
+  Term inverse = inverse_deviation(call, channel_input(call, 4, x));
+  if (call.flag("training_mode") || call.wants_output(1)) {
+    // PyTorch standardises weights so.
+    require(x.constant, "it is in training mode; export the model for inference");
+    const Axes axes = joined({0}, axes_between(2, x.rank()));
+    centre = mean(builder, x, axes);
+    inverse = inverse_rms(call, x - centre, axes);
+  }
+  const View gain = map(builder, channel_input(call, 1, x) * inverse);
+  const View shift = map(builder, channel_input(call, 2, x) - centre * gain);
   call.output(map(builder, x * gain + shift));
 }
 
@@ -243,6 +282,7 @@ Operators reduction_operators() {
       {"ReduceSum", reduction(plain<Reducer::sum>)},
       {"ReduceSumSquare", reduction(sum_of_squares)},
       {"Softmax", lower_softmax},
+      {"TopK", lower_top_k},
   };
 }
 

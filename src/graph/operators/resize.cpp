@@ -111,7 +111,8 @@ View interpolate(Builder& builder, const View& x, Index axis, const Method& meth
   const View neighbours = take(builder, x, axis, builder.constant(std::move(sources)));
   const View shares = builder.constant(std::move(weights));
   const auto share = [&](Index tap) {
-    return indexed(neighbours, axis + 1, tap) * along(indexed(shares, 1, tap), axis, x.rank());
+    return as_real(indexed(neighbours, axis + 1, tap)) *
+           along(indexed(shares, 1, tap), axis, x.rank());
   };
   Term sum = share(0);
   for (Index tap = 1; tap < taps; ++tap) sum = sum + share(tap);
@@ -127,11 +128,12 @@ void resize(Call& call, const Method& method, const std::vector<Stretch>& stretc
     call.output(resize_nearest(call.builder, call.input(0), method, stretches));
     return;
   }
-  View x = call.real_input(0);
+  View x = call.input(0);
+  const DType type = x.type;
   for (Index axis = 0; axis < x.rank(); ++axis) {
     if (stretches[axis].scale != 1) x = interpolate(call.builder, x, axis, method, stretches[axis]);
   }
-  call.output(x);
+  call.output(x.type == type ? x : map(call.builder, apply(Function::round, x), type));
 }
 
 std::vector<Stretch> unchanged(const Shape& shape) {
