@@ -36,6 +36,9 @@ std::vector<int> stream_softmaxes(QuantisedGraph& network);
 /// Takes the reciprocal of a statistic once, where each element was divided by it.
 void hoist_divisions(QuantisedGraph& network);
 
+/// Gives a tensor the model's scale, where its elements are only moved and then rounded to that.
+void share_given_scales(QuantisedGraph& network);
+
 /// Declares the shapes whose last axis is one token's values, which is what a stream carries.
 void shape_by_token(QuantisedGraph& network);
 

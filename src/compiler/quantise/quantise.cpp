@@ -83,6 +83,7 @@ QuantisedGraph quantise(const graph::Graph& model, const config::Chip& chip,
   quantiser::guard_masks(guarded);
   QuantisedGraph network = quantiser::split_host_and_chip(std::move(guarded));
   const std::vector<int> powers = reshape_for_chip(network);
+  quantiser::share_given_scales(network);
   quantiser::assign_units(network, chip);
   const quantiser::Formats formats(network, chip);
   if (chip.quantiser.balance_outliers) quantiser::scale_gates_by_token(network, formats);

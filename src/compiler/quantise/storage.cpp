@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "compiler/quantise/linear.hpp"
-#include "compiler/quantise/passes.hpp"
+#include "compiler/quantise/rewrite.hpp"
 
 namespace acim::compiler::quantiser {
 namespace {
@@ -10,6 +10,11 @@ namespace {
 using kernel::Kernel;
 using kernel::Node;
 using kernel::Operand;
+
+bool only_moves(const kernel::Operation& operation) {
+  return operation.expression.empty() &&
+         (operation.kernel == Kernel::copy || operation.kernel == Kernel::gather);
+}
 
 /// A float tensor is stored narrow if something needs it so, or nothing wants it wide.
 class Storage {
@@ -25,6 +30,7 @@ class Storage {
         from_host_(graph_.tensors.size()),
         is_normalised_(graph_.tensors.size()),
         is_statistic_(graph_.tensors.size()),
+        is_divisor_(graph_.tensors.size()),
         leaders_(graph_.tensors.size()) {
     std::iota(leaders_.begin(), leaders_.end(), 0);
     for (const kernel::Declaration& tensor : graph_.tensors) given_.push_back(tensor.quantisation);
@@ -62,11 +68,11 @@ class Storage {
     for (const Node& node : graph_.nodes) find_normalisation(node);
     for (Index i = std::ssize(graph_.nodes) - 1; i >= 0; --i) {
       const Node& node = graph_.nodes[i];
-      const bool copies = node.operation.kernel == Kernel::copy && only_selects(node.operation);
-      if (i >= on_chip_.end || (copies && wide_[node.output])) {
+      if (i >= on_chip_.end || (only_moves(node.operation) && wide_[node.output])) {
         for (const Operand& input : node.operation.inputs) wide_[input.tensor] = true;
       }
       widen_side_operands(node);
+      widen_divisors(node);
     }
     for (const Node& node : graph_.nodes) {
       for_each_read(node.operation, [&](const Operand& read) {
@@ -90,6 +96,30 @@ class Storage {
     for (const Operand& operand : node.operation.operands) {
       const bool is_side = is_broadcast(operand, node) && (is_wide || from_host_[operand.tensor]);
       if (is_side || is_wide_gate) wide_[operand.tensor] = true;
+    }
+  }
+
+  /// A divisor's small values matter most, and 8 bits would round them to zero. That holds too for
+  /// the terms of one that is a sum, as when an epsilon is added.
+  void widen_divisors(const Node& node) {
+    using kernel::Function;
+    const kernel::Operation& operation = node.operation;
+    std::vector<bool> divides(operation.expression.size());
+    const auto mark = [&](const kernel::Value& value) {
+      if (value.kind == kernel::Value::Kind::line) divides[value.index] = true;
+      if (value.kind != kernel::Value::Kind::operand) return;
+      const int tensor = operation.operands[value.index].tensor;
+      wide_[tensor] = is_divisor_[tensor] = true;
+    };
+    if (is_divisor_[node.output]) mark(kernel::result_of(operation));
+    for (Index at = std::ssize(divides) - 1; at >= 0; --at) {
+      const kernel::Line& line = operation.expression[at];
+      const Function function = line.function;
+      if (function == Function::div || function == Function::reciprocal)
+        mark(line.arguments.back());
+      if (divides[at] && (function == Function::add || function == Function::max)) {
+        std::ranges::for_each(line.arguments, mark);
+      }
     }
   }
 
@@ -169,11 +199,37 @@ class Storage {
   std::vector<bool> from_host_;
   std::vector<bool> is_normalised_;
   std::vector<bool> is_statistic_;
+  std::vector<bool> is_divisor_;
   std::vector<int> leaders_;
   std::vector<std::optional<kernel::Quantisation>> given_;
 };
 
+/// Whether a node's results are the elements that it copies, but for rounding and clamping.
+bool only_rounds_copies(const graph::Graph& graph, const kernel::Operation& operation) {
+  if (operation.kernel != Kernel::copy) return false;
+  const std::optional<LinearForm> form = linear_form(operation, graph.tensors);
+  if (!form || form->factors.size() != 1 || !form->factors.contains(kAccumulator)) return false;
+  const double gain = form->factors.at(kAccumulator).uniform().value_or(0);
+  return std::abs(gain - 1) < 1e-6 && form->offset.largest_size() < 1e-6 * form->grid.value_or(1);
+}
+
 }  // namespace
+
+void share_given_scales(QuantisedGraph& network) {
+  graph::Graph& graph = network.graph;
+  const Wiring wiring(network);
+  for (Index i = network.on_chip.end - 1; i >= network.on_chip.first; --i) {
+    const Node& node = graph.nodes[i];
+    const std::optional<kernel::Quantisation> given = graph.tensors[node.output].quantisation;
+    if (!given || !only_rounds_copies(graph, node.operation)) continue;
+    for (const Operand& input : node.operation.inputs) {
+      kernel::Declaration& source = graph.tensors[input.tensor];
+      const bool is_its_own = wiring.makers[input.tensor] &&
+                              wiring.readers[input.tensor].size() == 1 && source.type == DType::f32;
+      if (is_its_own && !source.quantisation) source.quantisation = given;
+    }
+  }
+}
 
 std::vector<bool> free_tensors(const QuantisedGraph& network) {
   const graph::Graph& graph = network.graph;
