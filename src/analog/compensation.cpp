@@ -48,42 +48,77 @@ std::vector<double> weight_errors(const Site& site, const Cells& cells,
   return errors;
 }
 
-/// Random codes on a share of the rows, and zero on the rest.
-std::vector<std::uint8_t> probe_inputs(const Site& site, int probes, double share) {
+/// The firings of one trial: random codes on some rows, on the other rows, and on both.
+enum Probe { kSomeRows, kOtherRows, kBothRows, kProbesInTrial };
+
+/// Only a share of the rows get a code, and the rest are zero.
+std::vector<std::uint8_t> probe_inputs(const Site& site, int trials, double share) {
   const RandomKey key = site.key.with(-1, Source::probes);
-  std::vector<std::uint8_t> inputs(Index{probes} * site.layout.rows);
-  for (Index i = 0; i < std::ssize(inputs); ++i) {
-    const double draw = key.uniform(i) / share;
-    inputs[i] = static_cast<std::uint8_t>(draw < 1 ? draw * kCodes : site.layout.input_zero_point);
+  const Index rows = site.layout.rows;
+  std::vector<std::uint8_t> inputs(trials * rows * kProbesInTrial,
+                                   static_cast<std::uint8_t>(site.layout.input_zero_point));
+  for (Index i = 0; i < trials * rows; ++i) {
+    const double draw = key.uniform(2 * i) / share;
+    if (draw >= 1) continue;
+    const Probe half = key.uniform(2 * i + 1) < 0.5 ? kSomeRows : kOtherRows;
+    for (const Probe probe : {half, kBothRows}) {
+      inputs[(i / rows * kProbesInTrial + probe) * rows + i % rows] =
+          static_cast<std::uint8_t>(draw * kCodes);
+    }
   }
   return inputs;
 }
 
-struct Line {
-  double slope = 1;
-  double intercept = 0;
+/// One column of the probes' totals.
+struct ColumnTotals {
+  const std::int32_t* first;
+  Index pitch;
+
+  double at(Index trial, Probe probe) const {
+    return first[(trial * kProbesInTrial + probe) * pitch];
+  }
+  /// Holds no offset, and each row's input with a random sign.
+  double difference(Index trial) const { return at(trial, kSomeRows) - at(trial, kOtherRows); }
+  /// Holds the offset, and nothing of the weights, right or wrong.
+  double excess(Index trial) const {
+    return at(trial, kSomeRows) + at(trial, kOtherRows) - at(trial, kBothRows);
+  }
 };
 
-/// Least squares of measured on exact, whose values are free of noise.
-Line fit(const std::int32_t* exact, const std::int32_t* measured, int count, Index pitch) {
-  double exact_mean = 0;
-  double measured_mean = 0;
-  for (Index i = 0; i < count; ++i) {
-    exact_mean += static_cast<double>(exact[i * pitch]) / count;
-    measured_mean += static_cast<double>(measured[i * pitch]) / count;
+/// Zero within two standard errors, where correcting would add more error than it removes, and
+/// nearly all of the estimate far beyond them.
+double beyond_doubt(double estimate, double variance) {
+  return estimate * estimate > 4 * variance ? estimate - 4 * variance / estimate : 0;
+}
+
+double fit_offset(const ColumnTotals& measured, int trials) {
+  double mean = 0;
+  for (int trial = 0; trial < trials; ++trial) mean += measured.excess(trial) / trials;
+  double squares = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    const double deviation = measured.excess(trial) - mean;
+    squares += deviation * deviation;
   }
-  double variance = 0;
-  double covariance = 0;
-  for (Index i = 0; i < count; ++i) {
-    const double deviation = exact[i * pitch] - exact_mean;
-    variance += deviation * deviation;
-    covariance += deviation * (measured[i * pitch] - measured_mean);
+  return beyond_doubt(mean, squares / (trials - 1) / trials);
+}
+
+/// Least squares of measured on exact, whose values are free of noise.
+double fit_slope(const ColumnTotals& exact, const ColumnTotals& measured, int trials, int rows) {
+  double signal = 0;
+  double product = 0;
+  double response = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    signal += exact.difference(trial) * exact.difference(trial);
+    product += exact.difference(trial) * measured.difference(trial);
+    response += measured.difference(trial) * measured.difference(trial);
   }
   // A gain cannot cure a column that is empty, dead or nearly so.
   constexpr double kLeastSlope = 1.0 / 16;
-  const double slope =
-      variance >= 1 && covariance > kLeastSlope * variance ? covariance / variance : 1;
-  return {slope, measured_mean - slope * exact_mean};
+  if (signal < 1 || product <= kLeastSlope * signal) return 1;
+  const double slope = product / signal;
+  const double unexplained = std::max(0.0, response - slope * product) / signal;
+  // By chance, errors of single cells look like a gain with one part in `rows` of their power.
+  return 1 + beyond_doubt(slope - 1, unexplained * (1.0 / trials + 1.0 / rows));
 }
 
 }  // namespace
@@ -134,14 +169,15 @@ void fit_columns(const Site& site, const ProgrammedRegion& fresh, const Programm
                  Trim& trim) {
   const int rows = site.layout.rows;
   const int columns = site.layout.columns;
-  const int probes = site.config().compensation.probes;
+  const int trials = site.config().compensation.probes / kProbesInTrial;
+  const int probes = trials * kProbesInTrial;
   const Firings firings{.sample = -1, .count = probes};
   const Index rare = probes * firing_time(site.config(), columns).conversions / 1000;
   std::vector<std::uint8_t> inputs;
   std::vector<std::int32_t> measured;
   // The range was set for real inputs, so the probes thin out until they fit it.
   for (int thinning = 1; thinning <= rows; thinning *= 2) {
-    inputs = probe_inputs(site, probes, 1.0 / thinning);
+    inputs = probe_inputs(site, trials, 1.0 / thinning);
     measured.assign(Index{probes} * columns, 0);
     Activity activity;
     fresh.fire(firings, inputs.data(), rows, measured.data(), columns, activity);
@@ -151,9 +187,10 @@ void fit_columns(const Site& site, const ProgrammedRegion& fresh, const Programm
   Activity activity;
   exact.fire(firings, inputs.data(), rows, expected.data(), columns, activity);
   for (int column = 0; column < columns; ++column) {
-    const Line line = fit(&expected[column], &measured[column], probes, columns);
-    trim.gains.push_back(1 / line.slope);
-    trim.offsets.push_back(-line.intercept / line.slope);
+    const ColumnTotals totals{&measured[column], columns};
+    const double slope = fit_slope({&expected[column], columns}, totals, trials, rows);
+    trim.gains.push_back(1 / slope);
+    trim.offsets.push_back(-fit_offset(totals, trials) / slope);
   }
 }
 

@@ -20,7 +20,8 @@ std::vector<double> measure_weight_errors(const Site& site, const Cells& now,
 /// For each column, the gain that restores the response to one-hot inputs that it had when fresh.
 std::vector<double> measure_drift(const Site& site);
 
-/// Fits each column's totals to the exact ones, over random inputs, and sets the inverse in `trim`.
+/// Measures each column's gain and offset with random inputs, and sets the inverse in `trim`. Real
+/// inputs have another mean than these, so neither estimate may depend on it.
 void fit_columns(const Site& site, const ProgrammedRegion& fresh, const ProgrammedRegion& exact,
                  Trim& trim);
 

@@ -255,6 +255,19 @@ TEST(Compensation, ColumnFitRemovesConverterGainAndOffset) {
   EXPECT_LT(product.error(config), before / 4);
 }
 
+TEST(Compensation, ColumnFitDoesNotTurnErrorsOfCellsIntoOffsets) {
+  Product product(64, 32, 64);
+  for (std::uint8_t& input : product.inputs) input = input % 4 == 0 ? input / 8 : 0;
+  for (const double stuck : {0.0, 0.01}) {
+    Config config = flawless();
+    config.device.programming_error = true;
+    config.faults.stuck_on = stuck;
+    const double before = product.error(config);
+    config.compensation.columns = true;
+    EXPECT_LT(product.error(config), 1.03 * before) << stuck;
+  }
+}
+
 TEST(Write, VerifyingTradesPulsesForError) {
   const Product product(100, 100, 1);
   Config config;
