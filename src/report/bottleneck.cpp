@@ -7,6 +7,7 @@
 
 #include "acim/base/text.hpp"
 #include "acim/report/table.hpp"
+#include "report/firing_advice.hpp"
 
 namespace acim::report {
 namespace {
@@ -154,25 +155,59 @@ const Layer* main_layer(const Result& result, const Load& load) {
   return heaviest;
 }
 
+config::AnalogConfig analog_of(const Result& result, const Layer* layer) {
+  return layer == nullptr ? result.chip.analog : result.chip.analog_for(layer->name);
+}
+
+/// Absent if the engine does not count it.
+std::optional<double> fullest_sram(const Result& result) {
+  std::optional<Index> most;
+  for (const auto& [path, count] : result.counters) {
+    if (path.ends_with(".sram.allocated_bytes") && path.starts_with("tile"))
+      most = std::max(most.value_or(0), count);
+  }
+  if (!most) return std::nullopt;
+  return static_cast<double>(*most) / static_cast<double>(result.chip.sram.bytes);
+}
+
+/// Why the mapper left arrays unused that could have shared a saturated one's work, if it shows.
+std::string replica_cure(const Result& result, const Layer* layer) {
+  constexpr double kSpare = 0.25;
+  constexpr double kCrowded = 2.0 / 3;  // a replica would buffer its input again
+  const config::Chip& chip = result.chip;
+  const Index arrays = Index{chip.analog_tiles()} * chip.analog.array.count;
+  const Index unused = arrays - result.summary.arrays.value_or(arrays);
+  if (layer == nullptr || static_cast<double>(unused) < kSpare * static_cast<double>(arrays))
+    return "";
+  const std::string spare = fmt::format("{} of {} arrays are unused", unused, arrays);
+  if (!chip.mapper.replicate) return spare + ", so turn on mapper.replicate";
+  if (chip.mapper.max_replicas == layer->replicas) return spare + ", so raise mapper.max_replicas";
+  const std::optional<double> full = fullest_sram(result);
+  if (full > kCrowded) {
+    return fmt::format(
+        "{} while a tile's SRAM is {} full, so raise sram.bytes for the mapper to replicate and "
+        "pack more",
+        spare, percent(full, 0));
+  }
+  const bool has_steps_to_share =
+      layer->firings > result.summary.samples * std::ssize(layer->arrays);
+  if (!full && layer->replicas == 1 && has_steps_to_share)
+    return spare + " and that layer has no replica, for which sram.bytes may be too small";
+  return "";
+}
+
 std::string analog_cure(const Result& result, const Load& load, const Layer* layer) {
-  const config::AnalogConfig analog =
-      layer == nullptr ? result.chip.analog : result.chip.analog_for(layer->name);
-  const Index phases = analog.input.phases();
-  const Index firings = std::max<Index>(1, counter(result, load.site() + ".array.firings"));
-  const Index rounds = counter(result, load.site() + ".adc.rounds");
-  const auto converting = static_cast<double>(counter(result, load.site() + ".adc.busy_cycles"));
   if (2 * static_cast<double>(counter(result, load.site() + ".adc.output_blocked_cycles")) >
       load.cycles) {
     return "its codes wait for the SIMD unit, so raise simd.lanes";
   }
-  const std::string fewer_phases = phases > 1 ? "raise input.bits_per_phase, or " : "";
-  if (2 * converting < load.cycles) {
-    return fmt::format("driving rows takes most of that, so {}lower input.settle_cycles",
-                       fewer_phases);
-  }
-  const Index conversions = ceil_div(phases, analog.input.phases_per_conversion);
-  return fmt::format("conversion takes most of that, so {}lower adc.bits or adc.step_cycles",
-                     rounds > firings * conversions ? "raise adc.count, or " : fewer_phases);
+  const Index firings = std::max<Index>(1, counter(result, load.site() + ".array.firings"));
+  std::string shorter = shorten_firing(analog_of(result, layer),
+                                       counter(result, load.site() + ".adc.conversions") / firings);
+  std::string replicas = replica_cure(result, layer);
+  if (shorter.empty())
+    return replicas.empty() ? "its firings can be no shorter, so raise array.count" : replicas;
+  return replicas.empty() ? shorter : fmt::format("{}; or {}", replicas, shorter);
 }
 
 std::string systolic_cure(const Layer* layer) {
@@ -205,18 +240,32 @@ std::string cure(const Result& result, const Load& load, const Layer* layer) {
                                          : std::string(load.resource->cure);
 }
 
+/// A task has only so many commands out, and gets another when one completes.
+std::string command_cure(const Result& result, const Load& load, const Layer* layer) {
+  constexpr int kDeepestQueue = 64;
+  const config::ControllerConfig& controller = result.chip.controller;
+  std::vector<std::string> cures;
+  if (controller.firmware != config::ControllerConfig::kBuiltinFirmware)
+    cures.emplace_back("have the firmware queue more steps ahead");
+  if (controller.queue_commands < kDeepestQueue)
+    cures.emplace_back("raise controller.queue_commands");
+  const Index firings = counter(result, load.site() + ".array.firings");
+  if (static_cast<double>(firings * analog_of(result, layer).adc.latency_cycles) > load.cycles)
+    cures.emplace_back("lower adc.latency_cycles");
+  if (cures.empty()) cures.emplace_back("lower the controller's cycle costs");
+  return "it waits for commands, so " + join(cures, ", or ");
+}
+
 /// What the engine at a load that is not saturated waits for most.
-std::string_view stall_cure(const Result& result, const Load& load) {
+std::string stall_cure(const Result& result, const Load& load, const Layer* layer) {
   std::string engine = load.node() + (is_analog(load.resource->unit) ? ".sequencer" : ".simd");
   if (is_digital(load.resource->unit)) engine = load.block;
   const Index starved = counter(result, engine + ".input_starved_cycles");
   const Index blocked = counter(result, engine + ".output_blocked_cycles");
   const Index idle =
       counter(result, engine + ".idle_cycles") - result.summary.launch_cycles.value_or(0);
-  if (is_analog(load.resource->unit) && idle > std::max(starved, blocked)) {
-    return "it waits for commands, so have the firmware queue more steps ahead, or raise "
-           "host.ring_samples";
-  }
+  if (is_analog(load.resource->unit) && idle > std::max(starved, blocked))
+    return command_cure(result, load, layer);
   const Index loading = counter(result, engine + ".load_wait_cycles");
   const Index draining = counter(result, engine + ".drain_wait_cycles");
   if (loading > std::max({draining, starved, blocked})) {
@@ -232,8 +281,11 @@ std::string_view stall_cure(const Result& result, const Load& load) {
     return "the host's DMA waits for tags, so raise dma.tags";
   if (blocked > starved)
     return "it waits for room for its results, so raise sram.bytes, or remove barriers";
-  return "it waits for its inputs, so raise sram.bytes or host.ring_samples, or shorten the delays "
-         "of the network and the host";
+  const bool ring_can_fill = result.chip.memory.host.ring_samples < result.summary.samples;
+  return fmt::format(
+      "it waits for its inputs, so raise sram.bytes{}, or shorten the delays of the network and "
+      "the host",
+      ring_can_fill ? " or host.ring_samples" : "");
 }
 
 }  // namespace
@@ -269,7 +321,7 @@ void name_bottleneck(Result& result) {
   } else if (result.scenario && result.scenario->latency && share < kSaturated) {
     sentence += ". This load saturates no block";
   } else if (steady_share < kSaturated) {
-    sentence += fmt::format(". No block is saturated: {}", stall_cure(result, load));
+    sentence += fmt::format(". No block is saturated: {}", stall_cure(result, load, layer));
   } else {
     sentence += fmt::format(". To go faster: {}", cure(result, load, layer));
   }

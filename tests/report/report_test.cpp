@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "acim/base/files.hpp"
+#include "acim/config/io.hpp"
 #include "acim/report/bottleneck.hpp"
 #include "acim/report/summary.hpp"
 #include "acim/report/table.hpp"
@@ -20,8 +21,9 @@ using testing::HasSubstr;
 using testing::Not;
 
 /// Ten samples in 1,000 cycles, on a tile that holds two layers.
-Result timed_run(const result::Readings& readings) {
+Result timed_run(const result::Readings& readings, const std::vector<std::string>& settings = {}) {
   Result result;
+  config::apply_settings(result.chip, config::parse_settings(settings));
   result.engine = "timing";
   result.summary.samples = 10;
   result.summary.launch_cycles = 5000;
@@ -43,15 +45,16 @@ result::Reading reading(const char* block, const char* name, Index value) {
   return {block, {name, "cycles", "A test's"}, value};
 }
 
-std::string sentence(const result::Readings& readings) {
-  return timed_run(readings).summary.bottleneck.value_or("");
+std::string sentence(const result::Readings& readings,
+                     const std::vector<std::string>& settings = {}) {
+  return timed_run(readings, settings).summary.bottleneck.value_or("");
 }
 
 TEST(Bottleneck, NamesTheBlockTheLayerAndTheParameter) {
   EXPECT_THAT(sentence({reading("tile_3_1.ace_5.array", "busy_cycles", 900),
                         reading("tile_3_1.ace_5.array", "firings", 1),
                         reading("tile_3_1.ace_5.adc", "busy_cycles", 800),
-                        reading("tile_3_1.ace_5.adc", "rounds", 32),
+                        reading("tile_3_1.ace_5.adc", "conversions", 8 * 1024),
                         reading("tile_0_0.controller", "busy_cycles", 5100)}),
               AllOf(HasSubstr("tile_3_1.ace_5"), HasSubstr("90%"), HasSubstr("'heavy'"),
                     HasSubstr("adc.count")));
@@ -60,6 +63,45 @@ TEST(Bottleneck, NamesTheBlockTheLayerAndTheParameter) {
               AllOf(HasSubstr("tile_2_0"), HasSubstr("noc.flit_bytes")));
   EXPECT_THAT(sentence({reading("tile_3_1.simd", "busy_cycles", 200)}),
               AllOf(HasSubstr("No block is saturated"), Not(HasSubstr("simd.lanes"))));
+}
+
+TEST(Bottleneck, NamesTheLargestTermsOfAFiringAndNoneAtItsLimit) {
+  const auto advice = [](const std::vector<std::string>& settings) {
+    return sentence({reading("tile_3_1.ace_5.array", "busy_cycles", 900)}, settings);
+  };
+  EXPECT_THAT(advice({"adc.sample_cycles=2000"}),
+              AllOf(HasSubstr("lower adc.sample_cycles"), Not(HasSubstr("adc.step_cycles"))));
+  EXPECT_THAT(advice({"adc.step_cycles=1", "adc.sample_cycles=0", "input.settle_cycles=1"}),
+              AllOf(HasSubstr("adc.bits"), Not(HasSubstr("_cycles")), Not(HasSubstr("adc.count"))));
+  EXPECT_THAT(advice({"adc.model=ideal", "input.bits_per_phase=8"}),
+              AllOf(HasSubstr("adc.step_cycles"), Not(HasSubstr("bits"))));
+  EXPECT_THAT(advice({"input.modulation=pulse_width", "input.bits_per_phase=8", "adc.bits=2"}),
+              HasSubstr("lower input.bits_per_phase"));
+}
+
+TEST(Bottleneck, AnArrayWithoutCommandsNeedsADeeperQueue) {
+  const result::Readings readings{reading("tile_3_1.ace_5.array", "busy_cycles", 300),
+                                  reading("tile_3_1.ace_5.array", "firings", 10),
+                                  reading("tile_3_1.sequencer", "idle_cycles", 5600)};
+  EXPECT_THAT(sentence(readings), testing::EndsWith("so raise controller.queue_commands."));
+  EXPECT_THAT(sentence(readings, {"controller.queue_commands=64", "adc.latency_cycles=500"}),
+              testing::EndsWith("so lower adc.latency_cycles."));
+}
+
+TEST(Bottleneck, BlamesAFullSramForUnusedArrays) {
+  const auto advice = [](Index allocated, Index arrays) {
+    Result result = timed_run({reading("tile_3_1.ace_5.array", "busy_cycles", 900),
+                               reading("tile_0_0.sram", "allocated_bytes", allocated)},
+                              {"sram.bytes=4096"});
+    result.summary.arrays = arrays;
+    name_bottleneck(result);
+    return result.summary.bottleneck.value_or("");
+  };
+  const config::Chip chip;
+  EXPECT_THAT(advice(4000, 2), HasSubstr("raise sram.bytes"));
+  EXPECT_THAT(advice(1000, 2), Not(HasSubstr("sram.bytes")));
+  EXPECT_THAT(advice(4000, Index{chip.analog_tiles()} * chip.analog.array.count),
+              Not(HasSubstr("sram.bytes")));
 }
 
 TEST(Bottleneck, KnowsTheStagesOfADigitalTile) {
