@@ -69,7 +69,7 @@ class Run {
     if (float_outputs != nullptr && has_values()) comparison_.emplace(*float_outputs);
     if (!request.inputs.empty()) open_data();
     if (request.out.empty()) return;
-    folder_.emplace(request.out, has_values() ? workload_.outputs() : Ports(),
+    folder_.emplace(request.out, result_.chip, has_values() ? workload_.outputs() : Ports(),
                     inputs_ ? inputs_->batch() : 1);
   }
 

@@ -66,6 +66,15 @@ TEST_F(Diff, ComparesSettingsSummaryAndLayersByNameButNoProse) {
             "Added:layers.w.name ");
 }
 
+TEST_F(Diff, ComparesAFilesDigestOnlyWhereBothResultsHaveIt) {
+  const auto one = save("one.json", "", R"("summary": {}, "files": {"device.model": "01"})");
+  const auto other = save("other.json", "", R"("summary": {}, "files": {"device.model": "02"})");
+  const auto without = save("without.json", "");
+  EXPECT_EQ(listing(compare_results(one, other, {})), "Settings:files.device.model ");
+  EXPECT_EQ(listing(compare_results(without, one, {})), "");
+  EXPECT_EQ(listing(compare_results(one, without, {})), "");
+}
+
 TEST_F(Diff, ToleratesUpToTheLastMatchingRule) {
   const auto differs = [&](const std::vector<std::string>& tolerances) {
     return compare(R"("a.b": 100)", R"("a.b": 71)", tolerances).differences() == 1;

@@ -127,9 +127,13 @@ Comparison compare_results(const fs::path& old_file, const fs::path& new_file,
                            const DiffRules& rules) {
   const ResultValues before = read_values(old_file);
   const ResultValues after = read_values(new_file);
-  const std::vector<std::string> names = names_in_either(before, after);
+  std::vector<std::string> names = names_in_either(before, after);
   for (const Tolerance& tolerance : rules.tolerances) require_match(tolerance.pattern, names);
   for (const std::string& pattern : rules.ignored) require_match(pattern, names);
+  // A result may lack a file's digest; if it used no such file, its chip says so.
+  std::erase_if(names, [&](const std::string& name) {
+    return name.starts_with("files.") && !(before.contains(name) && after.contains(name));
+  });
 
   Comparison comparison;
   for (const char* title : {"Settings", "Summary", "Counters", "Details", "Missing", "Added"}) {

@@ -18,7 +18,8 @@ ResultPart part_of(const JsonReader& member) {
   if (member.key() == "summary" || member.key() == "generation" || member.key() == "scenario")
     return ResultPart::summary;
   if (member.key() == "counters") return ResultPart::counters;
-  const bool setting = member.key() == "chip" || !(member.is_list() || member.is_object());
+  const bool setting = member.key() == "chip" || member.key() == "files" ||
+                       !(member.is_list() || member.is_object());
   return setting ? ResultPart::settings : ResultPart::details;
 }
 

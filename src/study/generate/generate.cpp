@@ -39,7 +39,8 @@ class Generator {
     found_.context = setup_.context;
     if (request.out.empty()) return;
     const Shape logits{setup_.batch, setup_.vocabulary};
-    folder_.emplace(request.out, setup_.has_values() ? std::optional(logits) : std::nullopt);
+    folder_.emplace(request.out, result_.chip,
+                    setup_.has_values() ? std::optional(logits) : std::nullopt);
   }
 
   result::Result finish() {
