@@ -50,6 +50,40 @@ TEST_F(Sweep, RecompilingEqualsRunningTheModel) {
               read_file(folder_ / "run/result.json"));
 }
 
+TEST_F(Sweep, SaysWhichPointsASharedMappingHoldsBack) {
+  test::OnnxBuilder model;
+  model.output(model.conv(model.conv(model.input({1, 2, 16, 16}), 2, 8, 3), 8, 2, 3));
+  model.save(folder_ / "model.onnx");
+  // With such fast converters the host link sets the pace, and the mapper makes few replicas.
+  const std::string options =
+      "--engine estimate --set adc.step_cycles=1 --set host.link_bytes_per_s=1e8 --vary ";
+  const std::string slow = options + "adc.sample_cycles=6,5000";
+  const auto warns = HasSubstr("holds back 1 of the 2");
+  EXPECT_THAT(sweep(slow), AllOf(warns, says("point 1 (adc.sample_cycles=5000): "),
+                                 says("times the throughput"), says("--recompile")));
+  EXPECT_THAT(sweep(slow), AllOf(warns, says("2 reused")));
+  const auto is_silent = AllOf(says("2 ok"), testing::Not(HasSubstr("holds back")));
+  EXPECT_THAT(sweep(slow + " --recompile"), is_silent);
+  EXPECT_THAT(sweep(options + "energy.driver_pj=1,2"), is_silent);
+}
+
+TEST_F(Sweep, ResultsIdentifyWhatADeviceFileHeld) {
+  const auto run_with = [&](const std::string& sigma, const std::string& out) {
+    write_file(folder_ / "cell.json",
+               R"({"g_min_us": 1, "g_max_us": 50, "sigma_us": )" + sigma + "}");
+    shell(
+        "\"$A\" run model.onnx --chip tiny --samples 8 --engine estimate "
+        "--set device.model=$PWD/cell.json --out " +
+        out);
+  };
+  run_with("1", "before");
+  run_with("2", "after");
+  EXPECT_THAT(shell("\"$A\" diff before after"), says("files.device.model", 1));
+  ASSERT_THAT(sweep("--engine estimate --recompile --vary device.model=cell.json"), says("1 ok"));
+  EXPECT_TRUE(read_file(folder_ / "out/points/00000/result.json") ==
+              read_file(folder_ / "after/result.json"));
+}
+
 TEST_F(Sweep, MappingsThatShareANetworkEqualRunningTheModel) {
   const std::string data = " --inputs x.npy --labels y.npy --calib x.npy --engine functional ";
   // The second value's point follows the first's, in the same worker.

@@ -11,6 +11,7 @@
 #include "study/sweep/constraint.hpp"
 #include "study/sweep/evaluator.hpp"
 #include "study/sweep/front.hpp"
+#include "study/sweep/sharing_check.hpp"
 #include "study/sweep/table.hpp"
 #include "study/threads.hpp"
 #include "study/workers.hpp"
@@ -65,15 +66,17 @@ class Sweep {
     for (const Index point : front) rows_[point].pareto = true;
     folder_->finish(description(), format_table(space_, rows_), rows_);
     log_notes();
-    return {
-        fmt::format("{}\n{}\nThe table is in {}\n", heading(points),
-                    front_text(space_, rows_, front, objectives_), folder_->table_file().string()),
-        std::ranges::all_of(rows_, [](const Row& row) { return row.metrics.empty(); })};
+    return {fmt::format("{}\n{}{}\nThe table is in {}\n", heading(points),
+                        front_text(space_, rows_, front, objectives_),
+                        check_shared_mappings(request_, space_, rows_, workers()),
+                        folder_->table_file().string()),
+            std::ranges::all_of(rows_, [](const Row& row) { return row.metrics.empty(); })};
   }
 
  private:
   bool is_whole() const { return !request_.shard && !request_.only_point; }
   bool has_inputs() const { return !first_.inputs.empty(); }
+  Index workers() const { return request_.jobs.value_or(tbb::info::default_concurrency()); }
 
   void check_engines() const {
     const Engine last = request_.confirm.value_or(first_.engine);
@@ -213,8 +216,8 @@ class Sweep {
       progress.update(++finished);
     };
     run_in_workers(
-        std::ssize(points), request_.jobs.value_or(tbb::info::default_concurrency()),
-        request_.timeout_s, [&](Index job) { return evaluator.evaluate(points[job]); }, take);
+        std::ssize(points), workers(), request_.timeout_s,
+        [&](Index job) { return evaluator.evaluate(points[job]); }, take);
   }
 
   /// Screening cannot tell how near the front such a point is.
