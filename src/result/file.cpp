@@ -248,6 +248,7 @@ void members(Kind<Result> /*kind*/, auto visit) {
   visit("notes", &Result::notes);
   visit("outputs", &Result::outputs);
   visit("chip", &Result::chip);
+  visit("files", &Result::files);
   visit("summary", &Result::summary);
   visit("generation", &Result::generation);
   visit("layers", &Result::layers);

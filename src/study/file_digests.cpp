@@ -1,10 +1,7 @@
 #include "study/file_digests.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "acim/base/error.hpp"
 #include "acim/base/files.hpp"
-#include "acim/result/file.hpp"
 
 namespace acim::study {
 namespace {
@@ -17,8 +14,8 @@ std::string fnv1a_64(std::string_view bytes) {
 
 }  // namespace
 
-FileDigests digest_files(const config::Chip& chip) {
-  FileDigests digests;
+void record_chip(result::Result& result, const config::Chip& chip) {
+  std::map<std::string, std::string> digests;
   const auto add = [&](const std::string& key, const std::filesystem::path& file) {
     // A pipe can be read only once, and a missing file is for its reader to report.
     std::error_code absent;
@@ -32,13 +29,8 @@ FileDigests digest_files(const config::Chip& chip) {
   for (const config::LayerSetting& setting : chip.layers) {
     if (setting.parameter.names_file) add(setting.key(), config::spell(setting.parameter.value));
   }
-  return digests;
-}
-
-std::string result_text(const result::Result& result, const FileDigests& files) {
-  std::string text = result::format_result(result);
-  if (files.empty()) return text;
-  return text.insert(text.rfind("\n}"), ",\n  \"files\": " + compact_json(Json(files)));
+  result.chip = chip;
+  result.files = digests.empty() ? std::nullopt : std::optional(std::move(digests));
 }
 
 }  // namespace acim::study

@@ -5,6 +5,7 @@
 #include "acim/artifact/file.hpp"
 #include "acim/base/json.hpp"
 #include "acim/base/signals.hpp"
+#include "acim/result/file.hpp"
 
 namespace acim::study {
 namespace {
@@ -37,11 +38,9 @@ JsonReader open_ours(const fs::path& file, std::string_view key) {
   refuse_to_replace(file);
 }
 
-ResultFolder::ResultFolder(const fs::path& folder, const config::Chip& chip, const Ports& outputs,
-                           Index batch)
+ResultFolder::ResultFolder(const fs::path& folder, const Ports& outputs, Index batch)
     : folder_(folder),
       earlier_(earlier_outputs(folder / kResultName)),
-      files_(digest_files(chip)),
       result_file_(folder / kResultName) {
   for (const kernel::Declaration& output : outputs) {
     const std::string name = output_name(names_.size());
@@ -61,7 +60,7 @@ void ResultFolder::append(const std::vector<Tensor>& outputs) {
 
 void ResultFolder::commit(result::Result& result) {
   result.outputs = names_;
-  result_file_.append(result_text(result, files_));
+  result_file_.append(result::format_result(result));
   // All bytes are on the disk by now, so a full one cannot cost the earlier run. Its outputs go
   // first, so that they are never found beside the new result.
   const HeldSignals until_whole;

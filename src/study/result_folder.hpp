@@ -8,7 +8,6 @@
 #include "acim/base/replace.hpp"
 #include "acim/result/result.hpp"
 #include "acim/study/dataset.hpp"
-#include "study/file_digests.hpp"
 
 namespace acim::study {
 
@@ -17,8 +16,7 @@ namespace acim::study {
 class ResultFolder {
  public:
   /// `batch` rows of the inputs make a sample; outputs with as many rows are joined the same way.
-  ResultFolder(const std::filesystem::path& folder, const config::Chip& chip, const Ports& outputs,
-               Index batch);
+  ResultFolder(const std::filesystem::path& folder, const Ports& outputs, Index batch);
 
   void append(const std::vector<Tensor>& outputs);
   /// Lists the outputs in `result`, and writes it.
@@ -27,7 +25,6 @@ class ResultFolder {
  private:
   std::filesystem::path folder_;
   std::vector<std::string> earlier_;  ///< the output files that the last result here lists
-  FileDigests files_;  ///< from before the run, since a user may edit them for the next
   OutputFile result_file_;
   std::vector<result::OutputFileName> names_;
   std::deque<NpyWriter> writers_;

@@ -9,6 +9,7 @@
 #include "study/assignment.hpp"
 #include "study/caveats.hpp"
 #include "study/experiments.hpp"
+#include "study/file_digests.hpp"
 #include "study/result_folder.hpp"
 #include "study/scenario.hpp"
 #include "study/tabulate.hpp"
@@ -65,11 +66,11 @@ class Run {
     result_.engine = name_of(request.engine);
     result_.seed = request.seed;
     result_.ideal = request.ideal;
-    result_.chip = workload_.chip();
+    record_chip(result_, workload_.chip());
     if (float_outputs != nullptr && has_values()) comparison_.emplace(*float_outputs);
     if (!request.inputs.empty()) open_data();
     if (request.out.empty()) return;
-    folder_.emplace(request.out, result_.chip, has_values() ? workload_.outputs() : Ports(),
+    folder_.emplace(request.out, has_values() ? workload_.outputs() : Ports(),
                     inputs_ ? inputs_->batch() : 1);
   }
 
@@ -153,7 +154,7 @@ class Run {
     const Dataset* inputs = can_choose_on_calib(request_) ? nullptr : &inputs_.value();
     Assigned assigned =
         reach_target(request_, workload_, inputs, has_values() ? samples_ : INT64_MAX, notes_);
-    result_.chip = workload_.chip();
+    record_chip(result_, workload_.chip());
     result_.assignment = std::move(assigned.record);
     return std::move(assigned.program);
   }

@@ -228,6 +228,8 @@ struct Result {
   std::vector<std::string> notes;  ///< what was decided for the user
   std::vector<OutputFileName> outputs;
   config::Chip chip;
+  /// Digests of a user's device and firmware files, by the parameter that names each.
+  std::optional<std::map<std::string, std::string>> files;
   Summary summary;
   std::vector<Layer> layers;
   std::vector<BlockCost> blocks;

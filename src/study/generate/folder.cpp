@@ -13,9 +13,8 @@ Ports logits_port(const std::optional<Shape>& logits) {
 
 }  // namespace
 
-Folder::Folder(const std::filesystem::path& folder, const config::Chip& chip,
-               const std::optional<Shape>& logits)
-    : results_(folder, chip, logits_port(logits), 1), tokens_(folder / "tokens.npy") {
+Folder::Folder(const std::filesystem::path& folder, const std::optional<Shape>& logits)
+    : results_(folder, logits_port(logits), 1), tokens_(folder / "tokens.npy") {
   if (const std::filesystem::path earlier = folder / "result.json"; is_taken(earlier)) {
     const std::optional<JsonReader> generation = open_ours(earlier, "outputs").find("generation");
     has_earlier_tokens_ = generation && generation->find("tokens");

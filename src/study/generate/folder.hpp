@@ -8,8 +8,7 @@ namespace acim::study::generation {
 class Folder {
  public:
   /// `logits` is the shape of one step's; a run without values has none.
-  Folder(const std::filesystem::path& folder, const config::Chip& chip,
-         const std::optional<Shape>& logits);
+  Folder(const std::filesystem::path& folder, const std::optional<Shape>& logits);
 
   void append(const Tensor& logits) { results_.append({logits}); }
   void commit(result::Result& result);

@@ -4,6 +4,7 @@
 #include "acim/functional/engine.hpp"
 #include "study/assignment.hpp"
 #include "study/caveats.hpp"
+#include "study/file_digests.hpp"
 #include "study/generate/folder.hpp"
 #include "study/generate/model.hpp"
 #include "study/generate/phases.hpp"
@@ -32,15 +33,14 @@ class Generator {
     result_.engine = name_of(request.engine);
     result_.seed = request.seed;
     result_.ideal = request.ideal;
-    result_.chip = setup_.workload.chip();
+    record_chip(result_, setup_.workload.chip());
     found_.batch = setup_.batch;
     found_.prompt_tokens = setup_.prompt_length;
     found_.new_tokens = request.tokens;
     found_.context = setup_.context;
     if (request.out.empty()) return;
     const Shape logits{setup_.batch, setup_.vocabulary};
-    folder_.emplace(request.out, result_.chip,
-                    setup_.has_values() ? std::optional(logits) : std::nullopt);
+    folder_.emplace(request.out, setup_.has_values() ? std::optional(logits) : std::nullopt);
   }
 
   result::Result finish() {

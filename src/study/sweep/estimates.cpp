@@ -2,6 +2,7 @@
 
 #include "acim/config/io.hpp"
 #include "study/caveats.hpp"
+#include "study/file_digests.hpp"
 #include "study/pricing.hpp"
 #include "study/tabulate.hpp"
 #include "study/workload.hpp"
@@ -44,7 +45,7 @@ result::Result Estimates::repeat(const RunRequest& request) {
   note_reloads(program, notes);
   result.notes = notes.all();
   result.seed = request.seed;
-  result.chip = program.chip;
+  record_chip(result, program.chip);
   add_area(result, program);
   add_measurement(result, program, prepared.estimator.run(program.chip, result.summary.samples));
   result.summary.launch_cycles.reset();

@@ -6,7 +6,6 @@
 #include "acim/base/log.hpp"
 #include "acim/base/text.hpp"
 #include "acim/result/file.hpp"
-#include "study/file_digests.hpp"
 #include "study/run.hpp"
 #include "study/sweep/short_run.hpp"
 #include "study/threads.hpp"
@@ -171,7 +170,7 @@ std::string Evaluator::finish_point(const Parts& parts, result::Result result) c
   row.metrics = metrics_of(result, parts.accuracy);
   row.notes = result.notes;
   try {
-    folder_.store(parts.point, pass_, row, result_text(result, digest_files(result.chip)));
+    folder_.store(parts.point, pass_, row, result::format_result(result));
   } catch (const InputError& error) {
     return encode({Status::crashed, error.what()});  // a full disk is no fault of the point's
   }
