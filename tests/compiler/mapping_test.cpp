@@ -331,6 +331,15 @@ TEST(Placement, CutsAChainOnceBetweenTwoChips) {
   EXPECT_EQ(crossings, 2) << "there, and back to the host";
 }
 
+TEST(Placement, ASecondChipBehindASlowLinkCostsNoSpeed) {
+  const Settings one{"noc.width=3", "noc.height=3"};
+  Settings two = one;
+  two.insert(two.end(), {"system.chips=2", "system.link_bytes_per_s=1e7"});
+  const Program program = compile_soundly(small_resnet(), two);
+  EXPECT_EQ(program.chip.noc.system.chips, 2);
+  EXPECT_EQ(interval(program), interval(compile_soundly(small_resnet(), one)));
+}
+
 TEST(Placement, ChangesNoArraysNumber) {
   const auto layout = [](const std::string& seed) {
     const Program program = compile(small_resnet(), config::with_settings({}, {seed}));
