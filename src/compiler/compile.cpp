@@ -25,7 +25,7 @@ constexpr double kWorthSpilling = 1.1;
 /// The least buffers can make a program this much slower than its bounds.
 constexpr double kWorthStarving = 2;
 /// A chip link that is busy for this share of the interval may have cost the mapping its replicas.
-constexpr double kBusyChipLink = 0.5;
+constexpr double kBusyChipLink = 0.1;
 
 void check_weights_fit(const Dataflow& dataflow) {
   std::set<std::pair<int, Index>> counted;  // by tensor and offset
@@ -212,7 +212,8 @@ Program map_on_useful_chips(const QuantisedGraph& network, const config::Chip& c
     const double interval = loads.front().cycles;
     const auto link =
         std::ranges::find(loads, artifact::Resource::chip_link, &artifact::Load::resource);
-    if (link == loads.end() || link->cycles < kBusyChipLink * interval) break;
+    // With no crossing at all, replicas may have been given up to avoid one.
+    if (link != loads.end() && link->cycles < kBusyChipLink * interval) break;
     try {
       Program program = widen(map_network(network, fewer), chip);
       if (artifact::bounds(program, chip).front().cycles < interval) best = std::move(program);
