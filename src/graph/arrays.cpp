@@ -19,6 +19,16 @@ const View& main_view(const std::vector<View>& views) {
   });
 }
 
+/// The view, or a copy that exists already in the layout of one of `others`. A skip connection from
+/// an NCHW input would otherwise turn its sum back, and every later layer would await a transpose.
+View laid_out_like(const Builder& builder, const View& view, const std::vector<View>& others) {
+  for (const View& other : others) {
+    if (other.constant || other.rank() != view.rank() || other == view) continue;
+    if (const std::optional<View> copy = builder.copy_in(view, storage_order(other))) return *copy;
+  }
+  return view;
+}
+
 std::optional<Term> finished(const Epilogue& epilogue, DType type) {
   return epilogue ? std::optional(epilogue(Term::accumulator(type))) : std::nullopt;
 }
@@ -107,12 +117,14 @@ kernel::Guard guard_on(Index axis, Index rank, Index first, Index extent) {
 }
 
 View map(Builder& builder, const Term& term, DType type) {
-  std::vector<View> views = term.views();
+  const std::vector<View> given = term.views();
+  std::vector<View> views = given;
   Shape shape;
   for (const View& view : views) shape = broadcast_shape(shape, view.shape);
   // Along an axis where every view only repeats, so does the result.
   const auto distinct = [&](const View& view) {
-    return without_repeats(view.type == DType::f32 ? view : with_repeats_found(builder, view));
+    const View near = laid_out_like(builder, view, given);
+    return without_repeats(near.type == DType::f32 ? near : with_repeats_found(builder, near));
   };
   Shape stored(shape.size(), 1);
   for (View& view : views) {
@@ -229,6 +241,7 @@ View concatenate(Builder& builder, std::vector<View> views, Index axis) {
   std::erase_if(views, [&](const View& view) { return view.shape[axis] == 0; });
   if (views.size() <= 1) return views.empty() ? first : views.front();
 
+  for (View& view : views) view = laid_out_like(builder, view, views);
   Nest nest{.kernel = Kernel::copy, .type = first.type, .order = storage_order(main_view(views))};
   shape[axis] = 0;
   for (const View& view : views) {

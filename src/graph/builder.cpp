@@ -214,8 +214,13 @@ int Builder::append(Operation operation, DType type) {
   return tensor;
 }
 
+std::optional<View> Builder::copy_in(const View& view, const Axes& order) const {
+  const auto found = copies_.find({view, order});
+  return found == copies_.end() ? std::nullopt : std::optional(found->second);
+}
+
 View Builder::stored_in(const View& view, const Axes& order) {
-  if (const auto found = copies_.find({view, order}); found != copies_.end()) return found->second;
+  if (const std::optional<View> known = copy_in(view, order)) return *known;
   const View copy = emit(copy_of(view, order));
   declaration(copy.tensor).quantisation = declaration(view.tensor).quantisation;
   if (is_dense(copy)) row_major_sources_[copy.tensor] = view;

@@ -46,6 +46,8 @@ class Builder {
   View emit(const Nest& nest);
   /// The same values, stored densely with their axes in this order. Asking again adds no node.
   View stored_in(const View& view, const Axes& order);
+  /// What `stored_in` gave, if it was asked.
+  std::optional<View> copy_in(const View& view, const Axes& order) const;
   /// Adds an operation whose loops are already as they should be, and gives its whole result.
   View add_node(kernel::Operation operation, DType type);
 

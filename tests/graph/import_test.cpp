@@ -37,6 +37,17 @@ TEST_F(Import, ACnnHasOneLayoutCopyAndThenStaysChannelsLast) {
   EXPECT_EQ(count_macs(graph), 8 * 6 * 4 * 27 + 240 * 10);
 }
 
+TEST_F(Import, ASkipFromTheInputTakesItsChannelsLastCopy) {
+  const auto input = model.input({1, 3, 4, 5});
+  const auto sum = model.node("Add", {input, model.conv(input, 3, 3, 3)});
+  const auto joined = model.node("Concat", {input, model.conv(sum, 3, 2, 3)}, {{"axis", 1}});
+  const Graph graph = load(model.node("GlobalAveragePool", {model.conv(joined, 5, 2, 3)}));
+  EXPECT_THAT(kernels_of(graph),
+              ElementsAre(Kernel::copy, Kernel::matmul, Kernel::map, Kernel::matmul, Kernel::copy,
+                          Kernel::matmul, Kernel::reduce));
+  EXPECT_THAT(graph.nodes[2].operation.loops, ElementsAre(4, 5, 3));
+}
+
 TEST_F(Import, AChannelsLastModelNeedsNoCopy) {
   const auto x =
       model.node("Transpose", {model.input({1, 5, 5, 4})}, {{"perm", Shape{0, 3, 1, 2}}});

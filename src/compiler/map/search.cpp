@@ -4,7 +4,10 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <set>
+
+#include "acim/artifact/geometry.hpp"
 
 namespace acim::compiler {
 namespace {
@@ -141,6 +144,34 @@ class Search {
     if (plan && nodes_used(plan->packing) < nodes_used(best_->packing)) best_ = std::move(plan);
   }
 
+  std::string dram_advice() const {
+    return chip_.memory.dram.attached ? "" : ", or set dram.attached";
+  }
+
+  [[noreturn]] void refuse_for_shared_nodes(const std::vector<Piece>& pieces) const {
+    std::map<int, Index> bytes_on;
+    for (const Piece& piece : pieces) {
+      if (piece.allowed.size() == 1) bytes_on[piece.allowed.front()] += piece.bytes;
+    }
+    for (const auto& [node, bytes] : bytes_on) {
+      const Index capacity = artifact::sram_bytes(chip_, node);
+      if (bytes <= capacity) continue;
+      const bool on_host = node == chip_.noc.host_terminal();
+      fail<Shortfall>(
+          "the model's tasks do not fit the nodes that they must share: those on {} need {} bytes "
+          "of buffers, and it has {}. Raise {}{}",
+          chip_.noc.terminal_name(node), bytes, capacity, sram_setting(chip_, node),
+          on_host ? ". Layers go to the host when the tiles have no room for them, so it is "
+                    "better to raise sram.bytes" +
+                        dram_advice()
+                  : "");
+    }
+    fail<Shortfall>(
+        "the model's tasks do not fit the nodes that they must share: raise sram.bytes{}, or give "
+        "pinned layers more tiles",
+        dram_advice());
+  }
+
   [[noreturn]] void refuse() {
     const std::optional<Plan> plan = planner_.plan(ceiling_, Grain{});
     if (const Stage* stage = planner_.misfit(); !plan && stage != nullptr) {
@@ -157,10 +188,7 @@ class Search {
     const auto packing = pack(pieces, larger, ceiling_, Filling::compact);
     const int tiles = packing && !pieces.empty() ? std::ranges::max(packing->nodes) + 1 : 0;
     if (tiles <= chip_.analog_tiles() || chip_.analog_tiles() == 0) {
-      fail<Shortfall>(
-          "the model's tasks do not fit the nodes that they must share: raise sram.bytes{} or "
-          "host.buffer_bytes, or give pinned layers more tiles",
-          chip_.memory.dram.attached ? ", dram.buffer_bytes" : "");
+      refuse_for_shared_nodes(plan ? plan->pieces : pieces);
     }
     const Footprint& total = plan->total;
     const bool cells = total.cells >= total.bytes;
@@ -169,7 +197,7 @@ class Search {
             "the model needs {} tiles and there are {}, {} too few: its weights alone fill {:.1f} "
             "tiles' arrays, and its buffers {:.1f} tiles' SRAM. Raise noc.width, noc.height or {}",
             tiles, chip_.analog_tiles(), tiles - chip_.analog_tiles(), total.cells, total.bytes,
-            cells ? "array.count" : "sram.bytes, or set dram.attached"),
+            cells ? "array.count" : "sram.bytes" + dram_advice()),
         tiles);
   }
 
