@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "acim/analog/effects.hpp"
 #include "acim/analog/timing.hpp"
 
 namespace acim::analog {
@@ -102,6 +103,12 @@ double fit_offset(const ColumnTotals& measured, int trials) {
   return beyond_doubt(mean, squares / (trials - 1) / trials);
 }
 
+/// A gain cannot cure a column that is empty, dead or nearly so.
+bool is_curable(double product, double signal) {
+  constexpr double kLeastSlope = 1.0 / 16;
+  return signal >= 1 && product > kLeastSlope * signal;
+}
+
 /// Least squares of measured on exact, whose values are free of noise.
 double fit_slope(const ColumnTotals& exact, const ColumnTotals& measured, int trials, int rows) {
   double signal = 0;
@@ -112,13 +119,36 @@ double fit_slope(const ColumnTotals& exact, const ColumnTotals& measured, int tr
     product += exact.difference(trial) * measured.difference(trial);
     response += measured.difference(trial) * measured.difference(trial);
   }
-  // A gain cannot cure a column that is empty, dead or nearly so.
-  constexpr double kLeastSlope = 1.0 / 16;
-  if (signal < 1 || product <= kLeastSlope * signal) return 1;
+  if (!is_curable(product, signal)) return 1;
   const double slope = product / signal;
   const double unexplained = std::max(0.0, response - slope * product) / signal;
   // By chance, errors of single cells look like a gain with one part in `rows` of their power.
   return 1 + beyond_doubt(slope - 1, unexplained * (1.0 / trials + 1.0 / rows));
+}
+
+struct Line {
+  double slope = 1;
+  double intercept = 0;
+};
+
+/// Superposition fails where a column sags with its load. The best that a gain and an offset can
+/// do there is the least-squares line through the full probes.
+Line fit_curved(const ColumnTotals& exact, const ColumnTotals& measured, int trials) {
+  double exact_mean = 0;
+  double measured_mean = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    exact_mean += exact.at(trial, kBothRows) / trials;
+    measured_mean += measured.at(trial, kBothRows) / trials;
+  }
+  double variance = 0;
+  double covariance = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    const double deviation = exact.at(trial, kBothRows) - exact_mean;
+    variance += deviation * deviation;
+    covariance += deviation * (measured.at(trial, kBothRows) - measured_mean);
+  }
+  const double slope = is_curable(covariance, variance) ? covariance / variance : 1;
+  return {slope, measured_mean - slope * exact_mean};
 }
 
 }  // namespace
@@ -188,9 +218,13 @@ void fit_columns(const Site& site, const ProgrammedRegion& fresh, const Programm
   exact.fire(firings, inputs.data(), rows, expected.data(), columns, activity);
   for (int column = 0; column < columns; ++column) {
     const ColumnTotals totals{&measured[column], columns};
-    const double slope = fit_slope({&expected[column], columns}, totals, trials, rows);
-    trim.gains.push_back(1 / slope);
-    trim.offsets.push_back(-fit_offset(totals, trials) / slope);
+    const ColumnTotals wanted{&expected[column], columns};
+    const Line line =
+        solves_each_phase(site.config())
+            ? fit_curved(wanted, totals, trials)
+            : Line{fit_slope(wanted, totals, trials, rows), fit_offset(totals, trials)};
+    trim.gains.push_back(1 / line.slope);
+    trim.offsets.push_back(-line.intercept / line.slope);
   }
 }
 

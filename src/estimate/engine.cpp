@@ -93,4 +93,13 @@ result::Measurement Estimator::run(const config::Chip& chip, Index samples) cons
   return measurement;
 }
 
+config::Chip as_modelled(config::Chip chip) {
+  chip.controller.firmware = config::ControllerConfig::kBuiltinFirmware;
+  chip.controller.timeout_cycles.reset();
+  chip.memory.iommu = {};
+  chip.costs.power.analog_cap_w.reset();
+  chip.stress = {};
+  return chip;
+}
+
 }  // namespace acim::estimate

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "acim/artifact/bursts.hpp"
+#include "acim/artifact/cost.hpp"
 #include "acim/artifact/geometry.hpp"
 
 namespace acim::estimate {
 namespace {
 
-constexpr Index kDescriptorBytes = 64;
+using artifact::kDescriptorBytes;
+
 constexpr Index kStatusBytes = 4;
 
 /// The elements that a task finds side by side in memory, in the order of its loops.
@@ -33,7 +35,7 @@ MemoryTraffic traffic_of(const config::MemoryConfig& memory, bool on_host, bool 
   const Index granule = on_host ? (reads ? host.granule_bytes : 1) : memory.dram.granule_bytes;
   const auto on_wire = [&](Index access_bytes) {
     const Index data = round_up(access_bytes, granule);
-    return data + ceil_div(data, host.packet_payload_bytes) * overhead;
+    return on_host && data > 0 ? artifact::host_wire_bytes(host, data) : data;
   };
   const Index burst = memory.dma.burst_bytes;
   const Index accesses = runs * ceil_div(bytes, burst);

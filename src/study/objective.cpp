@@ -6,9 +6,7 @@ namespace acim::study {
 namespace {
 
 Cycle latency_alone(const artifact::Program& program) {
-  config::Chip chip = program.chip;
-  chip.costs.power.analog_cap_w.reset();  // which only a run enforces
-  return estimate::Estimator(program).run(chip, 1).finished.front();
+  return estimate::Estimator(program).run(estimate::as_modelled(program.chip), 1).finished.front();
 }
 
 }  // namespace
@@ -25,7 +23,7 @@ artifact::Program map_for_objective(const compiler::QuantisedGraph& network,
     rival.chip = chip;
     if (latency_alone(rival) < latency_alone(program)) return rival;
   } catch (const InputError&) {
-    return program;  // the rival does not fit, or the chip has what only `timing` models
+    return program;  // the rival does not fit, or the time depends on values
   }
   return program;
 }

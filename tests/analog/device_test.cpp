@@ -255,6 +255,21 @@ TEST(Compensation, ColumnFitRemovesConverterGainAndOffset) {
   EXPECT_LT(product.error(config), before / 4);
 }
 
+TEST(Compensation, ColumnFitLessensTheErrorOfEveryWireCircuit) {
+  Product product(128, 16, 16);
+  for (const char* circuit : {"driven_rows", "gated_rows", "gated_source_lines"}) {
+    for (const char* encoding : {"one_sided", "offset"}) {
+      Config config = config::with_settings(
+                          {}, {fmt::format("wires.circuit={}", circuit), "wires.column_ohm=0.5",
+                               fmt::format("weights.encoding={}", encoding), "input.sign=offset"})
+                          .analog;
+      const double before = product.error(config);
+      config.compensation.columns = true;
+      EXPECT_LT(product.error(config), before) << circuit << " " << encoding;
+    }
+  }
+}
+
 TEST(Compensation, ColumnFitDoesNotTurnErrorsOfCellsIntoOffsets) {
   Product product(64, 32, 64);
   for (std::uint8_t& input : product.inputs) input = input % 4 == 0 ? input / 8 : 0;

@@ -190,6 +190,14 @@ TEST_F(Dialect, TopKTakesEqualValuesInOrder) {
                           filled(DType::f32, {3, 4}, {0, 1, 0, 0, 0, 0, 0, 1, 1, 0, 0, 0})));
 }
 
+TEST_F(Dialect, TopKRepeatsNoIndexAmongMaskedScores) {
+  constexpr double kMasked = -std::numeric_limits<double>::infinity();
+  const auto y = model.node("TopK", {model.input({4}), model.integers({4})}, {}, 2);
+  const Graph graph = load(model.node("Cast", {y[1]}, {{"to", 1}}));
+  EXPECT_EQ(run(graph, filled(DType::f32, {4}, {kMasked, 5, kMasked, kMasked})),
+            filled(DType::f32, {4}, {1, 0, 2, 3}));
+}
+
 TEST_F(Dialect, OnlyConstantsAreNormalisedInTrainingMode) {
   const auto one = reals({1}, {1});
   const auto standardised = [&](const std::string& x) {

@@ -11,12 +11,12 @@ namespace acim::objectives_test {
 namespace {
 
 result::Result timed(const std::filesystem::path& model, const std::string& chip, Index samples,
-                     const std::string& objective = "throughput") {
+                     const std::vector<std::string>& settings = {}) {
   test::fresh_kernel();
   study::RunRequest request;
   request.model = model;
   request.chip = chip;
-  request.settings = config::parse_settings(std::vector{"mapper.objective=" + objective});
+  request.settings = config::parse_settings(settings);
   request.engine = study::Engine::timing;
   request.samples = samples;
   return study::run(request, soc::simulate);
@@ -25,12 +25,14 @@ result::Result timed(const std::filesystem::path& model, const std::string& chip
 TEST(Objectives, EachDoesBestAtItsOwnMeasureOnSmallArrays) {
   SKIP_WITHOUT_SHARED();
   const auto dscnn = test::shared_file("workloads/dscnn/model.onnx");
-  EXPECT_LE(timed(dscnn, "neurram", 1, "latency").summary.latency_cycles.value(),
+  const std::string latency = "mapper.objective=latency";
+  const std::string unestimated = "controller.timeout_cycles=1000000000";
+  EXPECT_LE(timed(dscnn, "neurram", 1, {latency, unestimated}).summary.latency_cycles.value(),
             timed(dscnn, "neurram", 1).summary.latency_cycles.value());
   // The quickest cuts of this one need partial sums that no tile could add in time.
   const auto resnet8 = test::shared_file("workloads/resnet8/model.onnx");
   EXPECT_LE(timed(resnet8, "hermes", 16).summary.interval_cycles.value(),
-            1.01 * timed(resnet8, "hermes", 16, "latency").summary.interval_cycles.value());
+            1.01 * timed(resnet8, "hermes", 16, {latency}).summary.interval_cycles.value());
 }
 
 TEST(Interval, IsNeverBelowTheTimeOfAnArrayThatTwoLayersShare) {

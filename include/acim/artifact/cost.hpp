@@ -2,8 +2,8 @@
 
 #include "acim/artifact/program.hpp"
 
-/// What a step costs the SIMD unit. The chip, the mapper and the estimate all ask here; an array's
-/// time is analog::firing_time.
+/// What a step costs the SIMD unit and the links off the chip. The chip, the mapper and the
+/// estimate all ask here; an array's time is analog::firing_time.
 namespace acim::artifact {
 
 /// Shifting and adding the codes of one firing into the step's totals.
@@ -16,6 +16,9 @@ Index simd_operations(const Program& program, const Task& task);
 Cycle simd_cycles(const Program& program, const Task& task, const config::Chip& chip);
 /// The bytes of such a call on the host link, both ways; none for any other task.
 Index host_call_bytes(const Program& program, const Task& task, const config::Chip& chip);
+
+/// What the tensor DMA fetches for each piece of a transfer.
+constexpr Index kDescriptorBytes = 64;
 
 /// Packets on the host link for a message with this much data, and their bytes with overhead.
 Index host_packets(const config::HostConfig& host, Index data_bytes);

@@ -12,6 +12,9 @@ namespace acim::estimate {
 /// chip models. Time starts at the launch.
 result::Measurement run(const artifact::Job& job);
 
+/// The chip less the settings that `run` refuses.
+config::Chip as_modelled(config::Chip chip);
+
 struct Outline;
 
 /// `run` for one program on many chips. What depends only on the program is worked out once.

@@ -76,12 +76,13 @@ View positions_on(Builder& builder, const View& x, Index axis) {
   return along(iota(builder, x.shape[axis]), axis, x.rank());
 }
 
-/// The first or last position on an axis at which x is `best`.
-View position_of(Builder& builder, const View& x, const View& best, Index axis, bool last = false) {
+/// The first or last position on an axis at which x is `best`, of those that are not `taken`.
+View position_of(Builder& builder, const View& x, const View& best, Index axis, bool last,
+                 const std::optional<View>& taken = {}) {
   const double elsewhere = last ? 0 : static_cast<double>(x.shape[axis] - 1);
-  const View hits =
-      map(builder, select(equal(x, best), positions_on(builder, x, axis), elsewhere), DType::i64);
-  return reduce(builder, last ? Reducer::max : Reducer::min, hits, {axis});
+  Term hit = select(equal(x, best), positions_on(builder, x, axis), elsewhere);
+  if (taken) hit = select(*taken, elsewhere, hit);
+  return reduce(builder, last ? Reducer::max : Reducer::min, map(builder, hit, DType::i64), {axis});
 }
 
 void lower_arg(Call& call, Reducer reducer) {
@@ -92,26 +93,30 @@ void lower_arg(Call& call, Reducer reducer) {
   call.output(call.flag("keepdims", true) ? y : indexed(y, axis, 0));
 }
 
-/// Finds the best element, puts the worst number in its place, and starts again.
+/// Finds the best element, puts the worst of its row in its place, and starts again. A number from
+/// outside the row would stretch the range that 8 bits must cover.
 void lower_top_k(Call& call) {
   constexpr Index kMostKept = 512;
   call.disregard("sorted");  // they always are
   Builder& builder = call.builder;
-  View x = call.real_input(0, 1);
+  const View x = call.real_input(0, 1);
   const Index axis = call.axis(-1, x.rank());
   const Shape count = call.has_input(1) ? call.constant_integers(1) : Shape{call.integer("k", 0)};
   check_list("k", count, 1, 1);
   require(count[0] <= std::min(x.shape[axis], kMostKept), "k = {}, but can be at most {}", count[0],
           std::min(x.shape[axis], kMostKept));
   const bool largest = call.flag("largest", true);
-  const double worst = std::numeric_limits<float>::max() * (largest ? -1. : 1.);
+  const View worst = reduce(builder, largest ? Reducer::min : Reducer::max, x, {axis});
   const View positions = positions_on(builder, x, axis);
   std::vector<View> values;
   std::vector<View> indices;
+  std::optional<View> taken;
   while (std::ssize(values) < count[0]) {
-    values.push_back(reduce(builder, largest ? Reducer::max : Reducer::min, x, {axis}));
-    indices.push_back(position_of(builder, x, values.back(), axis));
-    x = map(builder, select(equal(positions, indices.back()), worst, x));
+    const View left = taken ? map(builder, select(*taken, worst, x)) : x;
+    values.push_back(reduce(builder, largest ? Reducer::max : Reducer::min, left, {axis}));
+    indices.push_back(position_of(builder, left, values.back(), axis, /*last=*/false, taken));
+    const Term chosen = equal(positions, indices.back());
+    taken = map(builder, taken ? max(*taken, chosen) : chosen, DType::i64);
   }
   call.output(concatenate(builder, values, axis));
   call.output(concatenate(builder, indices, axis), 1);

@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "acim/artifact/cost.hpp"
 #include "acim/base/integers.hpp"
 
 /// What a tensor DMA and its driver agree on. Nothing here needs SystemC.
@@ -56,7 +57,7 @@ struct Descriptor {
   bool operator==(const Descriptor&) const = default;
 };
 
-constexpr Index kDescriptorBytes = 64;
+using artifact::kDescriptorBytes;
 static_assert(sizeof(Descriptor) == kDescriptorBytes && std::endian::native == std::endian::little);
 
 /// One loop of a traversal.
