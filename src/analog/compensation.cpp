@@ -52,22 +52,30 @@ std::vector<double> weight_errors(const Site& site, const Cells& cells,
 /// The firings of one trial: random codes on some rows, on the other rows, and on both.
 enum Probe { kSomeRows, kOtherRows, kBothRows, kProbesInTrial };
 
-/// Only a share of the rows get a code, and the rest are zero.
-std::vector<std::uint8_t> probe_inputs(const Site& site, int trials, double share) {
+/// Random codes on a share of the rows, and zero on the rest.
+std::vector<std::uint8_t> random_probes(const Site& site, int probes, double share) {
   const RandomKey key = site.key.with(-1, Source::probes);
-  const Index rows = site.layout.rows;
-  std::vector<std::uint8_t> inputs(trials * rows * kProbesInTrial,
-                                   static_cast<std::uint8_t>(site.layout.input_zero_point));
-  for (Index i = 0; i < trials * rows; ++i) {
-    const double draw = key.uniform(2 * i) / share;
-    if (draw >= 1) continue;
-    const Probe half = key.uniform(2 * i + 1) < 0.5 ? kSomeRows : kOtherRows;
-    for (const Probe probe : {half, kBothRows}) {
-      inputs[(i / rows * kProbesInTrial + probe) * rows + i % rows] =
-          static_cast<std::uint8_t>(draw * kCodes);
-    }
+  std::vector<std::uint8_t> inputs(Index{probes} * site.layout.rows);
+  for (Index i = 0; i < std::ssize(inputs); ++i) {
+    const double draw = key.uniform(i) / share;
+    inputs[i] = static_cast<std::uint8_t>(draw < 1 ? draw * kCodes : site.layout.input_zero_point);
   }
   return inputs;
+}
+
+/// Makes each trial's first two probes into halves of its third, row by row as the key decides.
+void split_probes(const Site& site, std::vector<std::uint8_t>& inputs) {
+  const RandomKey key = site.key.with(-2, Source::probes);
+  const Index rows = site.layout.rows;
+  const auto zero = static_cast<std::uint8_t>(site.layout.input_zero_point);
+  for (Index first = 0; first < std::ssize(inputs); first += kProbesInTrial * rows) {
+    for (Index at = first; at < first + rows; ++at) {
+      const std::uint8_t code = inputs[at + kBothRows * rows];
+      const bool among_some = key.uniform(at) < 0.5;
+      inputs[at + kSomeRows * rows] = among_some ? code : zero;
+      inputs[at + kOtherRows * rows] = among_some ? zero : code;
+    }
+  }
 }
 
 /// One column of the probes' totals.
@@ -75,9 +83,8 @@ struct ColumnTotals {
   const std::int32_t* first;
   Index pitch;
 
-  double at(Index trial, Probe probe) const {
-    return first[(trial * kProbesInTrial + probe) * pitch];
-  }
+  double at(Index probe) const { return first[probe * pitch]; }
+  double at(Index trial, Probe probe) const { return at(trial * kProbesInTrial + probe); }
   /// Holds no offset, and each row's input with a random sign.
   double difference(Index trial) const { return at(trial, kSomeRows) - at(trial, kOtherRows); }
   /// Holds the offset, and nothing of the weights, right or wrong.
@@ -131,21 +138,21 @@ struct Line {
   double intercept = 0;
 };
 
-/// Superposition fails where a column sags with its load. The best that a gain and an offset can
-/// do there is the least-squares line through the full probes.
-Line fit_curved(const ColumnTotals& exact, const ColumnTotals& measured, int trials) {
+/// For a column whose error follows its load, as one that sags or has an offset subtracted. The
+/// best that a gain and an offset can do there is the least-squares line through whole probes.
+Line fit_line(const ColumnTotals& exact, const ColumnTotals& measured, int probes) {
   double exact_mean = 0;
   double measured_mean = 0;
-  for (int trial = 0; trial < trials; ++trial) {
-    exact_mean += exact.at(trial, kBothRows) / trials;
-    measured_mean += measured.at(trial, kBothRows) / trials;
+  for (int probe = 0; probe < probes; ++probe) {
+    exact_mean += exact.at(probe) / probes;
+    measured_mean += measured.at(probe) / probes;
   }
   double variance = 0;
   double covariance = 0;
-  for (int trial = 0; trial < trials; ++trial) {
-    const double deviation = exact.at(trial, kBothRows) - exact_mean;
+  for (int probe = 0; probe < probes; ++probe) {
+    const double deviation = exact.at(probe) - exact_mean;
     variance += deviation * deviation;
-    covariance += deviation * (measured.at(trial, kBothRows) - measured_mean);
+    covariance += deviation * (measured.at(probe) - measured_mean);
   }
   const double slope = is_curable(covariance, variance) ? covariance / variance : 1;
   return {slope, measured_mean - slope * exact_mean};
@@ -200,14 +207,17 @@ void fit_columns(const Site& site, const ProgrammedRegion& fresh, const Programm
   const int rows = site.layout.rows;
   const int columns = site.layout.columns;
   const int trials = site.config().compensation.probes / kProbesInTrial;
-  const int probes = trials * kProbesInTrial;
+  const bool superposes = !solves_each_phase(site.config()) &&
+                          site.config().weights.encoding != config::WeightsConfig::Encoding::offset;
+  const int probes = superposes ? trials * kProbesInTrial : site.config().compensation.probes;
   const Firings firings{.sample = -1, .count = probes};
   const Index rare = probes * firing_time(site.config(), columns).conversions / 1000;
   std::vector<std::uint8_t> inputs;
   std::vector<std::int32_t> measured;
   // The range was set for real inputs, so the probes thin out until they fit it.
   for (int thinning = 1; thinning <= rows; thinning *= 2) {
-    inputs = probe_inputs(site, trials, 1.0 / thinning);
+    inputs = random_probes(site, probes, 1.0 / thinning);
+    if (superposes) split_probes(site, inputs);
     measured.assign(Index{probes} * columns, 0);
     Activity activity;
     fresh.fire(firings, inputs.data(), rows, measured.data(), columns, activity);
@@ -220,9 +230,8 @@ void fit_columns(const Site& site, const ProgrammedRegion& fresh, const Programm
     const ColumnTotals totals{&measured[column], columns};
     const ColumnTotals wanted{&expected[column], columns};
     const Line line =
-        solves_each_phase(site.config())
-            ? fit_curved(wanted, totals, trials)
-            : Line{fit_slope(wanted, totals, trials, rows), fit_offset(totals, trials)};
+        superposes ? Line{fit_slope(wanted, totals, trials, rows), fit_offset(totals, trials)}
+                   : fit_line(wanted, totals, probes);
     trim.gains.push_back(1 / line.slope);
     trim.offsets.push_back(-line.intercept / line.slope);
   }

@@ -261,7 +261,8 @@ TEST(Compensation, ColumnFitLessensTheErrorOfEveryWireCircuit) {
     for (const char* encoding : {"one_sided", "offset"}) {
       Config config = config::with_settings(
                           {}, {fmt::format("wires.circuit={}", circuit), "wires.column_ohm=0.5",
-                               fmt::format("weights.encoding={}", encoding), "input.sign=offset"})
+                               fmt::format("weights.encoding={}", encoding), "input.sign=offset",
+                               "weights.subtraction=digital"})
                           .analog;
       const double before = product.error(config);
       config.compensation.columns = true;
