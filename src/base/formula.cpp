@@ -10,6 +10,8 @@
 namespace acim {
 namespace {
 
+constexpr int kMostDepth = 200;
+
 /// Recursive descent, from the loosest binding to the tightest.
 class FormulaParser {
  public:
@@ -70,9 +72,17 @@ class FormulaParser {
   Formula product() { return chain({"*", "/"}, &FormulaParser::power); }
 
   Formula power() {
-    // Every recursion passes here, so this also bounds the stack and the tree's depth.
+    // Every recursion passes here, so these bound the stack and the tree's depth.
     require(++terms_ <= kMostFormulaTerms, "the formula has over {} terms; shorten it",
             kMostFormulaTerms);
+    require(++depth_ <= kMostDepth, "the formula nests its terms over {} deep; flatten it",
+            kMostDepth);
+    Formula formula = signed_power();
+    --depth_;
+    return formula;
+  }
+
+  Formula signed_power() {
     if (skip("-")) return operation("-", {.number = 0}, power());
     Formula base = operand();
     if (skip("^")) return operation("^", std::move(base), power());
@@ -121,6 +131,7 @@ class FormulaParser {
 
   std::string_view rest_;
   int terms_ = 0;
+  int depth_ = 0;
 };
 
 }  // namespace

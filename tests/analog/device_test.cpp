@@ -33,7 +33,7 @@ TEST(Formula, FollowsArithmeticAndNamesItsFaults) {
   EXPECT_THAT([&] { value("sin(g)"); }, refuses("no function 'sin'"));
   EXPECT_THAT([&] { value("max(g)"); }, refuses("give it 2"));
   EXPECT_THAT([&] { value("x"); }, refuses("'x' is not defined"));
-  EXPECT_THAT([&] { value(std::string(100000, '(')); }, refuses("terms"));
+  EXPECT_THAT([&] { value(std::string(100000, '(')); }, refuses("200 deep"));
 }
 
 TEST(Device, EveryBuiltInOneWorksWithItsOwnDefaults) {

@@ -61,10 +61,10 @@ class Limits(InFolder):
         for link in range(20):
             self.write(f"{link}.json", json.dumps({"extends": f"{link + 1}.json"}))
         self.refused("16 deep", "chips", "0.json")
-        device = self.write(
-            "d.json", json.dumps({"g_min_us": 0, "g_max_us": 1, "sigma_us": "(" * 99_999})
-        )
-        self.refused("2000", "probe", "mvm", "--set", f"device.model={device}")
+        for piece, limit in (("(", "200 deep"), ("1+", "2000 terms")):
+            cell = {"g_min_us": 0, "g_max_us": 1, "sigma_us": piece * 99_999}
+            device = self.write("d.json", json.dumps(cell))
+            self.refused(limit, "probe", "mvm", "--set", f"device.model={device}")
 
     def test_file_sizes(self) -> None:
         for command in (["chips"], ["run", *TIMING], ["sweep", "--out", "o"], ["probe", "wires"]):
