@@ -10,7 +10,7 @@
 namespace acim {
 namespace {
 
-constexpr int kMostDepth = 200;
+constexpr int kMostFormulaDepth = 200;
 
 /// Recursive descent, from the loosest binding to the tightest.
 class FormulaParser {
@@ -75,8 +75,8 @@ class FormulaParser {
     // Every recursion passes here, so these bound the stack and the tree's depth.
     require(++terms_ <= kMostFormulaTerms, "the formula has over {} terms; shorten it",
             kMostFormulaTerms);
-    require(++depth_ <= kMostDepth, "the formula nests its terms over {} deep; flatten it",
-            kMostDepth);
+    require(++depth_ <= kMostFormulaDepth, "the formula nests its terms over {} deep; flatten it",
+            kMostFormulaDepth);
     Formula formula = signed_power();
     --depth_;
     return formula;

@@ -39,6 +39,7 @@ Function parse_function(std::string_view name) {
   const auto* found = std::ranges::find(kInfo, name, &FunctionInfo::name);
   if (found != kInfo.end()) return static_cast<Function>(found - kInfo.begin());
   std::vector<std::string> names;
+  names.reserve(kInfo.size());
   for (const FunctionInfo& known : kInfo) names.emplace_back(known.name);
   fail<InputError>("'{}' is not a function; use one of {}", name, join(names));
 }
