@@ -34,7 +34,10 @@ TEST(Formula, AFaultIsShownWhereItLies) {
   EXPECT_REFUSAL(parse_formula("f(a b)"), "expected ')' at 'b)'");
   EXPECT_REFUSAL(parse_condition("a = b"), "> or >= at '= b'");
   EXPECT_REFUSAL(parse_condition("a == 'b"), "the closing ' is missing");
-  EXPECT_REFUSAL(parse_formula(std::string(100000, '-')), "2000 terms");
+  EXPECT_REFUSAL(parse_formula(std::string(100000, '-')), "200 deep");
+  std::string long_sum;
+  for (int term = 0; term < kMostFormulaTerms; ++term) long_sum += "1+";
+  EXPECT_REFUSAL(parse_formula(long_sum + "1"), "2000 terms");
 }
 
 }  // namespace
