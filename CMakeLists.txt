@@ -22,7 +22,8 @@ include(cmake/Embed.cmake)
 include(cmake/Parts.cmake)
 
 # Floor by floor: a part links only parts on the lines above it.
-acim_part(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json PRIVATE spdlog::spdlog PkgConfig::Zip Eigen3::Eigen)
+acim_part(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+          PRIVATE spdlog::spdlog PkgConfig::XxHash PkgConfig::Zip Eigen3::Eigen)
 
 acim_part(config PUBLIC acim::base PRIVATE nlohmann_json::nlohmann_json)
 acim_embed(acim_config chip_files configs/chips/*.json)

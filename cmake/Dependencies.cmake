@@ -8,6 +8,7 @@ find_package(spdlog REQUIRED)
 find_package(TBB REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(SystemC REQUIRED IMPORTED_TARGET systemc)
+pkg_check_modules(XxHash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)
 
 # Only ONNX's protobuf classes: its checker and shape inference are older than users' files.

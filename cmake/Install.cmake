@@ -44,7 +44,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Only a project that links the libraries needs what Dependencies.cmake looks for.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "pkg-config, libeigen3-dev, libfmt-dev, libhwy-dev, \
-libonnx-dev, libprotobuf-dev, libspdlog-dev, libsystemc-dev, libtbb-dev, libzip-dev, \
-nlohmann-json3-dev")
+libonnx-dev, libprotobuf-dev, libspdlog-dev, libsystemc-dev, libtbb-dev, libxxhash-dev, \
+libzip-dev, nlohmann-json3-dev")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, g++")
 include(CPack)

@@ -6,7 +6,7 @@
 #include "acim/artifact/file.hpp"
 #include "acim/artifact/firmware_abi.h"
 #include "acim/artifact/geometry.hpp"
-#include "acim/config/io.hpp"
+#include "artifact/chip_files.hpp"
 #include "artifact/format.hpp"
 #include "artifact/tensor_file.hpp"
 
@@ -111,8 +111,8 @@ class Dictionary {
 
 class Reader {
  public:
-  Reader(JsonReader root, std::filesystem::path folder)
-      : root_(std::move(root)), folder_(std::move(folder)) {}
+  Reader(JsonReader root, std::filesystem::path file)
+      : root_(std::move(root)), file_(std::move(file)) {}
 
   Program read_program(Weights weights) && {
     read_header();
@@ -145,7 +145,7 @@ class Reader {
       program_.residents.push_back(
           {nodes_[json["node"]], tensors_[json["tensor"]], json["address"].integer(0, kMostIndex)});
     }
-    read_tensor_file(root_, folder_, stored_, weights, program_);
+    read_tensor_file(root_, file_.parent_path(), stored_, weights, program_);
     return std::move(program_);
   }
 
@@ -158,10 +158,11 @@ class Reader {
           "{} is from a later acimsim; this one reads up to {}", version, kFormatVersion));
     }
     root_.allow_keys({"$schema", "format", "format_version", "firmware_abi", "calibrated",
-                      "tensor_file", "chip", "inputs", "outputs", "layers", "tensors", "before",
-                      "tasks", "after", "arrays", "residents"});
+                      "tensor_file", "model_digest", "chip", "files", "inputs", "outputs", "layers",
+                      "tensors", "before", "tasks", "after", "arrays", "residents"});
     if (const auto abi = root_.find("firmware_abi")) abi->integer(1, ACIM_ABI_VERSION);
-    program_.chip = config::chip_from_json(root_["chip"], folder_);
+    program_.chip = read_chip(root_, file_);
+    if (const auto digest = root_.find("model_digest")) program_.model_digest = digest->text();
     read(root_, "calibrated", program_.calibrated);
   }
 
@@ -361,7 +362,7 @@ class Reader {
   }
 
   JsonReader root_;
-  std::filesystem::path folder_;
+  std::filesystem::path file_;
   StoredTensors stored_;
   Dictionary tensors_{"tensor"};
   Dictionary layers_{"layer"};
@@ -372,7 +373,7 @@ class Reader {
 }  // namespace
 
 Program load(const std::filesystem::path& file, Weights weights) {
-  Program program = Reader(JsonReader::open(file), file.parent_path()).read_program(weights);
+  Program program = Reader(JsonReader::open(file), file).read_program(weights);
   within(file.string(), [&] { check(program); });
   return program;
 }

@@ -6,7 +6,7 @@
 #include "acim/artifact/firmware_abi.h"
 #include "acim/base/files.hpp"
 #include "acim/base/signals.hpp"
-#include "acim/config/io.hpp"
+#include "artifact/chip_files.hpp"
 #include "artifact/format.hpp"
 
 namespace acim::artifact {
@@ -241,8 +241,9 @@ void save(const Program& program, const std::filesystem::path& file) {
             {"format_version", kFormatVersion},
             {"firmware_abi", ACIM_ABI_VERSION},
             {"calibrated", program.calibrated},
-            {"tensor_file", tensor_file_of(file).filename().string()},
-            {"chip", config::chip_to_json(program.chip)}};
+            {"tensor_file", tensor_file_of(file).filename().string()}};
+  if (!program.model_digest.empty()) json["model_digest"] = program.model_digest;
+  write_chip(program.chip, json);
   Writer(program, tensor_file).add_program(json);
   OutputFile json_file(file);
   json_file.append(format_json(json));

@@ -14,6 +14,7 @@
 #include "acim/base/error.hpp"
 #include "acim/base/replace.hpp"
 #include "acim/base/signals.hpp"
+#include "base/ledger.hpp"
 
 namespace acim {
 namespace {
@@ -24,8 +25,8 @@ constexpr std::size_t kMostWholeBytes = std::size_t{1} << 31;
 constexpr std::size_t kMostDocumentBytes = std::size_t{1} << 29;
 
 [[noreturn]] void cannot(std::string_view verb, const fs::path& file, int error = errno) {
-  fail<InputError>("cannot {} '{}': {}", verb, file.string(),
-                   std::generic_category().message(error));
+  fail_on_file(fmt::format("cannot {} '{}': {}", verb, file.string(),
+                           std::generic_category().message(error)));
 }
 
 std::string read_up_to(const fs::path& file, std::size_t most_bytes) {
@@ -39,6 +40,7 @@ std::string read_up_to(const fs::path& file, std::size_t most_bytes) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "rbe"),
                                                                std::fclose);
   if (!stream) cannot("read", file);
+  const FileVersion before = ledger::version_of(fileno(stream.get()));
   std::string bytes;
   if (const auto size = fs::file_size(file, unsized); !unsized) {
     require_room(size);
@@ -50,7 +52,13 @@ std::string read_up_to(const fs::path& file, std::size_t most_bytes) {
     bytes.append(block.data(), count);
   }
   if (std::ferror(stream.get()) != 0) cannot("read", file);
+  if (!unsized) ledger::require_same(file, before, ledger::version_of(fileno(stream.get())));
   return bytes;
+}
+
+std::string read_whole(const fs::path& file, std::size_t most_bytes, Reading reading) {
+  const auto read = [&] { return read_up_to(file, most_bytes); };
+  return reading == Reading::input ? ledger::read_once(file, read) : read();
 }
 
 /// With links followed, as far as they exist.
@@ -63,13 +71,28 @@ fs::path real_path(const fs::path& file) {
 
 }  // namespace
 
-std::string read_file(const fs::path& file) { return read_up_to(file, kMostWholeBytes); }
-std::string read_document(const fs::path& file) { return read_up_to(file, kMostDocumentBytes); }
+std::string read_file(const fs::path& file, Reading reading) {
+  return read_whole(file, kMostWholeBytes, reading);
+}
+
+std::string read_document(const fs::path& file, Reading reading) {
+  return read_whole(file, kMostDocumentBytes, reading);
+}
 
 void write_file(const fs::path& file, std::string_view bytes) {
   OutputFile output(file);
   output.append(bytes);
   output.commit();
+}
+
+void remove_file(const fs::path& file) {
+  std::error_code error;
+  fs::remove(file, error);
+  if (error) cannot("remove", file, error.value());
+}
+
+void move_file(const fs::path& from, const fs::path& to) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) cannot("move", from);
 }
 
 fs::path file_inside(const fs::path& folder, std::string_view name) {
@@ -86,14 +109,21 @@ fs::path file_inside(const fs::path& folder, std::string_view name) {
   return folder / relative;
 }
 
-InputFile::InputFile(fs::path file) : path_(std::move(file)) {
+InputFile::InputFile(fs::path file, Reading reading) : path_(std::move(file)), reading_(reading) {
   std::error_code error;
-  size_ = static_cast<Index>(fs::file_size(path_, error));
-  require(error != std::errc::not_supported, "cannot read '{}': it must be a regular file",
-          path_.string());
+  const bool is_regular = fs::is_regular_file(path_, error);
   if (error) cannot("read", path_, error.value());
+  if (fs::is_directory(path_, error)) cannot("read", path_, EISDIR);
+  require(is_regular, "cannot read '{}': it must be a regular file", path_.string());
   descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor_ < 0) cannot("read", path_);
+  version_ = ledger::version_of(descriptor_);
+  try {
+    if (reading == Reading::input) ledger::note_opened(path_, version_);
+  } catch (...) {
+    close(descriptor_);
+    throw;
+  }
 }
 
 InputFile::~InputFile() { close(descriptor_); }
@@ -102,11 +132,17 @@ void InputFile::read_at(Index offset, std::span<std::byte> bytes) const {
   while (!bytes.empty()) {
     const Index count = pread(descriptor_, bytes.data(), bytes.size(), offset);
     if (count < 0) cannot("read", path_);
+    require_unchanged();  // a write shows in the file's times before it does in its bytes
     require(count > 0, "'{}' is truncated: it ends before byte {}", path_.native(),
             offset + std::ssize(bytes));
     bytes = bytes.subspan(count);
     offset += count;
   }
+}
+
+void InputFile::require_unchanged() const {
+  if (reading_ == Reading::input)
+    ledger::require_same(path_, version_, ledger::version_of(descriptor_));
 }
 
 OutputFile::OutputFile(fs::path file) : path_(std::move(file)) {

@@ -1,5 +1,6 @@
 #include "acim/base/npy.hpp"
 
+#include <unistd.h>
 #include <zip.h>
 
 #include <algorithm>
@@ -130,18 +131,22 @@ Header read_header(const InputFile& file) {
 fs::path folder_with_room(const std::string& archive, std::uint64_t bytes) {
   std::error_code error;
   fs::path folder = fs::temp_directory_path(error);
-  require(!error && bytes <= fs::space(folder, error).available,
-          "{}: its array unpacks to {} MiB, and the temporary folder is missing or has less room; "
-          "set TMPDIR to a larger one, or save the array with numpy.save",
-          archive, bytes >> 20);
+  if (error || bytes > fs::space(folder, error).available) {
+    fail_on_file(fmt::format(
+        "{}: its array unpacks to {} MiB, and the temporary folder is missing or has less room; "
+        "set TMPDIR to a larger one, or save the array with numpy.save",
+        archive, bytes >> 20));
+  }
   return folder;
 }
 
 /// Unpacks one array to a nameless temporary file, from which rows stream as from any other.
 std::unique_ptr<InputFile> unpack(const std::string& file, const std::string& wanted) {
   const InputFile readable(file);
-  const std::unique_ptr<zip_t, void (*)(zip_t*)> archive(
-      zip_open(file.c_str(), ZIP_RDONLY, nullptr), zip_discard);
+  const int descriptor = dup(readable.descriptor());  // an archive that opens closes it
+  const std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_fdopen(descriptor, 0, nullptr),
+                                                         zip_discard);
+  if (!archive) close(descriptor);
   require(archive != nullptr, "{}: truncated, or not written by numpy.savez", file);
   std::vector<std::string> names;
   for (Index i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
@@ -163,13 +168,14 @@ std::unique_ptr<InputFile> unpack(const std::string& file, const std::string& wa
   OutputFile unpacked(folder_with_room(file, stated.size) / "acimsim.npy");
   std::vector<std::byte> block(1 << 20);
   while (const Index count = zip_fread(member.get(), block.data(), block.size())) {
+    readable.require_unchanged();
     require(count > 0, "{}: {}", file, zip_file_strerror(member.get()));
     require(std::cmp_less_equal(count, stated.size),
             "{}: damaged: its array is longer than it says", file);
     stated.size -= count;
     unpacked.append(std::span(block).first(count));
   }
-  return std::make_unique<InputFile>(unpacked.draft());
+  return std::make_unique<InputFile>(unpacked.draft(), Reading::output);
 }
 
 std::unique_ptr<InputFile> open_array(const std::string& name) {

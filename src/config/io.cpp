@@ -6,6 +6,7 @@
 
 #include "acim/base/embedded.hpp"
 #include "acim/base/error.hpp"
+#include "acim/base/files.hpp"
 #include "acim/base/text.hpp"
 
 namespace acim::config {
@@ -25,8 +26,7 @@ class SheetReader {
     const auto presets = chip_files();
     const auto preset = std::ranges::find(presets, lower_case(name), &EmbeddedFile::name);
     const fs::path file = folder_ / name;
-    std::error_code unreadable;
-    require(preset != presets.end() || fs::exists(file, unreadable),
+    require(preset != presets.end() || file_exists(file),
             "'{}' is neither a file nor a preset chip; {}", name, suggest(name, preset_names()));
     const JsonReader json =
         preset == presets.end() ? JsonReader::open(file) : JsonReader::parse(preset->bytes, name);

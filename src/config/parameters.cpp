@@ -7,6 +7,7 @@
 #include <map>
 
 #include "acim/base/error.hpp"
+#include "acim/base/files.hpp"
 #include "acim/base/text.hpp"
 #include "acim/config/layers.hpp"
 
@@ -105,10 +106,9 @@ class Assigner final : public Fields {
   void file(const Field& field, std::string& value) override {
     claim(field, [&](const Setting& setting) {
       value = setting.value;
-      std::error_code unreadable;
       if (is_file_name(value)) {
         value = absolute(setting.folder / value).lexically_normal();
-      } else if (!std::filesystem::exists(value, unreadable)) {
+      } else if (!file_exists(value)) {
         value = lower_case(value);
       }
     });

@@ -249,6 +249,7 @@ void members(Kind<Result> /*kind*/, auto visit) {
   visit("outputs", &Result::outputs);
   visit("chip", &Result::chip);
   visit("files", &Result::files);
+  visit("digests", &Result::digests);
   visit("summary", &Result::summary);
   visit("generation", &Result::generation);
   visit("layers", &Result::layers);

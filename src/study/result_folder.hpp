@@ -12,11 +12,14 @@
 namespace acim::study {
 
 /// The files of one run. Outputs stream to disk, and nothing appears before `commit`. Only the
-/// files of an earlier run are ever replaced.
+/// files of an earlier run are ever replaced, and its report goes with them.
 class ResultFolder {
  public:
   /// `batch` rows of the inputs make a sample; outputs with as many rows are joined the same way.
   ResultFolder(const std::filesystem::path& folder, const Ports& outputs, Index batch);
+
+  /// Refuses a file of that name, unless it is the earlier run's, which `commit` removes.
+  void require_free(std::string_view name) const;
 
   void append(const std::vector<Tensor>& outputs);
   /// Lists the outputs in `result`, and writes it.
@@ -24,7 +27,7 @@ class ResultFolder {
 
  private:
   std::filesystem::path folder_;
-  std::vector<std::string> earlier_;  ///< the output files that the last result here lists
+  std::vector<std::string> earlier_;  ///< the files beside the last result here
   OutputFile result_file_;
   std::vector<result::OutputFileName> names_;
   std::deque<NpyWriter> writers_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "acim/base/digest.hpp"
 #include "kernel/math.hpp"
 
 namespace acim::study {
@@ -19,7 +20,12 @@ Labels::Labels(const std::string& file, const kernel::Declaration& output, const
   labelled.insert(labelled.begin(), batch_);
   output_is_classes_ = fit_class_numbers(output, squeezed(labelled));
   if (!output_is_classes_) find_class_axis(output, squeezed(labelled));
-  for (Index sample = 0; sample < samples; ++sample) load(sample);
+  Digest digest;
+  for (Index sample = 0; sample < samples; ++sample) {
+    const std::vector<Index> classes = load(sample);
+    digest.add(std::as_bytes(std::span(classes)));
+  }
+  digest_ = digest.text();
   if (output.type != DType::f32 || inner_ > 1 || outer_ <= inputs.batch()) return;
   const DType fed = inputs.load(0).front().type();
   predicts_tokens_ = fed == DType::i64 || fed == DType::i32;
@@ -121,7 +127,8 @@ std::optional<double> Labels::surprise(Index sample, const Tensor& output) const
 }
 
 Baseline::Baseline()
-    : spool_(std::filesystem::temp_directory_path() / "acimsim.baseline"), reader_(spool_.draft()) {
+    : spool_(std::filesystem::temp_directory_path() / "acimsim.baseline"),
+      reader_(spool_.draft(), Reading::output) {
   std::filesystem::remove(spool_.draft());  // it lives on, nameless, even if we are killed
 }
 

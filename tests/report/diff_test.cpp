@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "acim/base/files.hpp"
+#include "acim/base/npy.hpp"
 #include "support/files.hpp"
 #include "support/refusal.hpp"
 
@@ -98,6 +99,42 @@ TEST_F(Diff, RefusesBadRules) {
   for (const char* text : {"a", "a=", "=1", "a=-1", "a=x%", "a=nan"}) {
     EXPECT_REFUSAL(parse_tolerance(text), fmt::format("the tolerance '{}'", text));
   }
+}
+
+TEST_F(Diff, AToleranceExcusesNoSetting) {
+  const auto with = [&](const std::string& name, int value) {
+    return save(
+        name, fmt::format(R"("a": {})", value),
+        fmt::format(R"("seed": {0}, "chip": {{"adc.bits": {0}}}, "summary": {{"samples": {0}}},
+                    "scenario": {{"qps": {0}}}, "generation": {{"tokens": [[{0}]]}})",
+                    value));
+  };
+  const DiffRules lenient{{parse_tolerance("*=50%")}, {}};
+  EXPECT_EQ(listing(compare_results(with("old.json", 8), with("new.json", 7), lenient)),
+            "Settings:chip.adc.bits Settings:seed Summary:generation.tokens.0.0 "
+            "Summary:scenario.qps Summary:summary.samples ");
+}
+
+TEST_F(Diff, OutputsWithNoDigestAreComparedByTheirFiles) {
+  const auto old_run = [&](const std::string& folder, double value) {
+    Tensor outputs(DType::f32, {3, 2});
+    outputs.set(5, value);
+    write_npy(folder_ / folder / "outputs.npy", outputs);
+    save(folder + "/result.json", "", R"("summary": {}, "outputs": [{"file": "outputs.npy"}])");
+    return folder_ / folder;
+  };
+  DiffRequest request;
+  request.old_result = old_run("old", 1);
+  request.new_result = old_run("new", 2);
+  EXPECT_THAT(diff_results(request).text, testing::HasSubstr("digests.outputs"));
+  request.update = true;
+  diff_results(request);
+  EXPECT_EQ(read_file(folder_ / "old/outputs.npy"), read_file(folder_ / "new/outputs.npy"));
+
+  request.update = false;
+  std::filesystem::remove(folder_ / "old/outputs.npy");
+  EXPECT_TRUE(diff_results(request).accepted);
+  EXPECT_THAT(diff_results(request).text, testing::HasSubstr("only one result has a digest"));
 }
 
 TEST_F(Diff, KeepsNamesAsTextInEveryFormat) {

@@ -116,6 +116,9 @@ TEST_F(Study, RangesThatHoldGMinAreNotKeptForAnEditedDeviceFile) {
   edit(0, 0.02);
   EXPECT_NO_THROW(run(request_));
   edit(8, 0.02);
+  const std::vector<config::Setting> settings = std::exchange(request_.settings, {});
+  EXPECT_NO_THROW(run(request_));  // with the device that the artifact holds
+  request_.settings = settings;
   EXPECT_REFUSAL(run(request_), "another ratio of g_min to g_max");
   request_.calib = calib;
   EXPECT_NO_THROW(run(request_));

@@ -17,4 +17,7 @@ void require_replaceable(const std::filesystem::path& file,
 /// The same for a kind of file that always starts with `signature`.
 void require_replaceable(const std::filesystem::path& file, std::string_view signature);
 
+/// Removes such a file, and leaves any other.
+void remove_if_ours(const std::filesystem::path& file, std::string_view signature);
+
 }  // namespace acim

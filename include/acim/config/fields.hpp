@@ -23,6 +23,15 @@ constexpr std::string_view stage_name(Stage stage) {
   return std::array{"compile", "program", "run"}.at(static_cast<std::size_t>(stage));
 }
 
+/// The earliest work of a run that reads a parameter. Runs that agree on all that a piece of work
+/// reads can share it, as the points of a sweep do.
+enum class Affects {
+  network,  ///< the quantiser
+  mapping,
+  prices,  ///< the mapper too, if it seeks the least energy or has to keep to a power cap
+  values,  ///< only the engines
+};
+
 /// Both are allowed. Those of an integer are whole, and fit an Index.
 struct Limits {
   double least = 0;
@@ -35,6 +44,8 @@ struct Field {
   Stage stage;
   std::string_view unit;     ///< "cycles", "bytes", "ohm"; empty for a count, ratio or choice
   std::string_view meaning;  ///< also shown when a value is refused
+  /// Unset is always safe: the network for a `compile` parameter, and the mapping for any other.
+  std::optional<Affects> affects{};
 };
 
 /// Visits the declarations of a section: each section has `void describe(Fields&)`, and reading,

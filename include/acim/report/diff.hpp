@@ -11,7 +11,7 @@
 /// Compares two results value by value. docs/regression.md says how values are named.
 namespace acim::report {
 
-/// A number may move by `absolute`, plus `relative` times the size of its old value.
+/// A measured number may move by `absolute`, plus `relative` times the size of its old value.
 struct Tolerance {
   std::string pattern;
   double absolute = 0;
@@ -44,6 +44,7 @@ struct Comparison {
   Index values = 0;                     ///< in either result, without the ignored
   Index tolerated = 0;
   Index ignored = 0;
+  bool outputs_unchecked = false;  ///< only one result has a digest of them
 
   Index differences() const;
 };

@@ -8,4 +8,7 @@ namespace acim::report {
 /// returns its path. Replaces only a report.html that it wrote.
 std::filesystem::path write_html_report(const std::filesystem::path& folder);
 
+/// Removes such a page, when what it shows is about to change.
+void remove_html_report(const std::filesystem::path& folder);
+
 }  // namespace acim::report

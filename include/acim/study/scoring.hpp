@@ -20,6 +20,8 @@ class Labels {
          Index samples);
 
   Index per_sample() const { return outer_ * inner_; }
+  /// Of the classes of those samples, however the file stores them.
+  const std::string& digest() const { return digest_; }
   Index count_right(Index sample, const Tensor& output) const;
   /// The labels' negative log-likelihood in nats, summed over the positions. Absent unless the
   /// model takes integer tokens and gives logits for several positions.
@@ -34,6 +36,7 @@ class Labels {
   std::vector<Index> best_classes(const Tensor& scores) const;
 
   NpyReader file_;
+  std::string digest_;
   Index batch_ = 1;
   bool one_hot_ = false;
   bool output_is_classes_ = false;

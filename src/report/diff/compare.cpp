@@ -5,9 +5,11 @@
 
 #include "acim/base/error.hpp"
 #include "acim/base/files.hpp"
+#include "acim/base/job_files.hpp"
 #include "acim/base/replace.hpp"
 #include "acim/base/text.hpp"
 #include "acim/report/diff.hpp"
+#include "report/diff/outputs.hpp"
 #include "report/diff/values.hpp"
 
 namespace acim::report {
@@ -130,12 +132,15 @@ Comparison compare_results(const fs::path& old_file, const fs::path& new_file,
   std::vector<std::string> names = names_in_either(before, after);
   for (const Tolerance& tolerance : rules.tolerances) require_match(tolerance.pattern, names);
   for (const std::string& pattern : rules.ignored) require_match(pattern, names);
-  // A result may lack a file's digest; if it used no such file, its chip says so.
+  // A result may lack a digest. If that is because it used no such file, its settings say so.
   std::erase_if(names, [&](const std::string& name) {
-    return name.starts_with("files.") && !(before.contains(name) && after.contains(name));
+    const bool is_digest = name.starts_with("files.") || name.starts_with("digests.");
+    return is_digest && !(before.contains(name) && after.contains(name));
   });
 
   Comparison comparison;
+  const std::string outputs(kOutputsDigest);
+  comparison.outputs_unchecked = before.contains(outputs) != after.contains(outputs);
   for (const char* title : {"Settings", "Summary", "Counters", "Details", "Missing", "Added"}) {
     comparison.groups.push_back({title, {}});
   }
@@ -151,7 +156,8 @@ Comparison compare_results(const fs::path& old_file, const fs::path& new_file,
     } else if (!before.contains(name)) {
       note(kAddedGroup, {name, "", after.at(name).text, std::nullopt});
     } else if (const auto difference = difference_between(name, before.at(name), after.at(name))) {
-      if (is_tolerated(*difference, rules.tolerances)) {
+      const bool is_measured = before.at(name).is_measured && after.at(name).is_measured;
+      if (is_measured && is_tolerated(*difference, rules.tolerances)) {
         ++comparison.tolerated;
       } else {
         note(static_cast<std::size_t>(before.at(name).part), *difference);
@@ -170,6 +176,7 @@ DiffOutcome diff_results(const DiffRequest& request) {
   require_report_file(request.markdown, is_our_markdown, request);
   require(request.junit.empty() || request.junit != request.markdown,
           "--junit and --markdown need a file each");
+  const JobFiles files;
   const fs::path old_file = result_file(request.old_result);
   const fs::path new_file = result_file(request.new_result);
   std::error_code absent;
@@ -185,7 +192,7 @@ DiffOutcome diff_results(const DiffRequest& request) {
   if (!request.update) return {text, comparison.differences() == 0};
   require(fs::is_regular_file(new_file), "'{}' must be a regular file to update from",
           new_file.string());
-  write_file(old_file, read_file(new_file));
+  replace_result(new_file, old_file);
   return {fmt::format("{} {}\n", create ? "Created" : text + "Updated", old_file.string()), true};
 }
 

@@ -77,6 +77,7 @@ std::string verdict(const Comparison& comparison) {
                   counted(comparison.values, "value"));
   if (comparison.tolerated > 0) text += "; " + grouped(comparison.tolerated) + " within tolerance";
   if (comparison.ignored > 0) text += "; " + grouped(comparison.ignored) + " ignored";
+  if (comparison.outputs_unchecked) text += "; only one result has a digest of its outputs";
   return text;
 }
 

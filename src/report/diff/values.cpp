@@ -1,10 +1,12 @@
 #include "report/diff/values.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "acim/base/error.hpp"
 #include "acim/base/json.hpp"
 #include "acim/base/text.hpp"
+#include "report/diff/outputs.hpp"
 
 namespace acim::report {
 namespace {
@@ -14,12 +16,30 @@ bool is_prose(std::string_view name) {
   return name == "notes" || name == "definitions" || name == "summary.bottleneck";
 }
 
+/// What the user asked for, or what the model answered, among the figures of a result.
+bool is_given(const std::string& name) {
+  static constexpr std::string_view kGiven[] = {"summary.samples",
+                                                "experiments.trials",
+                                                "scenario.queries",
+                                                "scenario.samples_per_query",
+                                                "scenario.latency_bound_s",
+                                                "assignment.target",
+                                                "assignment.samples",
+                                                "generation.batch",
+                                                "generation.prompt_tokens",
+                                                "generation.new_tokens",
+                                                "generation.context",
+                                                "generation.layers",
+                                                "generation.simulated_layers"};
+  return std::ranges::count(kGiven, name) != 0 || name.starts_with("generation.tokens.");
+}
+
 ResultPart part_of(const JsonReader& member) {
   if (member.key() == "summary" || member.key() == "generation" || member.key() == "scenario")
     return ResultPart::summary;
   if (member.key() == "counters") return ResultPart::counters;
   const bool setting = member.key() == "chip" || member.key() == "files" ||
-                       !(member.is_list() || member.is_object());
+                       member.key() == "digests" || !(member.is_list() || member.is_object());
   return setting ? ResultPart::settings : ResultPart::details;
 }
 
@@ -36,6 +56,7 @@ class Flattener {
       add_list(name, json.items());
     } else {
       ResultValue value{part_, json.spelling(), std::nullopt};
+      value.is_measured = part_ != ResultPart::settings && !is_given(name);
       if (json.is_number()) value.number = std::strtold(value.text.c_str(), nullptr);
       store(name, value);
     }
@@ -85,6 +106,15 @@ ResultValues read_values(const std::filesystem::path& file) {
     } else {
       flattener.add(member.key(), member);
     }
+  }
+  // A server's rate is a finding only where it was sought.
+  if (values.contains("scenario.qps"))
+    values["scenario.qps"].is_measured = values.contains("scenario.search.0.qps");
+  const std::string outputs(kOutputsDigest);
+  if (values.contains(outputs)) {
+    values[outputs].part = ResultPart::summary;
+  } else if (const std::optional<std::string> digest = digest_of_outputs(file)) {
+    values[outputs] = {ResultPart::summary, *digest, std::nullopt};
   }
   return values;
 }

@@ -71,4 +71,8 @@ fs::path write_html_report(const fs::path& folder) {
   return file;
 }
 
+void remove_html_report(const fs::path& folder) {
+  remove_if_ours(folder / "report.html", kSignature);
+}
+
 }  // namespace acim::report

@@ -1,6 +1,7 @@
 #include "study/generate/folder.hpp"
 
 #include "acim/base/signals.hpp"
+#include "acim/result/folder.hpp"
 #include "study/generate/text.hpp"
 
 namespace acim::study::generation {
@@ -14,20 +15,19 @@ Ports logits_port(const std::optional<Shape>& logits) {
 }  // namespace
 
 Folder::Folder(const std::filesystem::path& folder, const std::optional<Shape>& logits)
-    : results_(folder, logits_port(logits), 1), tokens_(folder / "tokens.npy") {
-  if (const std::filesystem::path earlier = folder / "result.json"; is_taken(earlier)) {
-    const std::optional<JsonReader> generation = open_ours(earlier, "outputs").find("generation");
-    has_earlier_tokens_ = generation && generation->find("tokens");
-  }
-  if (logits && !has_earlier_tokens_ && is_taken(tokens_)) refuse_to_replace(tokens_);
+    : results_(folder, logits_port(logits), 1), tokens_(folder / result::kTokensName) {
+  if (logits) results_.require_free(result::kTokensName);
 }
 
 void Folder::commit(result::Result& result) {
+  std::optional<NpyWriter> writer;
+  if (const std::optional<Text>& text = result.generation.value().tokens) {
+    const Tensor tokens = to_tensor(*text, DType::i64);
+    writer.emplace(tokens_, DType::i64, row_shape(tokens.shape())).append(tokens);
+  }
   const HeldSignals until_whole;
-  if (has_earlier_tokens_) std::filesystem::remove(tokens_);
   results_.commit(result);
-  const std::optional<Text>& tokens = result.generation.value().tokens;
-  if (tokens) write_npy(tokens_, to_tensor(*tokens, DType::i64));
+  if (writer) writer->commit();
 }
 
 }  // namespace acim::study::generation

@@ -16,7 +16,6 @@ class Folder {
  private:
   ResultFolder results_;
   std::filesystem::path tokens_;
-  bool has_earlier_tokens_ = false;
 };
 
 }  // namespace acim::study::generation

@@ -164,6 +164,11 @@ Json artifact_shape(Json& definitions) {
       {"calibrated", flag(), "False if its scales are placeholders, good for timing alone"},
       {"tensor_file", text(), "Holds the larger constants"},
       {"chip", either({text(), defined("chip")}), "A preset, a file or a description", kNeeded},
+      {"files",
+       object_of(either(
+           {record({{"text", text(), "", kNeeded}}), record({{"hex", text(), "", kNeeded}})})),
+       "The device and firmware files that the chip names, by the key of each one's parameter"},
+      {"model_digest", text(), "Of the ONNX files that it was compiled from"},
       {"inputs", list_of(text(), 1), "The model's own, which are host tensors", kNeeded},
       {"outputs", list_of(text(), 1), "The model's own, which are host tensors", kNeeded},
       {"layers", list_of(layer), "The rows of the reports"},
