@@ -38,7 +38,9 @@ class Artifact(InFolder):
         shutil.move(self.folder / "made", self.folder / "moved")
         self.write("moved/cell.csv", device(5))
         self.succeed("run", "moved/a.json", *self.inputs, "--out=stored")
-        self.succeed("diff", "direct", "stored")
+        compared = self.acimsim("diff", "direct", "stored").stdout
+        # Only the model has a float graph to be measured against.
+        self.assertNotRegex(compared, r"(?m)^(Settings|Summary|Counters|Details) \(")
         files = self.files()
         self.assertEqual(files["stored/outputs.npy"], files["direct/outputs.npy"])
         self.assertEqual(len(json.loads(files["stored/result.json"])["files"]), 3)

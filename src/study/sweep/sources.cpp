@@ -143,7 +143,7 @@ std::string Sources::describe_parameter(const std::string& key,
                                fs::is_regular_file(value, no_such_file));
   if (!is_file) return fmt::format("{}={}\n", key, value);
   return fmt::format("{}={} {}\n", key, fs::path(value).filename().string(),
-                     within(key, [&] { return file_digest(value); }));
+                     within(key, [&] { return digest_of(read_file(value)); }));
 }
 
 std::string Sources::file_digest(const fs::path& file) {
