@@ -26,6 +26,22 @@ void insert(const Wiring& wiring, const Cells& cells, std::vector<Crossbar>& cir
   }
 }
 
+void insert_noise(const Wiring& wiring, const Cells& cells, std::vector<Crossbar>& circuits) {
+  for (int crossbar = 0; crossbar < cells.crossbars; ++crossbar) {
+    Crossbar& circuit = circuits[wiring.circuit_of(crossbar)];
+    circuit.relative_variances.resize(circuit.siemens.size());
+    for (int row = 0; row < cells.rows; ++row) {
+      const float* variances_us2 = cells.model->read_variance_us2(cells.row(crossbar, row));
+      for (int column = 0; column < cells.columns; ++column) {
+        const Index cell = wiring.position(crossbar, row, column);
+        const double us = circuit.siemens[cell] * 1e6;
+        if (us > 0 && variances_us2[column] > 0)
+          circuit.relative_variances[cell] = static_cast<float>(variances_us2[column] / (us * us));
+      }
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Wiring> Wiring::connect(std::span<const Site> sites, std::span<const Cells> cells) {
@@ -56,14 +72,16 @@ std::vector<Wiring> Wiring::connect(std::span<const Site> sites, std::span<const
     for (const int column : sites[i].physical_columns)
       wiring.columns_.push_back(rank(columns, column));
     insert(wiring, cells[i], *circuits);
+    if (cells[i].model->read_variance_us2) insert_noise(wiring, cells[i], *circuits);
   }
   return wirings;
 }
 
 void Wiring::linearise(std::span<Wiring> wirings) {
-  const auto circuits = std::make_shared<std::vector<Crossbar>>(wirings.front().circuits());
-  for (Crossbar& circuit : *circuits) circuit.siemens = effective_siemens(circuit);
-  for (Wiring& wiring : wirings) wiring.circuits_ = circuits;
+  const auto effective = std::make_shared<std::vector<std::vector<double>>>();
+  for (const Crossbar& circuit : wirings.front().circuits())
+    effective->push_back(effective_siemens(circuit));
+  for (Wiring& wiring : wirings) wiring.effective_ = effective;
 }
 
 std::vector<double> Wiring::volts(const float* drive, double volts_per_level) const {

@@ -9,6 +9,7 @@
 #include "acim/base/json.hpp"
 #include "analog/device_table.hpp"
 #include "analog/formula.hpp"
+#include "analog/math.hpp"
 
 namespace acim::analog {
 namespace {
@@ -30,6 +31,19 @@ struct Between {
   std::size_t high;
   double share;
 };
+
+/// Cells drift and relax about as much in each decade of time. From an age of 0, which has no
+/// logarithm, the decades begin at a second.
+Between in_log_time(const std::vector<double>& ages, double age) {
+  Between when(ages, age);
+  if (when.share == 0) return when;
+  const double shift = ages[when.low] == 0 ? 1 : 0;
+  const auto since_low = [&](double time) {
+    return portable::log((time + shift) / (ages[when.low] + shift));
+  };
+  when.share = since_low(age) / since_low(ages[when.high]);
+  return when;
+}
 
 class DeviceReader {
  public:
@@ -144,9 +158,12 @@ class DeviceReader {
   }
 
   Curve table(const JsonReader& table) const {
-    table.allow_keys({"g_us", "age_s", "values"});
+    table.allow_keys({"g_us", "age_s", "age_scale", "values"});
+    const auto scale = table.find("age_scale");
+    const bool linear = scale && scale->choice<int>({"log", "linear"}) == 1;
     const Interval lifetime{device_.valid_ages_s.front().least, device_.valid_ages_s.back().most};
     std::vector<double> ages = axis(table, "age_s", lifetime);
+    if (ages.front() < 0) table["age_s"].refuse("an age cannot be negative");
     std::vector<double> conductances = axis(table, "g_us", device_.valid_us);
     std::vector<double> values = table["values"].numbers();
     if (values.size() != ages.size() * conductances.size()) {
@@ -154,8 +171,8 @@ class DeviceReader {
           fmt::format("expected {} numbers, one for each conductance at each age",
                       ages.size() * conductances.size()));
     }
-    return [ages, conductances, values](double g, const Conditions& at) {
-      const Between when(ages, at.age_s);
+    return [ages, conductances, values, linear](double g, const Conditions& at) {
+      const Between when = linear ? Between(ages, at.age_s) : in_log_time(ages, at.age_s);
       const Between where(conductances, g);
       const auto at_age = [&](std::size_t age) {
         const double* row = &values[age * conductances.size()];

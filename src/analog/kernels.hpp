@@ -48,8 +48,8 @@ void split_digits(const std::uint8_t* codes, int origin, Index pitch, int bits,
 Index weigh_digits(const std::uint8_t* codes, int origin, std::span<const std::int16_t> weights,
                    int bits);
 
-/// Does the work of column_currents.
-std::vector<double> solve_wires(const Crossbar& crossbar, std::span<const double> volts);
+/// Does the work of read_columns.
+Readout solve_wires(const Crossbar& crossbar, std::span<const double> volts);
 
 /// Standard normal draws, a pure function of the key, two names and the position. Writes whole
 /// blocks of kNormalBlock.

@@ -37,7 +37,7 @@ FixedMatrix Planes::means() const {
 FixedMatrix Planes::means(const Wiring& wiring) const {
   const auto per_us = static_cast<float>(1 / cells_.model->level_us);
   return add_up(false, [&](int crossbar, int row) {
-    const double* siemens = wiring.circuits()[wiring.circuit_of(crossbar)].siemens.data();
+    const double* siemens = wiring.effective(crossbar).data();
     return [=, &wiring](Index column) {
       const Index position = wiring.position(crossbar, row, static_cast<int>(column));
       return static_cast<float>(siemens[position] * 1e6) * per_us;
@@ -45,12 +45,16 @@ FixedMatrix Planes::means(const Wiring& wiring) const {
   });
 }
 
-FixedMatrix Planes::variances() const {
+FixedMatrix Planes::variances(std::span<const float> shares) const {
   const CellModel& model = *cells_.model;
   const auto scale = static_cast<float>(1 / (model.level_us * model.level_us));
+  const std::vector<float> whole(cells_.columns, 1);
   return add_up(true, [&](int crossbar, int row) {
+    const float* kept = shares.empty()
+                            ? whole.data()
+                            : &shares[(Index{crossbar} * cells_.rows + row) * cells_.columns];
     const float* variances = model.read_variance_us2(cells_.row(crossbar, row));
-    return [=](Index column) { return std::max(variances[column], 0.0F) * scale; };
+    return [=](Index column) { return std::max(variances[column], 0.0F) * scale * kept[column]; };
   });
 }
 

@@ -13,8 +13,8 @@ class Planes {
   /// What a read conducts on average, without wires or through linearised ones.
   FixedMatrix means() const;
   FixedMatrix means(const Wiring& wiring) const;
-  /// Of each read.
-  FixedMatrix variances() const;
+  /// Of each read, times `shares` if there are any, which lie like the cells.
+  FixedMatrix variances(std::span<const float> shares) const;
   /// A higher term of the current-voltage curve, times `factor`.
   FixedMatrix curvature(const Table& term, double factor) const;
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "acim/analog/effects.hpp"
+#include "acim/analog/timing.hpp"
 #include "acim/base/error.hpp"
 #include "analog/compensation.hpp"
 #include "analog/faults.hpp"
@@ -44,23 +45,22 @@ std::vector<Site> place(int array, std::span<const RegionLayout> regions,
   return sites;
 }
 
+int drives_of(const Site& site) { return firing_time(site.config(), site.layout.columns).drives; }
+
 ProgrammedRegion program_exactly(const Site& site) {
   const Cells cells = nominal_cells(site);
-  return ProgrammedRegion(std::make_shared<State>(State{ExactPath(site, cells), cells.cost, {}}));
+  return ProgrammedRegion(
+      std::make_shared<State>(State{ExactPath(site, cells), cells.cost, {}, drives_of(site)}));
 }
 
 /// Each region's wiring in the form that its sensor takes.
 std::vector<std::optional<Wiring>> wire(std::span<const Site> sites, std::span<const Cells> cells) {
   if (!sites.front().config().wires.resistive())
     return std::vector<std::optional<Wiring>>(sites.size());
-  const std::vector<Wiring> circuit = Wiring::connect(sites, cells);
-  std::vector<Wiring> linear = circuit;
+  std::vector<Wiring> wirings = Wiring::connect(sites, cells);
   const auto solved = [](const Site& site) { return solves_each_phase(site.config()); };
-  if (!std::ranges::all_of(sites, solved)) Wiring::linearise(linear);
-  std::vector<std::optional<Wiring>> wirings;
-  for (std::size_t i = 0; i < sites.size(); ++i)
-    wirings.emplace_back(solved(sites[i]) ? circuit[i] : linear[i]);
-  return wirings;
+  if (!std::ranges::all_of(sites, solved)) Wiring::linearise(wirings);
+  return {wirings.begin(), wirings.end()};
 }
 
 std::vector<ProgrammedRegion> program(std::span<const Site> sites, std::vector<Trim> trims,
@@ -77,8 +77,8 @@ std::vector<ProgrammedRegion> program(std::span<const Site> sites, std::vector<T
     trims[i].weight_errors = measure_weight_errors(sites[i], cells[i], trims[i].drift_gains);
     Sensor sensor(sites[i], std::move(cells[i]), std::move(wirings[i]));
     Digitiser digitiser(sites[i], *model, sensor.drivers().code(), trims[i]);
-    regions.emplace_back(std::make_shared<State>(
-        State{AnalogPath{std::move(sensor), std::move(digitiser)}, cost, health}));
+    regions.emplace_back(std::make_shared<State>(State{
+        AnalogPath{std::move(sensor), std::move(digitiser)}, cost, health, drives_of(sites[i])}));
   }
   return regions;
 }

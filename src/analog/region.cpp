@@ -82,7 +82,7 @@ void ProgrammedRegion::sense(const Firings& firings, const std::uint8_t* inputs,
 
 void ProgrammedRegion::convert(const ColumnSums& sums, std::int32_t* totals, Index pitch,
                                Activity& activity) const {
-  activity.driven_us += sums.storage().driven_us;
+  activity.driven_us += sums.storage().driven_us * state_->drives;
   std::visit([&](const auto& path) { path.convert(sums.storage(), totals, pitch, activity); },
              state_->path);
 }

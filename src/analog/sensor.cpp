@@ -34,18 +34,21 @@ Sensor::Sensor(const Site& site, Cells cells, std::optional<Wiring> wiring)
     quadratics_ = {planes.curvature(model.quadratic_us_per_v, volts), top_level};
   if (model.cubic_us_per_v2)
     cubics_ = {planes.curvature(model.cubic_us_per_v2, volts * volts), top_level};
-  std::optional<FixedMatrix> variances;
-  if (model.read_variance_us2 && !reads_each_cell_) variances = planes.variances();
-  noisy_ = variances && variances->kept_blocks() > 0;
   if (reads_each_cell_ || (wiring && solves_each_phase(site.config()))) {
-    if (noisy_) variances_ = {*variances, top_level};
+    noisy_ = model.read_variance_us2 && !reads_each_cell_;
     if (!reads_each_cell_) cells.us = std::vector<float>();
     cells_ = std::move(cells);
     wiring_ = std::move(wiring);
-  } else {
-    FixedMatrix means = wiring ? planes.means(*wiring) : planes.means();
-    lay_out(means, noisy_ ? &*variances : nullptr);
+    return;
   }
+  if (wiring) attenuation_.emplace(cells, code_, *wiring, width_, drivers_.pitch());
+  std::optional<FixedMatrix> variances;
+  if (model.read_variance_us2)
+    variances = planes.variances(attenuation_ ? attenuation_->take_variance_shares()
+                                              : std::vector<float>());
+  noisy_ = variances && variances->kept_blocks() > 0;
+  FixedMatrix means = wiring ? planes.means(*wiring) : planes.means();
+  lay_out(means, noisy_ ? &*variances : nullptr);
 }
 
 /// Picks the fastest of the ways to multiply, which all give the same bits.
@@ -71,12 +74,13 @@ void Sensor::sense(const Firings& firings, const std::uint8_t* inputs, Index pit
   thread_local Aligned<float> variance_buffer;
   const Index lines = firings.count * drivers_.phases();
   std::int16_t* levels = at_least(level_buffer, lines * drivers_.pitch());
+  const bool wired = attenuation_ || wiring_;
   out.applied_sums.clear();
   for (Index firing = 0; firing < firings.count; ++firing) {
     const std::uint8_t* codes = drivers_.pad(inputs + firing * pitch);
-    if (!buckets_)
+    if (!buckets_ || wired)
       drivers_.set_levels(codes, levels + firing * drivers_.phases() * drivers_.pitch());
-    out.driven_us += drivers_.driven_us(codes);
+    if (!wired) out.driven_us += drivers_.driven_us(codes);
     if (sums_inputs_) out.applied_sums.push_back(drivers_.applied_sum(codes));
   }
 
@@ -87,6 +91,7 @@ void Sensor::sense(const Firings& firings, const std::uint8_t* inputs, Index pit
   } else {
     multiply(firings, levels, sums, variances);
   }
+  if (wired) out.driven_us += read_wired(firings, levels, sums, variances);
   if (noisy_) add_noise(firings, variances, sums);
   if (drivers_.code().group_places().size() < drivers_.code().phases().size())
     accumulate(firings.count, sums);
@@ -97,6 +102,7 @@ void Sensor::multiply(const Firings& firings, const std::int16_t* levels, float*
   const Index lines = firings.count * drivers_.phases();
   std::fill_n(sums, lines * line_length(), 0.0F);
   if (noisy_) std::fill_n(variances, lines * line_length(), 0.0F);
+  if (wiring_) return;  // the circuit gives them
   if (twins_) {
     kernels::multiply_twins(means_, variances_, levels, drivers_.pitch(), lines, sums, variances);
   } else if (drivers_.exact()) {
@@ -107,6 +113,37 @@ void Sensor::multiply(const Firings& firings, const std::int16_t* levels, float*
       !cubics_.empty()) {
     add_real_terms(firings, levels, sums, variances);
   }
+}
+
+/// What resistive wires do to each phase. Returns the conductance that the drivers saw, which is
+/// rounded for each firing, so that it does not depend on how firings are grouped.
+Index Sensor::read_wired(const Firings& firings, const std::int16_t* levels, float* sums,
+                         float* variances) const {
+  thread_local Aligned<float> buffer;
+  const Index pitch = drivers_.pitch();
+  const Index phases = drivers_.phases();
+  float* drive = at_least(buffer, phases * pitch);
+  Index driven_us = 0;
+  for (Index firing = 0; firing < firings.count; ++firing) {
+    if (wiring_)
+      drivers_.distort(firings.sample, firings.step(firing), levels + firing * phases * pitch,
+                       drive);
+    double level_us = 0;
+    for (Index phase = 0; phase < phases; ++phase) {
+      const Index line = firing * phases + phase;
+      float* line_variances = noisy_ ? variances + line * line_length() : nullptr;
+      level_us += wiring_ ? solve_circuit(drive + phase * pitch, phase_key(firings, line),
+                                          sums + line * line_length(), line_variances)
+                          : attenuation_->apply(levels + line * pitch, line_variances);
+    }
+    driven_us += std::llround(level_us / drivers_.code().top_level());
+  }
+  return driven_us;
+}
+
+RandomKey Sensor::phase_key(const Firings& firings, Index line) const {
+  const Index phases = drivers_.phases();
+  return noise_key_.with(firings.sample, firings.step(line / phases), line % phases);
 }
 
 void Sensor::add_noise(const Firings& firings, const float* variances, float* sums) const {
@@ -145,11 +182,8 @@ void Sensor::add_real_terms(const Firings& firings, const std::int16_t* levels, 
                      drive + firing * phases * pitch);
   }
   if (!drivers_.exact()) kernels::multiply(means_, drive, pitch, lines, sums);
-  for (Index line = 0; cells_ && line < lines; ++line) {
-    solve(drive + line * pitch,
-          noise_key_.with(firings.sample, firings.step(line / phases), line % phases),
-          sums + line * line_length());
-  }
+  for (Index line = 0; cells_ && line < lines; ++line)
+    read_cells(drive + line * pitch, phase_key(firings, line), sums + line * line_length());
 
   const auto add_term = [&](const PackedMatrix& matrix, float* out, auto power) {
     if (matrix.empty()) return;
@@ -171,8 +205,7 @@ const float* Sensor::read_row(int crossbar, int row, RandomKey key) const {
   return reads;
 }
 
-void Sensor::solve(const float* drive, RandomKey key, float* sums) const {
-  if (wiring_) return solve_circuit(drive, key, sums);
+void Sensor::read_cells(const float* drive, RandomKey key, float* sums) const {
   for (int crossbar = 0; crossbar < cells_->crossbars; ++crossbar) {
     const auto scale = static_cast<float>(code_.share(crossbar) / cells_->model->level_us);
     float* out = sums + Index{code_.plane_of(crossbar)} * width_;
@@ -185,7 +218,9 @@ void Sensor::solve(const float* drive, RandomKey key, float* sums) const {
   }
 }
 
-void Sensor::solve_circuit(const float* drive, RandomKey key, float* sums) const {
+/// Returns what the drivers supply, in uS times levels.
+double Sensor::solve_circuit(const float* drive, RandomKey key, float* sums,
+                             float* variances) const {
   const std::vector<double> volts = wiring_->volts(drive, 1);
   std::vector<Crossbar> noisy;
   if (reads_each_cell_) noisy = wiring_->circuits();
@@ -199,16 +234,21 @@ void Sensor::solve_circuit(const float* drive, RandomKey key, float* sums) const
     }
   }
   const std::vector<Crossbar>& circuits = reads_each_cell_ ? noisy : wiring_->circuits();
+  double drawn = 0;
   for (int crossbar = 0; crossbar < cells_->crossbars; ++crossbar) {
-    const int circuit = wiring_->circuit_of(crossbar);
-    if (crossbar > 0 && circuit == wiring_->circuit_of(crossbar - 1)) continue;
-    const std::vector<double> currents = column_currents(circuits[circuit], volts);
+    if (!wiring_->begins_circuit(crossbar)) continue;
+    const Readout readout = read_columns(circuits[wiring_->circuit_of(crossbar)], volts);
     const double scale = code_.share(crossbar) * 1e6 / cells_->model->level_us;
-    float* out = sums + Index{code_.plane_of(crossbar)} * width_;
+    const Index plane = Index{code_.plane_of(crossbar)} * width_;
     for (int column = 0; column < cells_->columns; ++column) {
-      out[column] += static_cast<float>(currents[wiring_->column(column)] * scale);
+      const int wired = wiring_->column(column);
+      sums[plane + column] += static_cast<float>(readout.currents[wired] * scale);
+      drawn += readout.drawn[wired];
+      if (variances != nullptr)
+        variances[plane + column] += static_cast<float>(readout.variances[wired] * scale * scale);
     }
   }
+  return drawn * 1e6;
 }
 
 /// Adds each group's phases in place, leaving a line for each group.

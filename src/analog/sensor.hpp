@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "analog/circuit.hpp"
+#include "analog/attenuation.hpp"
 #include "analog/drivers.hpp"
 
 namespace acim::analog {
@@ -36,12 +36,15 @@ class Sensor {
 
   void multiply(const Firings& firings, const std::int16_t* levels, float* sums,
                 float* variances) const;
+  Index read_wired(const Firings& firings, const std::int16_t* levels, float* sums,
+                   float* variances) const;
   void add_noise(const Firings& firings, const float* variances, float* sums) const;
   void add_whole_variances(const std::int16_t* levels, Index lines, float* variances) const;
   void add_real_terms(const Firings& firings, const std::int16_t* levels, float* sums,
                       float* variances) const;
-  void solve(const float* drive, RandomKey key, float* sums) const;
-  void solve_circuit(const float* drive, RandomKey key, float* sums) const;
+  RandomKey phase_key(const Firings& firings, Index line) const;
+  void read_cells(const float* drive, RandomKey key, float* sums) const;
+  double solve_circuit(const float* drive, RandomKey key, float* sums, float* variances) const;
   const float* read_row(int crossbar, int row, RandomKey key) const;
   void accumulate(Index firings, float* sums) const;
 
@@ -61,6 +64,7 @@ class Sensor {
   PackedMatrix variances_;
   PackedMatrix quadratics_;
   PackedMatrix cubics_;
+  std::optional<Attenuation> attenuation_;  ///< of linearised wires
   // Kept only to solve each phase.
   std::optional<Cells> cells_;
   std::optional<Wiring> wiring_;

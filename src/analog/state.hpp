@@ -29,6 +29,7 @@ struct ProgrammedRegion::State {
   std::variant<ExactPath, AnalogPath> path;
   ProgrammingCost cost;
   Health health;
+  int drives;  ///< of each phase
 };
 
 }  // namespace acim::analog

@@ -26,10 +26,14 @@ Crossbar::Crossbar(const config::WiresConfig& wires, std::span<const int> row_po
   drain_ohm.back() += wires.sense_ohm;
 }
 
-std::vector<double> column_currents(const Crossbar& crossbar, std::span<const double> volts) {
+Readout read_columns(const Crossbar& crossbar, std::span<const double> volts) {
   ensure(std::ssize(volts) == crossbar.rows, "{} voltages for {} rows", volts.size(),
          crossbar.rows);
   return kernels::solve_wires(crossbar, volts);
+}
+
+std::vector<double> column_currents(const Crossbar& crossbar, std::span<const double> volts) {
+  return read_columns(crossbar, volts).currents;
 }
 
 }  // namespace acim::analog

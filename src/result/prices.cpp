@@ -80,6 +80,10 @@ Breakdown FiringPrice::energy_j(Index firings, const analog::Activity* activity)
   if (activity == nullptr) return energy;
   energy[Component::cells] = real(activity->driven_us) * joules_per_us;
   energy[Component::adcs] += real(activity->retry_conversions) * retry_j;
+  if (driven_rounds == 0 || activity->retry_rounds == 0) return energy;
+  const double with_retries = 1 + real(activity->retry_rounds) / real(firings * driven_rounds);
+  energy[Component::cells] *= with_retries;
+  energy[Component::drivers] *= with_retries;
   return energy;
 }
 
@@ -124,20 +128,22 @@ FiringPrice AnalogPrices::firing(Index rows, Index columns) const {
   FiringPrice price;
   price.joules_per_us = joules_per_us_;
   price.cells_j = joules_per_us_ * energy.input_activity * settings_.input.phases_per_pass() *
-                  real(rows * sensed) * weight_us_;
+                  time.drives * real(rows * sensed) * weight_us_;
+  price.driven_rounds = settings_.adc.hold ? 0 : time.rounds;
 
   // A line runs the array's whole length, however little of it the region uses.
   const double line_pj = energy.line_cell_pj * weights.cells_per_weight();
   const double row_pj = energy.driver_pj + energy.dac_level_pj * dac_levels(settings_.input) +
                         line_pj * (array.columns + array.spare_columns);
-  price.drivers_j = kPico * scale *
-                    (real(rows * time.phases) * row_pj +
-                     real(sensed * settings_.input.phases()) * line_pj * array.rows);
+  price.drivers_j =
+      kPico * scale *
+      (real(rows * time.phases) * row_pj + real(sensed * time.phases) * line_pj * array.rows);
 
   const double bias_j = kMicro * scale * energy.adc_bias_uw / clock_hz_;
   const Index converters = std::min<Index>(settings_.adc.count, sensed * weights.sums_per_weight());
-  price.adcs_j = real(time.conversions) * conversion_j_ + real(converters * time.interval) * bias_j;
-  price.retry_j = conversion_j_ + real(time.round_cycles) * bias_j;
+  price.adcs_j =
+      real(time.conversions) * conversion_j_ + real(converters) * real(time.interval) * bias_j;
+  price.retry_j = conversion_j_ + real(time.retry_cycles) * bias_j;
 
   price.watts = price.energy_j(1, nullptr).total() * clock_hz_ / real(time.interval);
   const std::optional<double> cap = costs_.power.analog_cap_w;

@@ -70,9 +70,9 @@ TEST_F(DeviceFile, AMeasuredTableNeedsNoRebuild) {
           R"({"g_min_us": 0, "g_max_us": 10, "sigma_us": {"g_us": [0, 10], "values": [0, 1]}})")),
       0.5, 0.01);
 
-  Config aged = with_file(
-      "b.csv", "age_s,g_us,sigma_us,shift_us\n0,0,0,0\n0,10,1,0\n100,0,0,0\n100,10,3,-2\n");
-  aged.device.age_s = 50;
+  Config aged =
+      with_file("b.csv", "age_s,g_us,sigma_us,shift_us\n0,0,0,0\n0,10,1,0\n99,0,0,0\n99,10,3,-2\n");
+  aged.device.age_s = 9;  // halfway in log time
   EXPECT_NEAR(sigma(aged), 1, 0.02);
   EXPECT_NEAR(Spread(sample_cells(aged, 5, 100000, 1).stored_us).mean, 4.5, 0.02);
 }

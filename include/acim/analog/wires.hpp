@@ -21,14 +21,25 @@ struct Crossbar {
   int rows;
   int columns;
   std::vector<double> siemens;  ///< [rows][columns]
+  /// The same way, the variance of a read over the conductance squared. Empty without such noise.
+  std::vector<float> relative_variances;
   /// In front of each cell of a row, or of a supply line; the first includes the driver.
   std::vector<double> feed_ohm;
   /// Behind each cell of a column; the last includes the sense circuit.
   std::vector<double> drain_ohm;
 };
 
-/// The current into each column's sense circuit. With gated source lines, all `volts` that are not
-/// zero must be equal.
+/// One value for each column.
+struct Readout {
+  explicit Readout(std::size_t columns) : currents(columns), variances(columns), drawn(columns) {}
+
+  std::vector<double> currents;   ///< into its sense circuit
+  std::vector<double> variances;  ///< of those, from the noise of its own cells
+  std::vector<double> drawn;      ///< the current that its cells take from drivers of either sign
+};
+
+/// With gated source lines, all `volts` that are not zero must be equal.
+Readout read_columns(const Crossbar& crossbar, std::span<const double> volts);
 std::vector<double> column_currents(const Crossbar& crossbar, std::span<const double> volts);
 
 /// For driven rows: [rows][columns], the current of each column for one volt on each row.

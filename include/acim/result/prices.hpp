@@ -80,6 +80,7 @@ struct FiringPrice {
   double adcs_j = 0;
   double joules_per_us = 0;  ///< for each uS of analog::Activity::driven_us
   double retry_j = 0;        ///< for each conversion that is repeated
+  Index driven_rounds = 0;   ///< the rounds, if each has a drive of its own, which a retry repeats
   double watts = 0;          ///< over the firing's interval, at the declared activity
 
   /// Of some firings: at their real activity, or at the declared one if that is null.

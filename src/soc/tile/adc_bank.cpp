@@ -30,7 +30,7 @@ void AdcBank::step(Cycle now) {
     *driven_ += activity.driven_us;
   }
   const analog::FiringTime& time = region.time;
-  const Cycle retrying = activity.retry_rounds * time.round_cycles;
+  const Cycle retrying = activity.retry_rounds * time.retry_cycles;
   const Index rounds = time.rounds + activity.retry_rounds;
   conversions_ += time.conversions;
   rounds_ += rounds;
