@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "acim/artifact/cost.hpp"
+#include "acim/base/cycles.hpp"
 #include "estimate/counters.hpp"
 #include "estimate/token_run.hpp"
 
@@ -33,6 +34,10 @@ void require_modelled(const artifact::Program& program, const artifact::Task& ta
           "judge; use --engine timing",
           task.name);
   artifact::require_known_indices(program, task);
+}
+
+void require_countable(double cycles) {
+  if (cycles > static_cast<double>(kMostCycles)) refuse_long_run(kMostCycles);
 }
 
 /// A short run can finish its samples faster than the chip could keep up, so they are held to the
@@ -80,9 +85,11 @@ result::Measurement Estimator::run(const config::Chip& chip, Index samples) cons
 
   const Work work(*outline_, chip);
   const Loads loads(work);
+  require_countable(loads.most() * static_cast<double>(samples));
   Course course = run_tokens(loads, samples);
   keep_to(loads.most(), course);
   extend_to(samples, course);
+  require_countable(course.quiet);
 
   result::Measurement measurement = count_work(work, samples);
   measurement.elapsed = std::llround(course.quiet);

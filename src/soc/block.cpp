@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "acim/base/cycles.hpp"
 #include "acim/base/trace.hpp"
 #include "acim/soc/counter.hpp"
 #include "acim/soc/link.hpp"
@@ -50,6 +51,7 @@ Context::Context(double clock_hz)
     : clock_hz_(clock_hz),
       period_(std::max<Index>(
           1, std::llround(1 / (clock_hz * sc_core::sc_get_time_resolution().to_seconds())))),
+      last_cycle_(std::min(kMostCycles, (Index{1} << 62) / period_)),
       ticker_(std::make_unique<Ticker>(sc_core::sc_gen_unique_name("acim_clock"), *this)) {}
 
 Context::~Context() {
@@ -128,6 +130,7 @@ void Context::schedule(Block& block, Cycle cycle) {
   const bool ticking = stepping_ != nullptr;
   const bool in_hand = ticked_ < 0 ? cycle == 0 : cycle == ticked_ && &block == stepping_;
   if (in_hand || cycle == kNever) return;
+  if (cycle > last_cycle_) refuse_long_run(last_cycle_);
   ensure(ticking ? cycle > ticked_ : time_of(cycle) > sc_core::sc_time_stamp(),
          "{}: a wake-up must lie in the future", block.path_);
   if (std::exchange(block.last_appointment_, cycle) == cycle) return;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "acim/artifact/weights.hpp"
+#include "acim/soc/control/controller.hpp"
 #include "acim/soc/memory/dram.hpp"
 #include "acim/soc/memory/dram_port.hpp"
 #include "acim/soc/memory/tensor_dma.hpp"
@@ -121,12 +122,18 @@ result::Measurement Chip::measure() const {
 
   measurement.tasks.resize(job_.program.tasks.size());
   for (const std::unique_ptr<Tile>& tile : tiles_) {
-    if (tile) tile->add_tallies(measurement.tasks);
+    if (!tile) continue;
+    tile->add_tallies(measurement.tasks);
+    if (const auto* controller = dynamic_cast<const Controller*>(tile->control()))
+      measurement.start_up_instructions += controller->start_up_instructions();
   }
+  // A task that needs no input begins while the last nodes are still answering the launch.
+  const auto since_launch = [&](Cycle cycle) {
+    return std::max<Cycle>(cycle - measurement.launch, 0);
+  };
   for (result::TaskTally& tally : measurement.tasks) {
-    if (!tally.first_sample) continue;
-    tally.first_sample->first -= measurement.launch;
-    tally.first_sample->end -= measurement.launch;
+    if (std::optional<Range>& cycles = tally.first_sample)
+      cycles = Range{since_launch(cycles->first), since_launch(cycles->end)};
   }
   return measurement;
 }

@@ -47,7 +47,12 @@ Driver::Step Driver::take(Step step) {
       return Step::start;
     case Step::start: set(HostRegister::start, 1); return Step::attend;
     case Step::attend: return attend();
-    case Step::read_launch: launch_ = get(HostRegister::launch_cycle); return Step::acknowledge;
+    case Step::read_launch: {
+      // The register has the low 32 bits of a cycle that has just passed.
+      const Cycle now = context_.now();
+      launch_ = now - static_cast<std::uint32_t>(now - get(HostRegister::launch_cycle));
+      return Step::acknowledge;
+    }
     case Step::acknowledge: set(HostRegister::events, events_); return Step::read_finished;
     case Step::read_finished: finished_ = get(HostRegister::finished); return Step::collect;
     case Step::collect:
@@ -76,10 +81,9 @@ artifact::Arrival Driver::arrival_of(Index sample) const {
   if (!job_.arrival || sample >= job_.samples) return {};
   const artifact::Arrival arrival = job_.arrival(sample);
   ensure(arrival.after <= sample, "sample {} cannot wait for {} samples", sample, arrival.after);
-  const Cycle latest = context_.cycles_in(sc_core::sc_time::from_value(std::uint64_t{1} << 62));
-  require(arrival.cycle <= latest,
+  require(arrival.cycle <= context_.last_cycle(),
           "sample {} arrives in cycle {}, but the simulator's clock ends at cycle {}", sample,
-          arrival.cycle, latest);
+          arrival.cycle, context_.last_cycle());
   return arrival;
 }
 

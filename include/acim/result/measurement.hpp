@@ -40,7 +40,8 @@ struct Measurement {
   std::vector<TaskTally> tasks;  ///< as in the program
   /// From reset, through the firmware's start-up, until the chip is quiet. Absent without time.
   std::optional<Cycle> elapsed;
-  Cycle launch = 0;  ///< when the first input began to move
+  Cycle launch = 0;                 ///< when the first input began to move
+  Index start_up_instructions = 0;  ///< of all controllers, before each gave its first command
   /// For each sample, when its last output reached the host's memory, from the launch.
   std::vector<Cycle> finished;
   std::optional<Timeline> timeline;

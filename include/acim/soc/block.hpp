@@ -42,6 +42,8 @@ class Context {
   ~Context();
 
   double clock_hz() const { return clock_hz_; }
+  /// The last cycle that can be simulated: the kernel's time is a 64-bit count of its resolution.
+  Cycle last_cycle() const { return last_cycle_; }
   /// The cycle in progress; between two edges, the later one.
   Cycle now() const { return cycles_in(sc_core::sc_time_stamp()); }
   /// The latest cycle in which blocks were stepped: `now` inside a step, and cheaper.
@@ -118,6 +120,7 @@ class Context {
 
   double clock_hz_;
   Index period_;  ///< in units of the kernel's resolution
+  Cycle last_cycle_;
   std::vector<Block*> blocks_;
   std::exception_ptr failure_;
 

@@ -40,6 +40,7 @@ void Controller::step(Cycle now) {
   core.run_ahead(now + std::min(setup_.run_ahead_cycles, spin_left()));
   spun_ += core.cycles() - now;
   instructions_ += core.instructions() - retired;
+  if (!registers_.has_given_command()) start_up_instructions_ = instructions_.value();
   wake_at(core.cycles());
 }
 

@@ -333,7 +333,7 @@ void Systolic::add_tallies(std::vector<result::TaskTally>& tallies) const {
   for (const std::unique_ptr<Duty>& duty : duties_) {
     if (!duty) continue;
     tallies[duty->plan.id].systolic = duty->tally;
-    tallies[duty->plan.id].first_sample = duty->first_sample;
+    if (duty->plan.steps > 0) tallies[duty->plan.id].first_sample = duty->first_sample;
   }
 }
 

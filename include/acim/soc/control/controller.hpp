@@ -24,6 +24,8 @@ class Controller final : public ControlBlock, riscv::Bus, tlm::tlm_bw_transport_
       : Controller(name, context, controller_setup(program, chip, node)) {}
 
   std::string describe_wait() const override;
+  /// Those before the first command, which no number of samples changes.
+  Index start_up_instructions() const { return start_up_instructions_; }
 
  private:
   enum class State { busy, sleeping, stalled };
@@ -47,6 +49,7 @@ class Controller final : public ControlBlock, riscv::Bus, tlm::tlm_bw_transport_
   std::optional<riscv::Core> core_;  ///< once the socket is bound
   State state_ = State::busy;
   Cycle spun_ = 0;  ///< cycles of execution since the last completion or mail was taken
+  Index start_up_instructions_ = 0;
 
   StateTimer time_{*this,
                    {{result::kControllerBusy.name, result::kControllerBusy.meaning},

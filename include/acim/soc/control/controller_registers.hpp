@@ -27,6 +27,7 @@ class ControllerRegisters final : public sc_core::sc_module, RegisterTarget {
   std::uint32_t interrupt_lines(Cycle now);
   /// How many completions and mails the firmware has taken.
   Index taken() const { return taken_; }
+  bool has_given_command() const { return commands_.value() > 0; }
   /// The first task with a command that has not completed.
   const TaskSetup* unfinished_task() const;
 
