@@ -28,11 +28,10 @@ SweepOptions sweep_run_options(Options& options) {
   const auto& samples =
       options.optional_integer("--samples", 1, 1'000'000'000, "By default, all of the inputs");
   const auto& timing_samples = options.optional_integer(
-      "--timing-samples", 1, 1'000'000'000, "Samples to time, where --samples are scored");
+      "--timing-samples", 1, 1'000'000'000, "Samples to time; by default, those that are scored");
   const auto& seed = options.optional_integer("--seed", 0, kLargestSeed, "Of every point's chip");
   const bool& ideal = options.flag("--ideal", "No device error, ADC rounding or clipping");
-  const bool& recompile =
-      options.flag("--recompile", "Map each point for its own program and run parameters");
+  options.flag("--recompile", "Changes nothing: every point has the mapping that it would alone");
   return [&, chip](SweepRequest& request) {
     study::RunRequest& base = request.base;
     if (!chip.name().empty()) base.chip = chip.name();
@@ -47,7 +46,6 @@ SweepOptions sweep_run_options(Options& options) {
     if (timing_samples) request.timing_samples = timing_samples;
     if (seed) base.seed = *seed;
     if (ideal) base.ideal = true;
-    if (recompile) request.recompile = true;
   };
 }
 
@@ -89,6 +87,7 @@ SweepOptions sweep_goal_options(Options& options) {
 
 SweepOptions sweep_worker_options(Options& options) {
   const auto& out = options.required("--out", "DIR", "For the results; a sweep there is resumed");
+  const bool& replace = options.flag("--replace", "Delete the results of a different sweep in DIR");
   const auto& jobs =
       options.optional_integer("--jobs", 1, 1000, "Worker processes; by default one for each core");
   const auto& timeout =
@@ -100,6 +99,7 @@ SweepOptions sweep_worker_options(Options& options) {
   return [&](SweepRequest& request) {
     set_quiet(quiet);
     request.base.out = out;
+    request.replace = replace;
     request.jobs = jobs;
     request.only_point = point;
     if (timeout) request.timeout_s = *timeout;

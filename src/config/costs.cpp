@@ -27,14 +27,16 @@ void TechnologyConfig::describe(Fields& fields) {
 void EnergyConfig::describe(Fields& fields) {
   const auto picojoules = [&](std::string_view name, double& value, Limits limits,
                               std::string_view meaning) {
-    fields.number({name, run, "pJ", meaning}, &value, limits);
+    fields.number({name, run, "pJ", meaning, Affects::prices}, &value, limits);
   };
   fields.number({"input_activity", run, "",
-                 "A row's mean share of full drive, in runs without values and for the power cap"},
+                 "A row's mean share of full drive, in runs without values and for the power cap",
+                 Affects::prices},
                 &input_activity, {0, 1});
-  fields.number({"weight_activity", run, "",
-                 "A weight's mean share of the largest magnitude, in the same cases"},
-                &weight_activity, {0, 1});
+  fields.number(
+      {"weight_activity", run, "",
+       "A weight's mean share of the largest magnitude, in the same cases", Affects::prices},
+      &weight_activity, {0, 1});
   picojoules("driver_pj", driver_pj, kTerm, "Driving one row for one phase, without its load");
   picojoules("dac_level_pj", dac_level_pj, kTerm,
              "Added to that for each voltage level, or each bit of a pulse's width");
@@ -45,12 +47,14 @@ void EnergyConfig::describe(Fields& fields) {
              "One decision: a conversion has one for each bit, or each code of a ramp or counter");
   picojoules("adc_level_pj", adc_level_pj, kTerm, "The part of a conversion that grows as 2^bits");
   picojoules("adc_noise_pj", adc_noise_pj, kTerm, "The part of a conversion that grows as 4^bits");
-  fields.number({"adc_corner_hz", run, "Hz",
-                 "The sampling rate above which a conversion's energy grows with the rate"},
-                &adc_corner_hz, {1e3, 1e13});
-  fields.number({"adc_bias_uw", run, "uW",
-                 "Drawn by each converter in use, and its front end, throughout a firing"},
-                &adc_bias_uw, kTerm);
+  fields.number(
+      {"adc_corner_hz", run, "Hz",
+       "The sampling rate above which a conversion's energy grows with the rate", Affects::prices},
+      &adc_corner_hz, {1e3, 1e13});
+  fields.number(
+      {"adc_bias_uw", run, "uW",
+       "Drawn by each converter in use, and its front end, throughout a firing", Affects::prices},
+      &adc_bias_uw, kTerm);
   picojoules("mac_pj", mac_pj, kPrice, "An int8 multiply and 32-bit add in a systolic cell");
   picojoules("cell_hop_byte_pj", cell_hop_byte_pj, kTerm,
              "One byte of an operand or a sum, written to a systolic cell's register");
@@ -77,7 +81,7 @@ void EnergyConfig::describe(Fields& fields) {
 void AreaConfig::describe(Fields& fields) {
   const auto microns = [&](std::string_view name, double& value, Limits limits,
                            std::string_view meaning) {
-    fields.number({name, run, "um2", meaning}, &value, limits);
+    fields.number({name, run, "um2", meaning, Affects::prices}, &value, limits);
   };
   microns("cell_um2", cell_um2, kPrice, "One cell of an array");
   microns("driver_um2", driver_um2, kTerm, "One row's driver");
@@ -97,23 +101,28 @@ void AreaConfig::describe(Fields& fields) {
   microns("controller_um2", controller_um2, kPrice, "A controller's core, without its memory");
   microns("dma_um2", dma_um2, kTerm, "A node's DMA and network interface, without their queues");
   microns("crosspoint_um2", crosspoint_um2, kTerm, "One bit from one router input to one output");
-  fields.number({"host_link_mm2", run, "mm2", "The host link, for each GB/s, in any process"},
+  fields.number({"host_link_mm2", run, "mm2", "The host link, for each GB/s, in any process",
+                 Affects::prices},
                 &host_link_mm2, kTerm);
-  fields.number({"chip_link_mm2", run, "mm2",
-                 "A chip's interface to one neighbour, for each GB/s, in any process"},
-                &chip_link_mm2, kTerm);
-  fields.number({"dram_channel_mm2", run, "mm2", "One DRAM channel's interface, in any process"},
+  fields.number(
+      {"chip_link_mm2", run, "mm2",
+       "A chip's interface to one neighbour, for each GB/s, in any process", Affects::prices},
+      &chip_link_mm2, kTerm);
+  fields.number({"dram_channel_mm2", run, "mm2", "One DRAM channel's interface, in any process",
+                 Affects::prices},
                 &dram_channel_mm2, kTerm);
 }
 
 void LeakageConfig::describe(Fields& fields) {
   constexpr Limits kDensities{0, 100};
-  fields.number({"analog_w_per_mm2", run, "W/mm2", "Static power of drivers, ADCs and interfaces"},
+  fields.number({"analog_w_per_mm2", run, "W/mm2", "Static power of drivers, ADCs and interfaces",
+                 Affects::prices},
                 &analog_w_per_mm2, kDensities);
-  fields.number({"memory_w_per_mm2", run, "W/mm2", "Static power of SRAM"}, &memory_w_per_mm2,
-                kDensities);
-  fields.number({"logic_w_per_mm2", run, "W/mm2", "Static power of logic and registers"},
-                &logic_w_per_mm2, kDensities);
+  fields.number({"memory_w_per_mm2", run, "W/mm2", "Static power of SRAM", Affects::prices},
+                &memory_w_per_mm2, kDensities);
+  fields.number(
+      {"logic_w_per_mm2", run, "W/mm2", "Static power of logic and registers", Affects::prices},
+      &logic_w_per_mm2, kDensities);
 }
 
 void PowerConfig::describe(Fields& fields) {
@@ -127,11 +136,13 @@ void PowerConfig::describe(Fields& fields) {
 }
 
 void ThermalConfig::describe(Fields& fields) {
-  fields.number({"ambient_k", run, "K", "Temperature of the surroundings"}, &ambient_k, {1, 1000});
-  fields.number({"resistance_k_per_w", run, "K/W", "From the die to its surroundings"},
-                &resistance_k_per_w, {1e-3, 1e4});
-  fields.number({"capacity_j_per_k", run, "J/K", "Heat capacity of the die"}, &capacity_j_per_k,
-                {1e-9, 1e4});
+  fields.number({"ambient_k", run, "K", "Temperature of the surroundings", Affects::prices},
+                &ambient_k, {1, 1000});
+  fields.number(
+      {"resistance_k_per_w", run, "K/W", "From the die to its surroundings", Affects::prices},
+      &resistance_k_per_w, {1e-3, 1e4});
+  fields.number({"capacity_j_per_k", run, "J/K", "Heat capacity of the die", Affects::prices},
+                &capacity_j_per_k, {1e-9, 1e4});
 }
 
 void CostsConfig::describe(Fields& fields) {

@@ -24,8 +24,9 @@ void require_whole_granules(std::string_view path, Index bytes, std::string_view
 using enum Stage;
 
 void HostConfig::describe(Fields& fields) {
-  fields.number({"buffer_bytes", compile, "bytes", "Capacity of the host node's SRAM"},
-                &buffer_bytes, {256, 1 << 30});
+  fields.number(
+      {"buffer_bytes", compile, "bytes", "Capacity of the host node's SRAM", Affects::mapping},
+      &buffer_bytes, {256, 1 << 30});
   fields.number({"ring_samples", run, "samples",
                  "Slots for each tensor in the host's memory, and so the most samples in flight"},
                 &ring_samples, {1, 65536});
@@ -51,8 +52,9 @@ void DramConfig::describe(Fields& fields) {
   fields.flag({"attached", compile, "", "Whether the mesh has a DRAM node for large buffers"},
               attached);
   fields.number({"bytes", compile, "bytes", "Capacity of the DRAM"}, &bytes, {4096, 0x1p40});
-  fields.number({"buffer_bytes", compile, "bytes", "Capacity of the DRAM node's SRAM"},
-                &buffer_bytes, {256, 1 << 30});
+  fields.number(
+      {"buffer_bytes", compile, "bytes", "Capacity of the DRAM node's SRAM", Affects::mapping},
+      &buffer_bytes, {256, 1 << 30});
   fields.number({"bytes_per_s", run, "B/s", "Peak bandwidth of all channels together"},
                 &bytes_per_s, {1e6, 1e13});
   fields.number({"channels", run, "", "Independent channels, which take granules in turn"},

@@ -5,7 +5,8 @@ namespace acim::config {
 using enum Stage;
 
 void SramConfig::describe(Fields& fields) {
-  fields.number({"bytes", compile, "bytes", "Capacity of a tile's SRAM"}, &bytes, {256, 1 << 30});
+  fields.number({"bytes", compile, "bytes", "Capacity of a tile's SRAM", Affects::mapping}, &bytes,
+                {256, 1 << 30});
   fields.number({"banks", run, "", "Banks that work in parallel"}, &banks, {1, 1024});
   fields.number({"ports", run, "", "Words that one bank serves in a cycle"}, &ports, {1, 8});
   fields.number({"word_bytes", run, "bytes", "What one requester moves in a cycle"}, &word_bytes,

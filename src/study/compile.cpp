@@ -1,4 +1,5 @@
 #include "acim/artifact/file.hpp"
+#include "acim/base/job_files.hpp"
 #include "acim/study/study.hpp"
 #include "study/assignment.hpp"
 #include "study/result_folder.hpp"
@@ -42,6 +43,7 @@ artifact::Program compile_recording(const CompileRequest& request,
 }  // namespace
 
 artifact::Program compile(const CompileRequest& request) {
+  const JobFiles files;
   std::optional<result::Assignment> assignment;
   return compile_recording(request, assignment);
 }
@@ -49,6 +51,7 @@ artifact::Program compile(const CompileRequest& request) {
 artifact::Program open_artifact(const CompileRequest& request) {
   require(is_artifact(request.model), "'{}' is not an artifact; make one with `acimsim compile`",
           request.model.string());
+  const JobFiles files;
   Notes notes;
   return Workload(request, notes).build();
 }
@@ -56,6 +59,7 @@ artifact::Program open_artifact(const CompileRequest& request) {
 result::Result compile_to(const CompileRequest& request, const std::filesystem::path& file) {
   require(is_artifact(file), "'{}': an artifact's name must end in .json", file.string());
   require_replaceable_artifact(file);
+  const JobFiles files;
   result::Result mapping;
   const artifact::Program program = compile_recording(request, mapping.assignment);
   artifact::save(program, file);

@@ -3,6 +3,7 @@
 #include "acim/base/error.hpp"
 #include "acim/base/files.hpp"
 #include "acim/config/files.hpp"
+#include "acim/graph/files.hpp"
 
 namespace acim::study {
 namespace {
@@ -43,6 +44,17 @@ std::string TensorDigest::text() const {
   digests.reserve(parts_.size());
   for (const Digest& part : parts_) digests.push_back(part.text());
   return digests.empty() ? "" : joint_digest(digests);
+}
+
+std::string digest_of_model(const std::filesystem::path& model, const std::function<void()>& read) {
+  // Once the job has opened each file, its digest is of what `read` saw, or is refused.
+  const std::vector<std::filesystem::path> files = graph::files_of_model(model);
+  for (const std::filesystem::path& file : files) InputFile(file).require_unchanged();
+  read();
+  std::vector<std::string> digests;
+  digests.reserve(files.size());
+  for (const std::filesystem::path& file : files) digests.push_back(digest_of_file(file));
+  return joint_digest(digests);
 }
 
 std::string digest_of_samples(const Dataset& data, Index samples) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "acim/base/digest.hpp"
 #include "acim/result/result.hpp"
 #include "acim/study/dataset.hpp"
@@ -24,6 +26,9 @@ class TensorDigest {
  private:
   std::vector<Digest> parts_;
 };
+
+/// Of an ONNX file with its external data, as `read` finds them. It needs a JobFiles.
+std::string digest_of_model(const std::filesystem::path& model, const std::function<void()>& read);
 
 /// Reads the first samples, and so finds a value that the model cannot take.
 std::string digest_of_samples(const Dataset& data, Index samples);

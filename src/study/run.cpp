@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "acim/analog/timing.hpp"
+#include "acim/base/job_files.hpp"
 #include "acim/base/log.hpp"
 #include "acim/estimate/engine.hpp"
 #include "acim/functional/engine.hpp"
 #include "study/assignment.hpp"
 #include "study/caveats.hpp"
 #include "study/experiments.hpp"
+#include "study/fidelity.hpp"
 #include "study/file_digests.hpp"
 #include "study/result_folder.hpp"
 #include "study/scenario.hpp"
@@ -58,20 +60,28 @@ void require_timing_without_values(const artifact::Program& program, Engine engi
 /// enters the threads' arena step by step, because a scenario forks between the steps.
 class Run {
  public:
-  Run(const RunRequest& request, const FloatOutputs* float_outputs)
+  Run(const RunRequest& request, SharedWork* shared)
       : request_(request),
-        workload_(request, notes_,
-                  request.engine == Engine::estimate ? artifact::Weights::blank
-                                                     : artifact::Weights::read) {
+        shared_(shared),
+        workload_(
+            request, notes_,
+            request.engine == Engine::estimate ? artifact::Weights::blank : artifact::Weights::read,
+            shared) {
     result_.engine = name_of(request.engine);
     result_.seed = request.seed;
     result_.ideal = request.ideal;
     record_chip(result_, workload_.chip());
-    if (float_outputs != nullptr && has_values()) comparison_.emplace(*float_outputs);
+    record_digest(result_, "model", workload_.model_digest());
+    if (const Dataset* calib = workload_.calib())
+      record_digest(result_, "calib", digest_of_samples(*calib, calib->samples()));
     if (!request.inputs.empty()) open_data();
     if (request.out.empty()) return;
     folder_.emplace(request.out, has_values() ? workload_.outputs() : Ports(),
                     inputs_ ? inputs_->batch() : 1);
+  }
+
+  void compile() {
+    on_threads([this] { build(); });
   }
 
   result::Result finish(const TimedEngine& timed) {
@@ -88,6 +98,7 @@ class Run {
     if (recoveries != result_.counters.end() && recoveries->second > 0) {
       notes_.add("the chip timed out and was reset; times and counters include the repeated work");
     }
+    record_digest(result_, "outputs", outputs_.text());
     result_.notes = notes_.all();
     if (folder_) folder_->commit(result_);
     return std::move(result_);
@@ -107,20 +118,20 @@ class Run {
                              inputs.batch()));
     }
     if (!has_values()) {
-      notes_.add(fmt::format("the {} engine computes no values, so it gives no accuracy",
-                             name_of(request_.engine)));
+      notes_.add(no_accuracy_note(request_.engine));
       return;
     }
     // A scenario may go round the inputs again.
     samples_ = request_.scenario
                    ? std::min(samples_asked_for(request_).value_or(samples_), inputs.samples())
                    : inputs.first_samples(request_.samples);
-    inputs.check_values(samples_);
+    record_digest(result_, "inputs", digest_of_samples(inputs, samples_));
     if (request_.labels.empty()) return;
     require(!workload_.outputs().empty(), "--labels: the program has no output to score");
     within("--labels", [&] {
       labels_.emplace(request_.labels, workload_.outputs().front(), inputs, samples_);
     });
+    record_digest(result_, "labels", labels_.value().digest());
   }
 
   auto store_into(Scorer& scorer) {
@@ -128,6 +139,7 @@ class Run {
       if (sample >= samples_) return;
       if (!outputs.empty()) scorer.add(sample, outputs.front());
       if (comparison_) comparison_->add(sample, outputs);
+      outputs_.add(outputs);
       if (folder_) folder_->append(outputs);
     };
   }
@@ -239,33 +251,53 @@ class Run {
                       const std::vector<int>& inputs, std::span<const kernel::Node> conversions) {
     note_clipped_inputs(tensors, inputs, conversions, *inputs_, samples_, notes_);
     if (workload_.model() == nullptr) return;
-    comparison_.emplace(float_outputs_.emplace(*workload_.model(), *inputs_, samples_, labels()));
+    if (shared_ != nullptr) float_outputs_ = shared_->float_outputs;
+    if (!float_outputs_)
+      float_outputs_ =
+          std::make_shared<FloatOutputs>(*workload_.model(), *inputs_, samples_, labels());
+    if (shared_ != nullptr) shared_->float_outputs = float_outputs_;
+    comparison_.emplace(*float_outputs_);
   }
 
   const RunRequest& request_;
+  SharedWork* shared_;
   Notes notes_;
   Workload workload_;
   std::optional<Dataset> inputs_;
   std::optional<Labels> labels_;
-  std::optional<FloatOutputs> float_outputs_;  ///< unless they were handed in
+  std::shared_ptr<const FloatOutputs> float_outputs_;
   std::optional<FloatComparison> comparison_;
   std::optional<ResultFolder> folder_;
+  TensorDigest outputs_;
   Index samples_ = 0;  ///< that are scored and stored
   result::Result result_;
 };
 
+std::unique_ptr<Run> open_run(const RunRequest& request, SharedWork* shared) {
+  check_options(request);
+  std::unique_ptr<Run> opened;
+  with_threads(request.threads, [&] { opened = std::make_unique<Run>(request, shared); });
+  return opened;
+}
+
 }  // namespace
 
-result::Result run_against(const FloatOutputs* float_outputs, const RunRequest& request,
+std::string no_accuracy_note(Engine engine) {
+  return fmt::format("the {} engine computes no values, so it gives no accuracy", name_of(engine));
+}
+
+result::Result run_sharing(SharedWork& shared, const RunRequest& request,
                            const TimedEngine& timed) {
-  check_options(request);
-  std::optional<Run> opened;
-  with_threads(request.threads, [&] { opened.emplace(request, float_outputs); });
-  return opened.value().finish(timed);
+  return open_run(request, &shared)->finish(timed);
+}
+
+void compile_into(SharedWork& shared, const RunRequest& request) {
+  open_run(request, &shared)->compile();
 }
 
 result::Result run(const RunRequest& request, const TimedEngine& timed) {
-  return run_against(nullptr, request, timed);
+  const JobFiles files;
+  return open_run(request, nullptr)->finish(timed);
 }
 
 }  // namespace acim::study

@@ -75,7 +75,7 @@ class Worker {
 
   /// Reads what has arrived, and replies if the job is over.
   std::optional<Reply> receive() {
-    std::array<char, 4096> block{};
+    std::array<char, 1 << 16> block{};
     const ssize_t count = recv(channel_, block.data(), block.size(), 0);
     if (count < 0 && errno == EINTR) return std::nullopt;
     if (count <= 0) return Reply{Reply::Kind::died, describe_end(stop())};

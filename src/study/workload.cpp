@@ -14,6 +14,7 @@
 #include "acim/config/io.hpp"
 #include "acim/functional/engine.hpp"
 #include "study/dimensions.hpp"
+#include "study/file_digests.hpp"
 #include "study/objective.hpp"
 
 namespace acim::study {
@@ -58,6 +59,9 @@ void refuse_idle_settings(const config::Chip& chip, std::span<const config::Sett
     }
   }
 }
+
+/// Of a stage that reads only the model and the data.
+std::string no_inputs() { return ""; }
 
 }  // namespace
 
@@ -126,8 +130,25 @@ void check_ranges_for(const artifact::Program& program, const config::Chip& cali
   }
 }
 
-Workload::Workload(const CompileRequest& request, Notes& notes, artifact::Weights weights)
-    : notes_(notes) {
+template <class Product>
+Product Workload::once(Kept<Product> SharedWork::*stage, const std::function<std::string()>& inputs,
+                       const std::function<Product()>& make) {
+  if (shared_ == nullptr) return make();
+  Kept<Product>& kept = shared_->*stage;
+  if (std::string now = inputs(); !kept.product || kept.inputs != now) {
+    kept.product.reset();
+    const auto earlier_notes = std::ssize(notes_.all());
+    kept.product = make();
+    kept.inputs = std::move(now);
+    kept.notes.assign(notes_.all().begin() + earlier_notes, notes_.all().end());
+  }
+  for (const std::string& note : kept.notes) notes_.add(note);
+  return *kept.product;
+}
+
+Workload::Workload(const CompileRequest& request, Notes& notes, artifact::Weights weights,
+                   SharedWork* shared)
+    : notes_(notes), shared_(shared) {
   if (request.program || is_artifact(request.model)) {
     load_artifact(request, weights);
   } else {
@@ -135,8 +156,7 @@ Workload::Workload(const CompileRequest& request, Notes& notes, artifact::Weight
                               request.settings);
     refuse_idle_settings(chip_, request.settings);
     analog::check(chip_.analog);
-    model_ = request.imported ? request.imported
-                              : std::make_shared<const graph::Graph>(import_sized(request, notes));
+    load_model(request);
     inputs_ = ports_of(model_->tensors, model_->inputs);
     outputs_ = ports_of(model_->tensors, model_->outputs);
   }
@@ -145,9 +165,33 @@ Workload::Workload(const CompileRequest& request, Notes& notes, artifact::Weight
   if (!request.calib.empty()) calib_.emplace(request.calib, inputs_, "--calib");
 }
 
+void Workload::load_model(const CompileRequest& request) {
+  model_ = request.imported;
+  if (model_) return;
+  const auto import = [&] {
+    ImportedModel model;
+    model.digest = digest_of_model(request.model, [&] {
+      model.graph = std::make_shared<const graph::Graph>(import_sized(request, notes_));
+    });
+    return model;
+  };
+  ImportedModel model = once<ImportedModel>(&SharedWork::model, no_inputs, import);
+  model_ = std::move(model.graph);
+  model_digest_ = std::move(model.digest);
+}
+
 void Workload::load_artifact(const CompileRequest& request, artifact::Weights weights) {
+  const auto load = [&] {
+    // A later run may need the weights.
+    artifact::Program loaded =
+        artifact::load(request.model, shared_ == nullptr ? weights : artifact::Weights::read);
+    if (loaded.model_digest.empty()) loaded.model_digest = digest_of(read_document(request.model));
+    return loaded;
+  };
   artifact::Program& program = artifact_.emplace(
-      request.program ? *request.program : artifact::load(request.model, weights));
+      request.program ? *request.program
+                      : once<artifact::Program>(&SharedWork::artifact, no_inputs, load));
+  model_digest_ = program.model_digest;
   inputs_ = ports_of(program.tensors, program.inputs);
   outputs_ = ports_of(program.tensors, program.outputs);
   compiled_for_ = program.chip;
@@ -196,16 +240,27 @@ compiler::CalibrationSet Workload::calibration() {
 
 compiler::QuantisedGraph Workload::quantise() {
   ensure(model_ != nullptr, "an artifact has no graph to quantise");
-  return compiler::quantise(*model_, chip_, calibration());
+  const compiler::CalibrationSet data = calibration();
+  return once<compiler::QuantisedGraph>(
+      &SharedWork::network, [&] { return network_inputs(chip_); },
+      [&] { return compiler::quantise(*model_, chip_, data); });
 }
 
 artifact::Program Workload::map(const compiler::QuantisedGraph& network) const {
   artifact::Program program = map_for_objective(network, chip_);
+  program.model_digest = model_digest_;
   check_chip_for(program, chip_);
   return program;
 }
 
-artifact::Program Workload::build() { return artifact_ ? std::move(*artifact_) : map(quantise()); }
+artifact::Program Workload::build() {
+  if (artifact_) return std::move(*artifact_);
+  artifact::Program program = once<artifact::Program>(
+      &SharedWork::mapping, [&] { return mapping_inputs(chip_); }, [&] { return map(quantise()); });
+  program.chip = chip_;
+  if (shared_ != nullptr) check_chip_for(program, chip_);
+  return program;
+}
 
 void Workload::calibrate_converters(artifact::Program& program) {
   if (compiled_for_ && !calib_) check_ranges_for(program, *compiled_for_, chip_);

@@ -8,6 +8,7 @@
 #include "acim/compiler/quantise.hpp"
 #include "acim/study/dataset.hpp"
 #include "acim/study/study.hpp"
+#include "study/shared_work.hpp"
 
 namespace acim::study {
 
@@ -22,16 +23,19 @@ class Notes {
 };
 
 /// A model or an artifact on its way to an engine. The constructor only reads the files, so that
-/// the data can be checked before the slow steps. Each step can be taken apart, and its result kept
-/// for other workloads: `quantise`, `map` and `calibrate_converters`.
+/// the data can be checked before the slow steps. With `shared`, it skips the steps that an earlier
+/// workload took from the same inputs.
 class Workload {
  public:
   Workload(const CompileRequest& request, Notes& notes,
-           artifact::Weights weights = artifact::Weights::read);
+           artifact::Weights weights = artifact::Weights::read, SharedWork* shared = nullptr);
 
   const config::Chip& chip() const { return chip_; }
   /// Null for an artifact.
   const graph::Graph* model() const { return model_.get(); }
+  /// Of the ONNX files, or of an artifact that does not say what it was compiled from. Empty for a
+  /// graph that was handed in.
+  const std::string& model_digest() const { return model_digest_; }
   /// Null without calibration data.
   const Dataset* calib() const { return calib_ ? &*calib_ : nullptr; }
   const Ports& inputs() const { return inputs_; }
@@ -54,11 +58,17 @@ class Workload {
   void calibrate_converters(artifact::Program& program);
 
  private:
+  template <class Product>
+  Product once(Kept<Product> SharedWork::*stage, const std::function<std::string()>& inputs,
+               const std::function<Product()>& make);
+  void load_model(const CompileRequest& request);
   void load_artifact(const CompileRequest& request, artifact::Weights weights);
   void require_ranges(const Dataset& data, Index samples);
 
   Notes& notes_;
+  SharedWork* shared_;
   config::Chip chip_;
+  std::string model_digest_;
   std::shared_ptr<const graph::Graph> model_;
   std::optional<artifact::Program> artifact_;
   std::optional<config::Chip> compiled_for_;  ///< an artifact's own chip

@@ -40,11 +40,15 @@ void add_sweep(const std::string& name, const std::string& options, int points) 
 }
 
 [[maybe_unused]] const bool kSweepsRegistered = [] {
-  const std::string estimated =
-      "--engine estimate --jobs 2 --vary noc.flit_bytes=8,16,32,64 --vary sram.banks=1,2,4,8,16 "
-      "--vary adc.step_cycles=15..24 --vary simd.lanes=";
-  add_sweep("sweep/estimate_1000", estimated + "16..20", 1'000);
-  add_sweep("sweep/estimate_10000", estimated + "16..65", 10'000);
+  add_sweep("sweep/estimate_200_mappings",
+            "--engine estimate --jobs 2 --vary noc.flit_bytes=8,16,32,64 "
+            "--vary sram.banks=1,2,4,8,16 --vary adc.step_cycles=15..24",
+            200);
+  add_sweep("sweep/estimate_1000_prices",
+            "--engine estimate --jobs 2 --vary energy.driver_pj=1,2,3,4,5,6,7,8,9,10 "
+            "--vary energy.sram_byte_pj=1,2,3,4,5,6,7,8,9,10 "
+            "--vary area.adc_um2=10,20,30,40,50,60,70,80,90,100",
+            1'000);
   const std::string timed =
       "--vary noc.flit_bytes=16,32,64,128 --vary sram.banks=2,4,8,16,32 "
       "--vary simd.lanes=16,32,64,128,256 --vary noc.vcs=4,8 --jobs ";

@@ -50,7 +50,7 @@ TEST_F(Sweep, AChangedInputIsNeverReused) {
     return shell(program +
                  " sweep model.onnx --chip chip.json --engine functional --inputs x.npy "
                  "--set device.read_noise=false --vary device.model=cell.csv,sonos_agrawal2022 "
-                 "--out out");
+                 "--replace --out out");
   };
   ASSERT_THAT(again(), AllOf(says("2 run now"), says("2 ok")));
   EXPECT_THAT(again(), says("0 run now"));
@@ -108,12 +108,15 @@ TEST_F(Sweep, APointWhoseProcessDiesIsARow) {
   EXPECT_THAT(column("status"), ElementsAre("crashed"));
 }
 
-TEST_F(Sweep, APointThatCannotBeWrittenIsARowAndLaterTriedAgain) {
+TEST_F(Sweep, AFullTemporaryFolderIsNoFindingAboutAPoint) {
   const std::string command =
-      "\"$A\" sweep model.onnx --chip tiny --samples 1 --vary seed=1,2 --jobs 1 --out out";
-  EXPECT_THAT(shell("ulimit -f 8; " + command), says("cannot write", 2));
-  EXPECT_THAT(column("status"), ElementsAre("crashed", "crashed"));
-  EXPECT_THAT(shell(command), says("2 ok"));
+      "\"$A\" sweep model.onnx --chip tiny --inputs x.npy --vary seed=1,2 --jobs 1 --out out";
+  write_npy(folder_ / "x.npy", test::random_tensor({2048, 2, 4, 4}, 5));
+  // The ideal outputs that a point is measured against are kept in a temporary file.
+  EXPECT_THAT(shell("ulimit -f 8; " + command + " --engine functional"),
+              says("acimsim.baseline", 2));
+  EXPECT_EQ(shell("ls out/points"), "exit 0");
+  EXPECT_THAT(shell(command + " --engine functional"), says("2 ok"));
 }
 
 TEST_F(Sweep, TextThatLooksLikeAFormulaStaysText) {
@@ -130,7 +133,8 @@ TEST_F(Sweep, TextThatLooksLikeAFormulaStaysText) {
       artifact.insert(at + 1, "=1+1,");
   }
   write_file(folder_ / "a.json", artifact);
-  ASSERT_THAT(shell("\"$A\" sweep a.json --vary seed=1 --samples 8 --out out"), says("1 ok"));
+  ASSERT_THAT(shell("\"$A\" sweep a.json --vary seed=1 --samples 8 --replace --out out"),
+              says("1 ok"));
   EXPECT_THAT(column("bottleneck"),
               ElementsAre(AllOf(testing::StartsWith("The "), HasSubstr("'=1+1,"))));
   EXPECT_THAT(column("pareto"), ElementsAre("1"));
@@ -145,7 +149,7 @@ TEST_F(Sweep, OnlyItsOwnFilesAreReplaced) {
   }
   sweep("--vary seed=1,2,3");
   write_file(folder_ / "out/points/00001/notes.txt", "mine");
-  sweep("--vary seed=1");
+  sweep("--vary seed=1 --replace");
   EXPECT_EQ(shell("ls out/points out/points/00001"),
             "out/points:\n00000\n00001\n\nout/points/00001:\nnotes.txt\nexit 0");
 }

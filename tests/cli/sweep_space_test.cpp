@@ -18,7 +18,7 @@ TEST_F(Sweep, DynamicDimensionsAreGivenOrVaried) {
   EXPECT_THAT(numbers("macs"), ElementsAre(4 * 5 * 144, 8 * 5 * 144));
   write_file(folder_ / "sweep.json", R"({"model": "model.onnx", "chip": "tiny", "samples": 8,
     "engine": "estimate", "dim": {"size3": 6}, "vary": {"dim.size2": {"from": 4, "to": 5}}})");
-  ASSERT_THAT(shell("\"$A\" sweep sweep.json --out out"), says("2 run now"));
+  ASSERT_THAT(shell("\"$A\" sweep sweep.json --replace --out out"), says("2 run now"));
   EXPECT_THAT(numbers("macs"), ElementsAre(4 * 6 * 144, 5 * 6 * 144));
 }
 
@@ -39,9 +39,9 @@ TEST_F(Sweep, ASettingWithNoEffectIsRefusedInAnyLetterCase) {
 TEST_F(Sweep, AValueThatAnAxisReplacesIsNoted) {
   const std::string words = "both given and varied";
   EXPECT_THAT(sweep("--engine estimate --set adc.bits=6 --vary adc.bits=4"), says(words));
-  EXPECT_THAT(sweep("--engine estimate --vary chip=tiny"), says(words));
-  EXPECT_THAT(sweep("--engine estimate --set simd.lanes=8 --vary simd.lanes=4"),
-              AllOf(says("1 ok"), testing::Not(HasSubstr(words))));
+  EXPECT_THAT(sweep("--engine estimate --vary chip=tiny --replace"), says(words));
+  EXPECT_THAT(sweep("--engine estimate --set simd.lanes=8 --vary simd.lanes=4 --replace"),
+              says(words));
 }
 
 TEST_F(Sweep, ALatinHypercubeHasOnePointInEachSlice) {

@@ -9,29 +9,7 @@
 namespace acim::sweep_test {
 namespace {
 
-TEST_F(Sweep, APointEqualsCompilingAndThenRunningIt) {
-  const std::string data = " --inputs x.npy --labels y.npy --samples 8 --seed 3 ";
-  ASSERT_THAT(sweep("--inputs x.npy --labels y.npy --calib x.npy --seed 3 --timing-samples 8 "
-                    "--vary noc.flit_bytes=32,4 --vary adc.bits=3,8 --vary adc.noise_lsb=0,30"),
-              says("8 ok"));
-  EXPECT_THAT(column("adc.bits"), ElementsAre("3", "3", "8", "8", "3", "3", "8", "8"));
-  ASSERT_THAT(
-      shell("\"$A\" compile model.onnx --chip tiny --set adc.bits=8 --calib x.npy -o a.json"
-            " && \"$A\" run a.json --set noc.flit_bytes=4 --set adc.noise_lsb=30 --out run" +
-            data),
-      EndsWith("exit 0"));
-  const result::Summary alone = result::read_result(folder_ / "run/result.json").summary;
-  const result::Summary swept =
-      result::read_result(folder_ / "out/points/00007/result.json").summary;
-  EXPECT_EQ(swept.latency_cycles, alone.latency_cycles);
-  EXPECT_EQ(swept.run_cycles, alone.run_cycles);
-  EXPECT_EQ(swept.top1, alone.top1);
-  EXPECT_TRUE(swept.top1_float);
-  EXPECT_EQ(numbers("top1").at(7), alone.top1);
-  EXPECT_EQ(numbers("latency_cycles").at(7), static_cast<double>(alone.latency_cycles.value_or(0)));
-}
-
-TEST_F(Sweep, SharedAccuracyIsWhatEachPointGivesAlone) {
+TEST_F(Sweep, AccuracyBesideTimingIsTheFunctionalEngines) {
   const std::string options =
       "--inputs x.npy --calib x.npy --vary clock_hz=1e9,2e8 --vary seed=1,2 --vary sram.banks=2,8 "
       "--vary input.noise_lsb=0,2";
@@ -39,32 +17,22 @@ TEST_F(Sweep, SharedAccuracyIsWhatEachPointGivesAlone) {
   ASSERT_THAT(sweep(options + " --engine functional", "alone"), says("16 ok"));
   const Texts errors = column("output_error");
   EXPECT_EQ(errors, column("output_error", "alone"));
-  EXPECT_EQ(std::set(errors.begin(), errors.end()).size(), 4U);
+  EXPECT_GE(std::set(errors.begin(), errors.end()).size(), 4U);
 }
 
-TEST_F(Sweep, RecompilingEqualsRunningTheModel) {
-  ASSERT_THAT(sweep("--vary simd.lanes=1,64 --recompile"), says("2 ok"));
-  shell(
-      "\"$A\" run model.onnx --chip tiny --samples 8 --engine timing --set simd.lanes=1 --out run");
-  EXPECT_TRUE(read_file(folder_ / "out/points/00000/result.json") ==
-              read_file(folder_ / "run/result.json"));
-}
-
-TEST_F(Sweep, SaysWhichPointsASharedMappingHoldsBack) {
+TEST_F(Sweep, APointHasTheMappingThatSuitsItsTimes) {
   test::OnnxBuilder model;
   model.output(model.conv(model.conv(model.input({1, 2, 16, 16}), 2, 8, 3), 8, 2, 3));
   model.save(folder_ / "model.onnx");
   // With such fast converters the host link sets the pace, and the mapper makes few replicas.
   const std::string options =
-      "--engine estimate --set adc.step_cycles=1 --set host.link_bytes_per_s=1e8 --vary ";
-  const std::string slow = options + "adc.sample_cycles=6,5000";
-  const auto warns = HasSubstr("holds back 1 of the 2");
-  EXPECT_THAT(sweep(slow), AllOf(warns, says("point 1 (adc.sample_cycles=5000): "),
-                                 says("times the throughput"), says("--recompile")));
-  EXPECT_THAT(sweep(slow), AllOf(warns, says("2 reused")));
-  const auto is_silent = AllOf(says("2 ok"), testing::Not(HasSubstr("holds back")));
-  EXPECT_THAT(sweep(slow + " --recompile"), is_silent);
-  EXPECT_THAT(sweep(options + "energy.driver_pj=1,2"), is_silent);
+      "--engine estimate --set adc.step_cycles=1 --set host.link_bytes_per_s=1e8 ";
+  ASSERT_THAT(sweep(options + "--jobs 1 --vary adc.sample_cycles=6,5000"), says("2 ok"));
+  shell("\"$A\" run model.onnx --chip tiny --samples 8 --out run --set adc.sample_cycles=5000 " +
+        options);
+  EXPECT_TRUE(read_file(folder_ / "out/points/00001/result.json") ==
+              read_file(folder_ / "run/result.json"));
+  EXPECT_THAT(sweep(options + "--vary adc.sample_cycles=6,5000 --recompile"), says("0 run now"));
 }
 
 TEST_F(Sweep, ResultsIdentifyWhatADeviceFileHeld) {
@@ -79,7 +47,7 @@ TEST_F(Sweep, ResultsIdentifyWhatADeviceFileHeld) {
   run_with("1", "before");
   run_with("2", "after");
   EXPECT_THAT(shell("\"$A\" diff before after"), says("files.device.model", 1));
-  ASSERT_THAT(sweep("--engine estimate --recompile --vary device.model=cell.json"), says("1 ok"));
+  ASSERT_THAT(sweep("--engine estimate --vary device.model=cell.json"), says("1 ok"));
   EXPECT_TRUE(read_file(folder_ / "out/points/00000/result.json") ==
               read_file(folder_ / "after/result.json"));
 }
@@ -98,7 +66,7 @@ TEST_F(Sweep, MappingsThatShareANetworkEqualRunningTheModel) {
                    "quantiser.activation_range=least_error,min_max"};
   for (const std::string& axis : axes) {
     SCOPED_TRACE(axis);
-    ASSERT_THAT(sweep(fmt::format("{}--jobs 1 --vary {}", data, axis)), says("2 ok"));
+    ASSERT_THAT(sweep(fmt::format("{}--jobs 1 --replace --vary {}", data, axis)), says("2 ok"));
     const std::string change = split(axis, '=').front() + '=' + split(axis, ',').back();
     shell(fmt::format("\"$A\" run model.onnx --chip tiny --samples 8 --out run --set {}{}", change,
                       data));
@@ -108,7 +76,7 @@ TEST_F(Sweep, MappingsThatShareANetworkEqualRunningTheModel) {
                 read_file(folder_ / "out/points/00001/result.json"));
     EXPECT_EQ(numbers("float_error").at(1), alone.summary.float_error);
   }
-  EXPECT_THAT(sweep("--vary mapper.replicate=true,false --vary mapper.max_replicas=2"),
+  EXPECT_THAT(sweep("--vary mapper.replicate=true,false --vary mapper.max_replicas=2 --replace"),
               AllOf(says("1 ok"), says("no effect")));
 }
 
@@ -124,15 +92,13 @@ TEST_F(Sweep, EstimatedPointsEqualRunningTheArtifact) {
               read_file(folder_ / "run/result.json"));
 }
 
-TEST_F(Sweep, AShortRunIsTakenOnlyWhereItGivesTheLongRunsFigures) {
-  const std::string command =
-      "\"$A\" sweep model.onnx --chip tiny --set adc.step_cycles=100 "
-      "--vary host.link_bytes_per_s=2e9,1e6 --out ";
-  ASSERT_THAT(shell(command + "out && " + command + "long --samples 64"), says("2 ok"));
-  EXPECT_THAT(numbers("samples"), ElementsAre(testing::Lt(22), 64));
-  EXPECT_EQ(column("latency_cycles"), column("latency_cycles", "long"));
-  for (const char* name : {"interval_cycles", "energy_per_inference_j"})
-    EXPECT_NEAR(numbers(name).at(0) / numbers(name, "long").at(0), 1, 0.002) << name;
+TEST_F(Sweep, APointTimesAsManySamplesAsARunAlone) {
+  const std::string options = " model.onnx --chip tiny --engine timing --set adc.step_cycles=100";
+  ASSERT_THAT(shell("\"$A\" sweep" + options + " --vary seed=0 --out out && \"$A\" run" + options +
+                    " --out run"),
+              says("1 ok"));
+  EXPECT_TRUE(read_file(folder_ / "out/points/00000/result.json") ==
+              read_file(folder_ / "run/result.json"));
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ struct Request {
   std::vector<Objective> objectives;  ///< by default accuracy, throughput, latency, energy and area
   std::optional<Engine> confirm;      ///< runs the points near the front again
   std::optional<double> margin;       ///< how near, as a share of each objective
-  bool recompile = false;             ///< map each point for its own `program` and `run` values
+  bool replace = false;  ///< the results of a different sweep in the folder may be deleted
 
   std::optional<Index> jobs;  ///< by default, one for each core
   double timeout_s = 3600;

@@ -1,5 +1,6 @@
 #include "acim/study/generate.hpp"
 
+#include "acim/base/job_files.hpp"
 #include "acim/base/log.hpp"
 #include "acim/functional/engine.hpp"
 #include "study/assignment.hpp"
@@ -20,6 +21,12 @@ namespace {
 constexpr Index kShapeLayers = 2;
 constexpr Index kShapeSteps = 1;
 
+std::string digest_of_text(const Text& text) {
+  Digest digest;
+  for (const std::vector<Index>& row : text) digest.add(std::as_bytes(std::span(row)));
+  return text.empty() ? "" : digest.text();
+}
+
 /// The constructor opens and checks all of the user's files; `finish` does the slow work.
 class Generator {
  public:
@@ -28,12 +35,14 @@ class Generator {
         setup_(request, notes_),
         timed_(request.engine == Engine::estimate ? estimate_steps : std::move(timed)),
         text_(setup_, [this](const Tensor& logits) {
+          outputs_.add({&logits, 1});
           if (folder_) folder_->append(logits);
         }) {
     result_.engine = name_of(request.engine);
     result_.seed = request.seed;
     result_.ideal = request.ideal;
     record_chip(result_, setup_.workload.chip());
+    record_sources();
     found_.batch = setup_.batch;
     found_.prompt_tokens = setup_.prompt_length;
     found_.new_tokens = request.tokens;
@@ -55,6 +64,7 @@ class Generator {
     }
     if (setup_.has_values()) found_.tokens = text_.new_tokens();
     if (found_.perplexity) found_.perplexity_float = score_whole(setup_.model(), setup_).value();
+    record_digest(result_, "outputs", outputs_.text());
     result_.notes = notes_.all();
     result_.generation = found_;
     if (folder_) folder_->commit(result_);
@@ -63,6 +73,16 @@ class Generator {
 
  private:
   bool has_time() const { return request_.engine != Engine::functional; }
+
+  void record_sources() {
+    record_digest(result_, "model", setup_.model_digest);
+    if (const Dataset* calib = setup_.workload.calib())
+      record_digest(result_, "calib", digest_of_samples(*calib, calib->samples()));
+    if (!setup_.has_values()) return;
+    record_digest(result_, "prompt", digest_of_text(setup_.prompts));
+    record_digest(result_, "inputs", digest_of_text(setup_.windows));
+    record_digest(result_, "labels", digest_of_text(setup_.labels));
+  }
 
   void move_layers() {
     const Dataset* inputs = can_choose_on_calib(request_) ? nullptr : &setup_.inputs.value();
@@ -226,6 +246,7 @@ class Generator {
   Setup setup_;
   TimedEngine timed_;
   std::optional<Folder> folder_;
+  TensorDigest outputs_;
   Continuation text_;
   result::Generation found_;
   result::Result result_;
@@ -235,6 +256,7 @@ class Generator {
 }  // namespace generation
 
 result::Result generate(const GenerateRequest& request, const TimedEngine& timed) {
+  const JobFiles files;
   result::Result result;
   with_threads(request.threads, [&] { result = generation::Generator(request, timed).finish(); });
   return result;

@@ -2,6 +2,7 @@
 
 #include "acim/compiler/decode.hpp"
 #include "study/assignment.hpp"
+#include "study/file_digests.hpp"
 #include "study/generate/model.hpp"
 
 namespace acim::study::generation {
@@ -61,11 +62,18 @@ Index prompt_length_of(const GenerateRequest& request) {
 
 CompileRequest with_model(const GenerateRequest& request,
                           const std::optional<graph::DecoderShape>& shape, Index prompt_length,
-                          Notes& notes) {
+                          Notes& notes, std::string& digest) {
   const Index context = request.context.value_or(prompt_length + request.tokens - 1);
   CompileRequest made = static_cast<const CompileRequest&>(request);
-  made.imported = std::make_shared<const graph::Graph>(
-      shape ? build_from_shape(*shape) : import_language_model(request, context, notes));
+  if (shape) {
+    made.imported = std::make_shared<const graph::Graph>(build_from_shape(*shape));
+    digest = digest_of(read_document(request.model));
+  } else {
+    digest = digest_of_model(request.model, [&] {
+      made.imported =
+          std::make_shared<const graph::Graph>(import_language_model(request, context, notes));
+    });
+  }
   made.model.clear();  // a shape's file would pass for an artifact
   return made;
 }
@@ -77,7 +85,7 @@ Setup::Setup(const GenerateRequest& asked, Notes& told)
       notes(told),
       shape(shape_of(request, notes)),
       prompt_length(prompt_length_of(request)),
-      workload(with_model(request, shape, prompt_length, notes), notes),
+      workload(with_model(request, shape, prompt_length, notes, model_digest), notes),
       sequence(compiler::sequence_of(model())),
       vocabulary(element_count(workload.outputs().front().shape) / sequence) {
   if (!request.inputs.empty()) open_windows();

@@ -22,6 +22,7 @@ struct Setup {
   Notes& notes;
   std::optional<graph::DecoderShape> shape;  ///< of a model that is no more than that
   Index prompt_length;
+  std::string model_digest;
   Workload workload;
   Index sequence;
   Index vocabulary;

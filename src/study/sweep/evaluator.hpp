@@ -1,55 +1,50 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
-#include "study/sweep/estimates.hpp"
-#include "study/sweep/folder.hpp"
-#include "study/sweep/programs.hpp"
+#include "acim/base/job_files.hpp"
+#include "study/shared_work.hpp"
+#include "study/sweep/row.hpp"
+#include "study/sweep/space.hpp"
 
 namespace acim::study::sweep {
 
-/// Runs points in a worker, and keeps the latest program and accuracy for the points that follow.
-/// Nothing that it keeps depends on which point asked for it first.
+/// What a worker says of a point.
+struct Answer {
+  Row row;
+  std::string result{};  ///< the text of result.json, if there is one
+};
+
+/// From what `Evaluator::evaluate` returns. Throws InputError if a file changed or could not be
+/// read or written, which is no finding about the point, and ends the sweep.
+Answer decode_answer(std::string_view line);
+
+/// Runs points in a worker, each through the same steps as a run alone.
 class Evaluator {
  public:
-  Evaluator(const Request& request, const Space& space, const Folder& folder, Pass pass,
+  Evaluator(const Request& request, const Space& space, const JobFiles& files, Pass pass,
             const TimedEngine& timed)
-      : request_(request),
-        space_(space),
-        folder_(folder),
-        pass_(pass),
-        timed_(timed),
-        programs_(space, pass.with_accuracy) {}
+      : request_(request), space_(space), files_(files), pass_(pass), timed_(timed) {}
 
-  /// The point's row, encoded. It is stored in the folder if the point succeeded.
+  /// One line.
   std::string evaluate(Index point);
 
  private:
-  /// What a point's result is made of, besides its own run.
-  struct Parts {
-    Index point = 0;
-    const Compiled& compiled;
-    const result::Result* accuracy = nullptr;
-  };
-
-  /// The functional engine gets the point's settings up to `accuracy_role`.
-  std::string run_point(Index point, const Compiled& compiled, Role accuracy_role);
-  /// Absent unless fewer samples than a run's default turn out to show the interval.
-  std::optional<std::string> try_short_run(const Parts& parts, RunRequest request);
-  RunRequest run_request(Index point, const Compiled& compiled, Engine engine, Role last) const;
-  result::Result run_on(const Compiled& compiled, const RunRequest& request);
-  std::string finish_point(const Parts& parts, result::Result result) const;
+  std::string run_point(Index point);
+  RunRequest run_request(Index point, Engine engine) const;
+  /// Turns any failure into a row.
+  std::string guarded(const std::function<std::string()>& work) const;
+  std::string in_own_process(const std::function<std::string()>& work) const;
 
   const Request& request_;
   const Space& space_;
-  const Folder& folder_;
+  const JobFiles& files_;
   Pass pass_;
   const TimedEngine& timed_;
-  Programs programs_;
-  Estimates estimates_;
-  Kept<Compiled> compiled_;
-  Kept<result::Result> accuracy_;
+  std::string data_;  ///< the identity of the model and data that `shared_` is for
+  SharedWork shared_;
 };
 
 }  // namespace acim::study::sweep

@@ -209,7 +209,8 @@ Json request_shape(const Json& settings, const Json& axes) {
       {"labels", text(), "Their classes"},
       {"calib", files, "Samples that set the ranges"},
       {"samples", integer(1, kMostSamples), "By default, all of the inputs"},
-      {"timing_samples", integer(1, kMostSamples), "Samples to time, where `samples` are scored"},
+      {"timing_samples", integer(1, kMostSamples),
+       "Samples to time; by default, those that are scored"},
       {"seed", integer(0)},
       {"ideal", flag(), "No device error, ADC rounding or clipping"},
       {"vary", axes, "The axes: lists of values, ranges, or lists of objects that link keys"},
@@ -220,7 +221,7 @@ Json request_shape(const Json& settings, const Json& axes) {
       {"objectives", list_of(objective_shape()), "What the Pareto front is drawn over"},
       {"confirm", engines({Engine::timing, Engine::cycle}), "Runs the points near the front again"},
       {"margin", number(0, 1), "How near, as a share of each objective"},
-      {"recompile", flag(), "Map each point for its own program and run parameters"},
+      {"recompile", flag(), "Changes nothing: every point has the mapping that it would alone"},
       {"timeout_s", number(1e-3, 1e9), "For each point"},
   });
 }
@@ -249,7 +250,7 @@ Request read_request(const fs::path& file) {
   read_goals(*json, request);
   if (const auto samples = json->find("timing_samples"))
     request.timing_samples = samples->integer(1, kMostSamples);
-  if (const auto recompile = json->find("recompile")) request.recompile = recompile->flag();
+  if (const auto recompile = json->find("recompile")) recompile->flag();
   if (const auto timeout = json->find("timeout_s")) request.timeout_s = timeout->number(1e-3, 1e9);
   return request;
 }

@@ -4,10 +4,15 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "acim/base/digest.hpp"
 #include "acim/base/files.hpp"
 #include "acim/base/log.hpp"
-#include "acim/base/text.hpp"
+#include "acim/base/signals.hpp"
+#include "acim/report/html.hpp"
+#include "acim/report/table.hpp"
 #include "study/result_folder.hpp"
+#include "study/sweep/earlier_study.hpp"
+#include "study/sweep/point_folder.hpp"
 
 namespace acim::study::sweep {
 namespace {
@@ -15,136 +20,132 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kFolderFormat = "acimsim sweep folder";
-constexpr std::string_view kRecords = "*.row.json";
 
-std::vector<fs::path> files_like(const fs::path& folder, std::string_view pattern) {
-  std::vector<fs::path> files;
-  std::error_code absent;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent)) {
-    if (matches_glob(pattern, entry.path().filename().string())) files.push_back(entry.path());
-  }
-  return files;
-}
-
-void remove_file(const fs::path& file) {
-  std::error_code error;
-  fs::remove(file, error);
-  require(!error, "cannot remove '{}': {}", file.string(), error.message());
-}
-
-/// What an OutputFile leaves when its process is killed.
-void remove_drafts(const fs::path& folder, std::initializer_list<std::string_view> names) {
-  for (const std::string_view name : names) {
-    for (const fs::path& draft : files_like(folder, fmt::format(".{}.*-*.part", name)))
-      remove_file(draft);
-  }
-}
-
-void require_sweep_folder(const fs::path& folder) {
-  // Looked for first: a sweep that starts at the same time writes its description before these.
-  for (const fs::path& file : {folder / "points.csv", folder / "points"}) {
-    if (is_taken(file) && !is_taken(folder / "sweep.json")) refuse_to_replace(file);
-  }
-  if (is_taken(folder / "sweep.json")) open_ours(folder / "sweep.json", "varied");
+bool holds_text(const fs::path& file, const std::string& text) {
+  return is_taken(file) && read_file(file, Reading::output) == text;
 }
 
 }  // namespace
 
-Folder::Folder(fs::path path, const Sources& sources, bool whole, const Json& description)
-    : path_(std::move(path)), sources_(sources) {
-  require_sweep_folder(path_);
+FolderLock::FolderLock(const fs::path& folder, bool alone, std::string_view note) {
   std::error_code error;
-  fs::create_directories(path_, error);
-  require(!error, "cannot make the folder '{}': {}", path_.string(), error.message());
-  lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  const int mode = whole ? LOCK_EX : LOCK_SH;
-  if (flock(lock_, mode | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    log_note(fmt::format("waiting for another sweep to finish with '{}'", path_.string()));
-    flock(lock_, mode);
+  fs::create_directories(folder, error);
+  require(!error, "cannot make the folder '{}': {}", folder.string(), error.message());
+  descriptor_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  const int mode = alone ? LOCK_EX : LOCK_SH;
+  if (flock(descriptor_, mode | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
+  if (!note.empty()) log_note(note);
+  flock(descriptor_, mode);
+}
+
+FolderLock::~FolderLock() { close(descriptor_); }
+
+Folder::Folder(const Request& request, const Space& space, const Sources& sources,
+               const Json& description)
+    : layout_{request.base.out}, sources_(sources) {
+  // Sweeps enter one at a time. The lock on the points is the one that they keep.
+  const FolderLock entrance(layout_.folder, true);
+  const std::string waiting =
+      fmt::format("waiting for another sweep to finish with '{}'", layout_.folder.string());
+  if (!is_taken(layout_.description())) {
+    for (const fs::path& file : {layout_.table(), layout_.points()}) {
+      if (is_taken(file)) refuse_to_replace(file);
+    }
+    write_file(layout_.description(), description_text(description, true));
   }
-  if (whole) remove_drafts(path_, {"sweep.json", "points.csv"});
-  if (!is_taken(path_ / "sweep.json")) describe(description);
+  const std::optional<JsonReader> identity =
+      open_ours(layout_.description(), "varied").find("identity");
+  if (!identity || identity->text() != sources.identity()) {
+    const FolderLock alone(layout_.points(), true, waiting);
+    take_over(request, space, description);
+  }
+  const bool is_whole = !request.shard && !request.only_point;
+  lock_.emplace(layout_.points(), is_whole, waiting);
+  if (is_whole) remove_drafts(layout_.folder, {"sweep.json", "points.csv"});
 }
 
-Folder::~Folder() { close(lock_); }
-
-fs::path Folder::folder_of(Index point) const {
-  return path_ / "points" / fmt::format("{:05}", point);
+void Folder::take_over(const Request& request, const Space& space, const Json& description) const {
+  const EarlierStudy earlier(layout_, sources_);
+  const Index at_stake = request.replace ? 0 : earlier.results_at_stake();
+  require(at_stake == 0 ||
+              (!earlier.is_from_this_build() && earlier.is_repeated_by(description, space)),
+          "'{}' holds a different sweep, and {} would be lost: those of other points, settings, "
+          "engines or file contents. Give another --out, or --replace to delete them",
+          layout_.folder.string(), report::counted(at_stake, "result"));
+  OutputFile unnumbered(layout_.description());
+  unnumbered.append(description_text(description, false));
+  const HeldSignals until_whole;
+  if (at_stake > 0) {
+    log_note(
+        fmt::format("another build of acimsim computed the points here, so they run again; "
+                    "its study has moved to '{}'",
+                    earlier.set_aside().string()));
+  }
+  remove_table();
+  // A description names the build of all the points beside it, so those of another go first.
+  if (at_stake == 0 && !earlier.is_from_this_build()) earlier.renumber();
+  unnumbered.commit();
+  if (earlier.is_from_this_build()) earlier.renumber();
+  write_file(layout_.description(), description_text(description, true));
 }
 
-fs::path Folder::record_of(Index point, const Pass& pass) const {
-  return folder_of(point) / fmt::format("{}.row.json", name_of(pass.engine));
-}
-
-std::string Folder::fingerprint(Index point, const Pass& pass) const {
-  return sources_.fingerprint(point) + (pass.with_accuracy ? " with accuracy" : "");
+std::string Folder::fingerprint(Index point, bool with_accuracy) const {
+  return sources_.fingerprint(point) + (with_accuracy ? " with accuracy" : "");
 }
 
 std::optional<Row> Folder::find(Index point, const Pass& pass, bool with_result) const {
-  if (!is_taken(record_of(point, pass))) return std::nullopt;
-  const fs::path result = folder_of(point) / "result.json";
-  try {
-    const JsonReader record = JsonReader::open(record_of(point, pass));
-    if (record["fingerprint"].text() != fingerprint(point, pass)) return std::nullopt;
-    Row row = decode_row(record["row"]);
-    // These say more about the host than about the point.
-    if (row.status == Status::timed_out || row.status == Status::crashed) return std::nullopt;
-    if (with_result || row.status != Status::ok) {
-      const std::string text = is_taken(result) ? read_file(result) : "";
-      if (record["result"].text() != digest_of(text)) return std::nullopt;
-    }
-    return row;
-  } catch (const InputError&) {
-    return std::nullopt;  // damaged, as by a power cut
-  }
+  const PointFolder folder(layout_.point(point));
+  const std::optional<Record> record = folder.record(pass.engine);
+  if (!record) return std::nullopt;
+  // A result with accuracy has all that one without would.
+  const bool has_more = record->has_result() && record->fingerprint == fingerprint(point, true);
+  if (!has_more && record->fingerprint != fingerprint(point, pass.with_accuracy))
+    return std::nullopt;
+  // These say more about the host than about the point.
+  const Status status = record->row.status;
+  if (status == Status::timed_out || status == Status::crashed) return std::nullopt;
+  if ((record->has_result() && !with_result) || folder.shows(*record)) return record->row;
+  if (!folder.can_show(*record)) return std::nullopt;
+  remove_table();
+  folder.show(*record);
+  return record->row;
 }
 
 void Folder::require_writable(Index point) const {
-  const fs::path result = folder_of(point) / "result.json";
-  if (is_taken(result) && files_like(folder_of(point), kRecords).empty()) refuse_to_replace(result);
+  PointFolder(layout_.point(point)).require_writable();
 }
 
 void Folder::store(Index point, const Pass& pass, const Row& row, const std::string& result) const {
-  sources_.require_unchanged();
-  const fs::path folder = folder_of(point);
-  remove_drafts(folder, {"result.json", kRecords});
-  remove_file(folder / "result.json");
-  write_file(record_of(point, pass),
-             fmt::format(R"({{"fingerprint":"{}","result":"{}","row":{}}}{})",
-                         fingerprint(point, pass), digest_of(result), encode(row), '\n'));
-  if (!result.empty()) write_file(folder / "result.json", result);
+  Record record{sources_.key(point), fingerprint(point, pass.with_accuracy), digest_of(result),
+                row};
+  record.row.engine = pass.engine;
+  PointFolder(layout_.point(point)).store(record, result, [this] { remove_table(); });
 }
 
-void Folder::remove_table() const { remove_file(table_file()); }
+void Folder::remove_table() const {
+  report::remove_html_report(layout_.folder);
+  remove_file(layout_.table());
+}
 
-void Folder::describe(const Json& description) const {
+std::string Folder::description_text(const Json& description, bool is_numbered) const {
   Json json{{"format", std::string(kFolderFormat)}, {"format_version", 1}};
   json.update(description);
-  write_file(path_ / "sweep.json", format_json(json));
+  json["build"] = sources_.build();
+  if (is_numbered) json["identity"] = sources_.identity();
+  return format_json(json);
 }
 
-void Folder::remove_point(Index point) const {
-  const fs::path folder = folder_of(point);
-  const std::vector<fs::path> records = files_like(folder, kRecords);
-  if (records.empty()) return;
-  remove_drafts(folder, {"result.json", kRecords});
-  remove_file(folder / "result.json");
-  for (const fs::path& record : records) remove_file(record);
-  std::error_code holds_other_files;
-  fs::remove(folder, holds_other_files);
-}
-
-void Folder::finish(const Json& description, const std::string& table,
-                    const std::vector<Row>& rows) const {
+void Folder::finish(const Json& description, const std::string& table) const {
+  const std::string text = description_text(description, true);
+  if (holds_text(layout_.description(), text) && holds_text(layout_.table(), table)) return;
+  OutputFile description_file(layout_.description());
+  description_file.append(text);
+  OutputFile table_file(layout_.table());
+  table_file.append(table);
+  const HeldSignals until_whole;
   remove_table();
-  for (const fs::path& folder : files_like(path_ / "points", "*")) {
-    const std::optional<double> number = as_number(folder.filename().string());
-    if (!number || *number < 0 || *number > kMostPoints) continue;
-    const auto point = static_cast<Index>(*number);
-    if (point >= std::ssize(rows) || rows[point].status == Status::excluded) remove_point(point);
-  }
-  describe(description);
-  write_file(table_file(), table);
+  description_file.commit();
+  table_file.commit();
 }
 
 }  // namespace acim::study::sweep

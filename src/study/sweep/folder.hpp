@@ -4,47 +4,56 @@
 #include <optional>
 #include <string>
 
+#include "study/sweep/layout.hpp"
 #include "study/sweep/row.hpp"
 #include "study/sweep/sources.hpp"
 
 namespace acim::study::sweep {
 
-/// The files of a sweep. Beside each result.json lies a record of the row, of what it was computed
-/// from and of the result's digest. The record is written first, so a kill at any moment leaves
-/// either a point that is whole or one that is seen not to be.
+/// An advisory lock on a folder, which forked processes share.
+class FolderLock {
+ public:
+  /// Makes the folder if it is missing. Waits for the lock, and gives `note` if it has to.
+  FolderLock(const std::filesystem::path& folder, bool alone, std::string_view note = "");
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  int descriptor_ = -1;
+};
+
+/// The files of a sweep.
 class Folder {
  public:
-  /// Refuses a folder with files of our names that we did not write. Sweeps of a part of the points
-  /// can use it at the same time; a sweep of them all waits until it is alone.
-  Folder(std::filesystem::path path, const Sources& sources, bool whole, const Json& description);
-  Folder(const Folder&) = delete;
-  Folder& operator=(const Folder&) = delete;
-  ~Folder();
+  /// Takes over what an earlier sweep left, and refuses if that would lose a result or replace a
+  /// file that we did not write. Sweeps of a part of the points can use the folder at the same
+  /// time; a sweep of them all waits until it is alone.
+  Folder(const Request& request, const Space& space, const Sources& sources,
+         const Json& description);
 
-  std::filesystem::path table_file() const { return path_ / "points.csv"; }
+  std::filesystem::path table_file() const { return layout_.table(); }
 
-  /// A row that need not be computed again. With `with_result`, result.json must be its own.
+  /// A row that need not be computed again. With `with_result`, result.json becomes its own.
   std::optional<Row> find(Index point, const Pass& pass, bool with_result) const;
   /// Refuses a result.json that is not ours.
   void require_writable(Index point) const;
   /// `result` is the text of result.json, or empty if the point failed.
   void store(Index point, const Pass& pass, const Row& row, const std::string& result) const;
 
-  void remove_table() const;
-  /// Also removes what earlier sweeps left for points that now have no row or did not run.
-  void finish(const Json& description, const std::string& table,
-              const std::vector<Row>& rows) const;
+  void finish(const Json& description, const std::string& table) const;
 
  private:
-  std::filesystem::path folder_of(Index point) const;
-  std::filesystem::path record_of(Index point, const Pass& pass) const;
-  std::string fingerprint(Index point, const Pass& pass) const;
-  void describe(const Json& description) const;
-  void remove_point(Index point) const;
+  void take_over(const Request& request, const Space& space, const Json& description) const;
+  std::string fingerprint(Index point, bool with_accuracy) const;
+  /// Until the points have their numbers, it does not say that they are this sweep's.
+  std::string description_text(const Json& description, bool is_numbered) const;
+  /// And its report. Neither may outlast a change to a point.
+  void remove_table() const;
 
-  std::filesystem::path path_;
+  Layout layout_;
   const Sources& sources_;
-  int lock_ = -1;
+  std::optional<FolderLock> lock_;
 };
 
 }  // namespace acim::study::sweep

@@ -19,10 +19,6 @@ Row decode_row(const JsonReader& json) {
   return row;
 }
 
-bool encodes(std::string_view row, Status status) {
-  return row.starts_with(fmt::format(R"({{"status":"{}")", name_of(status)));
-}
-
 std::vector<std::string> metric_names() {
   std::vector<std::string> names = result::summary_keys();
   names.insert(names.end(), {"output_error", "accuracy_samples"});

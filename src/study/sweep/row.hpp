@@ -51,7 +51,6 @@ struct Row {
 /// One line of JSON, without the engine and the place on the front.
 std::string encode(const Row& row);
 Row decode_row(const JsonReader& json);
-bool encodes(std::string_view row, Status status);
 
 /// Every name that a row's metrics can have, in the order of the table.
 std::vector<std::string> metric_names();

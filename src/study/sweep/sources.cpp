@@ -1,51 +1,19 @@
 #include "study/sweep/sources.hpp"
 
 #include <algorithm>
+#include <set>
 
+#include "acim/base/digest.hpp"
 #include "acim/base/files.hpp"
 #include "acim/base/text.hpp"
 #include "acim/config/io.hpp"
 #include "acim/study/scoring.hpp"
-#include "graph/model.hpp"
 #include "study/workload.hpp"
 
 namespace acim::study::sweep {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string digest_of_bytes(std::span<const std::byte> bytes) {
-  return digest_of({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-}
-
-std::string streamed_digest(const fs::path& path) {
-  constexpr Index kBlockBytes = Index{1} << 20;
-  const InputFile file(path);
-  std::vector<std::byte> block;
-  std::string digests;
-  for (Index offset = 0; offset < file.size(); offset += kBlockBytes) {
-    block.resize(std::min(kBlockBytes, file.size() - offset));
-    file.read_at(offset, block);
-    digests += digest_of_bytes(block);
-  }
-  return digest_of(digests);
-}
-
-/// Covers a model's external data, in whichever files it lies.
-std::string digest_of_constants(const graph::Body& body) {
-  std::string digests;
-  for (const auto& named : body.initialisers)
-    digests += digest_of_bytes(named.second.tensor->bytes());
-  for (const graph::ModelNode& node : body.nodes) {
-    for (const auto& attribute : node.attributes) {
-      if (const auto* constant = std::get_if<graph::Constant>(&attribute.second))
-        digests += digest_of_bytes(constant->tensor->bytes());
-      if (const auto* branch = std::get_if<std::shared_ptr<const graph::Body>>(&attribute.second))
-        digests += digest_of_constants(**branch);
-    }
-  }
-  return digest_of(digests);
-}
 
 void check_data(const RunRequest& request, const Workload& workload) {
   require(request.labels.empty() || !request.inputs.empty(), "--labels needs --inputs");
@@ -57,44 +25,65 @@ void check_data(const RunRequest& request, const Workload& workload) {
          [&] { const Labels labels(request.labels, workload.outputs().front(), inputs, samples); });
 }
 
+/// Its value, with a file's contents in place of its folder.
+std::string contents_of(const config::Parameter& parameter) {
+  std::string value = config::spell(parameter.value);
+  // A firmware's bare name stands for a file in the working folder.
+  const bool is_firmware =
+      parameter.key == "controller.firmware" && value != config::ControllerConfig::kBuiltinFirmware;
+  if (!parameter.names_file && !is_firmware) return value;
+  const std::string bytes = within(parameter.key, [&] { return read_file(value); });
+  return fmt::format("{} {}", fs::path(value).filename().string(), digest_of(bytes));
+}
+
 }  // namespace
 
-std::string digest_of(std::string_view bytes) {
-  return fmt::format("{:016x}", std::hash<std::string_view>()(bytes));
+Sources::Sources(const Request& request, const Space& space)
+    : space_(space), build_(digest_of_file("/proc/self/exe", Reading::output)) {
+  const std::string common =
+      fmt::format("{} {} {} {}", name_of(request.base.engine), request.base.ideal,
+                  request.base.samples.value_or(0), request.timing_samples.value_or(0));
+  for (Index point = 0; point < space.size(); ++point) add_point(point, common);
+  identity_ = digest_of(build_ + joint_digest(keys_));
 }
 
-Sources::Sources(const Request& request, const Space& space) : space_(space) {
-  const std::string common = fmt::format("{} {} {} {} {}", streamed_digest("/proc/self/exe"),
-                                         request.base.ideal, request.base.samples.value_or(0),
-                                         request.timing_samples.value_or(0), request.recompile);
-  for (Index point = 0; point < space.size(); ++point)
-    fingerprints_.push_back(digest_of(common + describe_point(point)));
-}
-
-std::string Sources::describe_point(Index point) {
+void Sources::add_point(Index point, const std::string& common) {
   const RunRequest request = space_.request_for(point);
-  const std::string source = space_.identity(point, Role::source);
-  if (!sources_.contains(source)) sources_[source] = open(request);
-  std::string text = fmt::format(" {} {}\n", sources_[source].digest, request.seed);
-  for (const config::Setting& setting : space_.settings(point, Role::network, Role::time)) {
-    text += as_number(setting.value) ? fmt::format("{}={}\n", setting.key, setting.value)
-                                     : describe_parameter(setting.key, parameter_of(setting));
+  const std::string identity = space_.identity(point, Role::chip);
+  if (!sources_.contains(identity)) sources_[identity] = open(request);
+  const Source& source = sources_[identity];
+
+  std::string text = fmt::format("{} {} {}\n", common, source.digest, request.seed);
+  std::map<std::string, std::string> given;
+  for (const config::Setting& setting : request.settings) {
+    if (setting.key.starts_with(config::kLayersPrefix)) {  // their order counts
+      text += fmt::format("{}={}\n", setting.key, describe_setting(setting));
+    } else {
+      given[lower_case(setting.key)] = describe_setting(setting);
+    }
   }
-  return text;
+  std::string given_keys;
+  for (const auto& [key, value] : given) {
+    if (value != source.contents.at(key)) text += fmt::format("{}={}\n", key, value);
+    given_keys += " " + key;
+  }
+  keys_.push_back(digest_of(text));
+  fingerprints_.push_back(digest_of(build_ + keys_.back() + given_keys));
 }
 
 Sources::Source Sources::open(const RunRequest& request) {
   require(!request.model.empty(), "the sweep names no model; add \"model\" to its file");
-  std::string text = file_digest(request.model);
+  const InputFile model(request.model);  // a wrong name is the first thing to be told of
   Notes notes;
   CompileRequest bare = request;
   bare.settings.clear();
   const Workload workload(bare, notes);
   check_data(request, workload);
-  if (!is_artifact(request.model)) {
-    text += digest_of_constants(graph::read_model(request.model).body);
-  } else if (const auto name = JsonReader::open(request.model).find("tensor_file")) {
-    text += describe_data((request.model.parent_path() / name->text()).string());
+  std::string text = workload.model_digest();
+  if (is_artifact(request.model)) {
+    text += digest_of(read_document(request.model));
+    if (const auto name = JsonReader::open(request.model).find("tensor_file"))
+      text += describe_data((request.model.parent_path() / name->text()).string());
   }
   for (const std::string& file : request.inputs) text += "\ninputs " + describe_data(file);
   for (const std::string& file : request.calib) text += "\ncalib " + describe_data(file);
@@ -104,67 +93,51 @@ Sources::Source Sources::open(const RunRequest& request) {
 
   Source source;
   config::Chip chip = workload.chip();
-  config::apply_unchecked(chip, request.settings);  // one may make sense only with a point's own
   text += "\nchip " + chip.name + "\n";
   for (const config::Parameter& parameter : config::parameters(chip)) {
-    text += describe_parameter(parameter.key, parameter);
-    source.parameters[parameter.key] = config::spell(parameter.value);
+    source.contents[parameter.key] = contents_of(parameter);
+    text += fmt::format("{}={}\n", parameter.key, source.contents[parameter.key]);
   }
   for (const config::LayerSetting& setting : chip.layers)
-    text += describe_parameter(setting.key(), setting.parameter);
+    text += fmt::format("{}={}\n", setting.key(), contents_of(setting.parameter));
   source.digest = digest_of(text);
+
+  config::apply_unchecked(chip, space_.common_settings());  // one may need a point's own
+  for (const config::Parameter& parameter : config::parameters(chip))
+    source.parameters[parameter.key] = config::spell(parameter.value);
   return source;
 }
 
 /// The argument is [NAME=]FILE[:ARRAY], and a file's name may hold either sign. Every reading that
 /// names a file counts, with the contents in place of the path.
 std::string Sources::describe_data(const std::string& argument) {
+  const std::set<std::size_t> firsts{0, argument.find('=') + 1};
+  const std::set<std::size_t> ends{argument.size(), std::min(argument.rfind(':'), argument.size())};
   std::string text;
-  for (const std::size_t first : {std::size_t{0}, argument.find('=') + 1}) {
-    for (const std::size_t end :
-         {argument.size(), std::min(argument.rfind(':'), argument.size())}) {
-      std::error_code unreadable;
+  for (const std::size_t first : firsts) {
+    for (const std::size_t end : ends) {
       if (end <= first) continue;
-      const fs::path file = argument.substr(first, end - first);
+      const std::string file = argument.substr(first, end - first);
+      std::error_code unreadable;
       if (!fs::is_regular_file(file, unreadable)) continue;
-      text += argument.substr(0, first) + file_digest(file) + argument.substr(end);
+      if (!file_digests_.contains(file)) file_digests_[file] = digest_of_file(file);
+      text += argument.substr(0, first) + file_digests_[file] + argument.substr(end);
     }
   }
   return text;
 }
 
-std::string Sources::describe_parameter(const std::string& key,
-                                        const config::Parameter& parameter) {
-  const std::string value = config::spell(parameter.value);
-  // A bare name, as a firmware's often is, may stand for a file in the working folder.
-  std::error_code no_such_file;
-  const bool is_file =
-      parameter.names_file || (std::holds_alternative<std::string>(parameter.value) &&
-                               fs::is_regular_file(value, no_such_file));
-  if (!is_file) return fmt::format("{}={}\n", key, value);
-  return fmt::format("{}={} {}\n", key, fs::path(value).filename().string(),
-                     within(key, [&] { return digest_of(read_file(value)); }));
-}
-
-std::string Sources::file_digest(const fs::path& file) {
-  if (!files_.contains(file)) {
-    std::error_code reported_by_the_read;
-    const fs::file_time_type written = fs::last_write_time(file, reported_by_the_read);
-    files_[file] = {streamed_digest(file), written};
+const std::string& Sources::describe_setting(const config::Setting& setting) {
+  const std::string typed = setting.key + "\n" + setting.value + "\n" + setting.folder.string();
+  if (!settings_.contains(typed)) {
+    const config::Parameter parameter = parameter_of(setting);
+    settings_[typed] = contents_of(parameter);
   }
-  return files_[file].digest;
+  return settings_[typed];
 }
 
 const std::map<std::string, std::string>& Sources::parameters(Index point) const {
-  return sources_.at(space_.identity(point, Role::source)).parameters;
-}
-
-void Sources::require_unchanged() const {
-  for (const auto& entry : files_) {
-    std::error_code missing;
-    require(fs::last_write_time(entry.first, missing) == entry.second.written,
-            "'{}' changed while the sweep ran; run the sweep again", entry.first.string());
-  }
+  return sources_.at(space_.identity(point, Role::chip)).parameters;
 }
 
 }  // namespace acim::study::sweep

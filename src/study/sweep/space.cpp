@@ -9,6 +9,7 @@
 #include "acim/base/random.hpp"
 #include "acim/base/text.hpp"
 #include "acim/config/io.hpp"
+#include "study/shared_work.hpp"
 
 namespace acim::study::sweep {
 namespace {
@@ -16,65 +17,15 @@ namespace {
 using Values = std::vector<std::string>;
 
 constexpr std::string_view kFileKeys[] = {"model", "chip", "inputs", "labels", "calib"};
-/// The functional engine is given only the analog sections and the accumulators' widths. A section
-/// that is not listed here is taken to change values.
-constexpr std::string_view kTimeKeys[] = {"clock_hz",
-                                          "noc.*",
-                                          "system.*",
-                                          "controller.*",
-                                          "sequencer.*",
-                                          "digital.overlap",
-                                          "digital.clock_gating",
-                                          "digital.output_lanes",
-                                          "simd.lanes",
-                                          "simd.pipeline_cycles",
-                                          "sram.*",
-                                          "host.*",
-                                          "dram.*",
-                                          "dma.*",
-                                          "iommu.*",
-                                          "technology.*",
-                                          "energy.*",
-                                          "area.*",
-                                          "leakage.*",
-                                          "power.*",
-                                          "thermal.*",
-                                          "stress.*"};
-
-/// Of the `compile` parameters, the quantiser reads none of these. Any other is taken to change
-/// the quantised network.
-constexpr std::string_view kMappingKeys[] = {"adc.*",
-                                             "input.*",
-                                             "weights.*",
-                                             "sram.*",
-                                             "host.*",
-                                             "dram.*",
-                                             "mapper.objective",
-                                             "mapper.replicate",
-                                             "mapper.max_replicas",
-                                             "mapper.pack_pixels",
-                                             "mapper.max_pixels",
-                                             "mapper.tolerance",
-                                             "mapper.placement_seed"};
-/// It reads these only on a chip with digital tiles.
-constexpr std::string_view kArrayCountKeys[] = {"array.*", "noc.*", "system.*",
-                                                "mapper.share_arrays"};
 
 bool is_file_key(std::string_view key) { return std::ranges::count(kFileKeys, key) != 0; }
 bool is_count_key(std::string_view key) {
   return key == "seed" || key.starts_with(kDimensionPrefix);
 }
 
-bool is_among(std::span<const std::string_view> globs, const config::Parameter& parameter) {
-  return std::ranges::any_of(
-      globs, [&](std::string_view keys) { return matches_glob(keys, parameter.key); });
-}
-
 Role role_of(const config::Parameter& parameter) {
-  if (parameter.field.stage != config::Stage::compile)
-    return is_among(kTimeKeys, parameter) ? Role::time : Role::values;
-  return is_among(kMappingKeys, parameter) || is_among(kArrayCountKeys, parameter) ? Role::mapping
-                                                                                   : Role::network;
+  constexpr std::array kRoles{Role::network, Role::mapping, Role::prices, Role::values};
+  return kRoles.at(static_cast<std::size_t>(affected_by(parameter.field)));
 }
 
 /// Checks a value, and spells it the one way. File names stay as the user wrote them.
@@ -235,13 +186,11 @@ std::vector<Values> drawn_points(const std::vector<CheckedAxis>& axes, const Req
   return points;
 }
 
-/// A value given for a later parameter still counts: the shared mapping is made for it.
 bool replaces_given_value(const Key& key, const RunRequest& base) {
   if (key.is_parameter) {
-    return key.role <= Role::mapping &&
-           std::ranges::any_of(base.settings, [&](const config::Setting& setting) {
-             return lower_case(setting.key) == lower_case(key.name);
-           });
+    return std::ranges::any_of(base.settings, [&](const config::Setting& setting) {
+      return lower_case(setting.key) == lower_case(key.name);
+    });
   }
   if (key.name.starts_with(kDimensionPrefix))
     return base.dimensions.contains(key.name.substr(kDimensionPrefix.size()));
@@ -289,7 +238,8 @@ Space::Space(const Request& request) : request_(request) {
 
 void Space::add_keys(const Axis& axis) {
   for (std::size_t i = 0; i < axis.keys.size(); ++i) {
-    Key key{axis.keys[i], Role::source, false, axis.folder};
+    Key key{axis.keys[i], Role::data, false, axis.folder};
+    if (key.name == "chip") key.role = Role::chip;
     if (key.name == "seed") {
       require(request_.base.seed == 0, "the seed is both given and varied; keep one");
       key.role = Role::values;
@@ -297,9 +247,7 @@ void Space::add_keys(const Axis& axis) {
       const config::Parameter parameter =
           parameter_of({key.name, axis.span ? config::spell(axis.span->from) : axis.values[0][i]});
       if (!key.name.starts_with(config::kLayersPrefix)) key.name = parameter.key;
-      key.role = std::min(role_of(parameter), request_.recompile ? Role::mapping : Role::time);
-      key.counts_arrays =
-          role_of(parameter) == Role::mapping && is_among(kArrayCountKeys, parameter);
+      key.role = role_of(parameter);
       key.is_parameter = true;
     }
     require(std::ranges::count(keys_, key.name, &Key::name) == 0,
@@ -316,8 +264,13 @@ RunRequest Space::request_for(Index point) const {
   request.out.clear();
   for (std::size_t i = 0; i < keys_.size(); ++i) {
     const Key& key = keys_[i];
-    if (key.is_parameter) continue;
     const std::string& value = points_[point][i];
+    if (key.is_parameter) {
+      std::erase_if(request.settings,
+                    [&](const config::Setting& given) { return given.key == key.name; });
+      request.settings.push_back({key.name, value, "", key.folder});
+      continue;
+    }
     const std::string file = (key.folder / value).string();
     if (key.name == "seed") request.seed = std::stoll(value);
     if (key.name.starts_with(kDimensionPrefix))
@@ -331,19 +284,10 @@ RunRequest Space::request_for(Index point) const {
   return request;
 }
 
-std::vector<config::Setting> Space::settings(Index point, Role first, Role last) const {
-  std::vector<config::Setting> settings;
-  for (std::size_t i = 0; i < keys_.size(); ++i) {
-    const Key& key = keys_[i];
-    if (key.is_parameter && first <= key.role && key.role <= last)
-      settings.push_back({key.name, points_[point][i], "", key.folder});
-  }
-  return settings;
-}
-
 std::string Space::identity(Index point, Role last) const {
   std::string text;
-  for (const Role role : {Role::source, Role::network, Role::mapping, Role::values, Role::time}) {
+  for (const Role role :
+       {Role::data, Role::chip, Role::network, Role::mapping, Role::prices, Role::values}) {
     for (std::size_t i = 0; i < keys_.size() && role <= last; ++i) {
       if (keys_[i].role == role) text.append(points_[point][i]).push_back('\0');
     }
@@ -351,18 +295,10 @@ std::string Space::identity(Index point, Role last) const {
   return text;
 }
 
-std::string Space::network_identity(Index point, bool has_digital_tiles) const {
-  std::string text = identity(point, Role::network);
-  for (std::size_t i = 0; i < keys_.size() && has_digital_tiles; ++i) {
-    if (keys_[i].counts_arrays) text.append(points_[point][i]).push_back('\0');
-  }
-  return text;
-}
-
 std::vector<Index> Space::sharing_order() const {
   std::set<std::pair<std::string, Index>> sorted;
   for (Index point = 0; point < size(); ++point)
-    sorted.emplace(identity(point, Role::values), point);
+    sorted.emplace(identity(point, Role::prices), point);
   std::vector<Index> order;
   order.reserve(sorted.size());
   for (const auto& entry : sorted) order.push_back(entry.second);

@@ -13,21 +13,22 @@ inline constexpr std::string_view kDimensionPrefix = "dim.";
 inline constexpr Index kMostDimension = (Index{1} << 31) - 1;
 inline constexpr Index kMostSeed = std::numeric_limits<Index>::max();
 
-/// The earliest work that a key can change. Points that agree up to a role share that work.
+/// The earliest work that a key can change. Points that agree up to a role can share that work.
 enum class Role {
-  source,   ///< the model, its sizes, the chip's file and the data
-  network,  ///< a parameter that the quantiser can see
-  mapping,  ///< any other `compile` parameter
-  values,   ///< any other parameter that the functional engine can see, and the seed
-  time,     ///< a parameter that it cannot
+  data,  ///< the model, its sizes and the data
+  chip,  ///< the chip's file
+  // As config::Affects. The seed affects only values.
+  network,
+  mapping,
+  prices,
+  values,
 };
 
 struct Key {
   std::string name;
-  Role role = Role::source;
+  Role role = Role::data;
   bool is_parameter = false;
   std::filesystem::path folder;
-  bool counts_arrays = false;  ///< so it can decide which products overflow onto digital tiles
 };
 
 /// The points of a sweep, each a value for every key. The constructor checks every value.
@@ -39,14 +40,11 @@ class Space {
   const std::vector<Key>& keys() const { return keys_; }
   const std::vector<std::string>& values(Index point) const { return points_[point]; }
 
-  /// The sweep's run with the point's files, sizes and seed, but none of its parameters.
+  /// The sweep's run with the point's files, sizes, seed and parameters.
   RunRequest request_for(Index point) const;
-  /// The point's parameters with a role from `first` to `last`.
-  std::vector<config::Setting> settings(Index point, Role first, Role last) const;
+  const std::vector<config::Setting>& common_settings() const { return request_.base.settings; }
   /// Equal for the points that agree on every key up to that role.
   std::string identity(Index point, Role last) const;
-  /// Equal for the points that the quantiser cannot tell apart.
-  std::string network_identity(Index point, bool has_digital_tiles) const;
   /// All points, with those that share work next to each other.
   std::vector<Index> sharing_order() const;
 

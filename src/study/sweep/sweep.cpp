@@ -10,8 +10,8 @@
 #include "acim/report/table.hpp"
 #include "study/sweep/constraint.hpp"
 #include "study/sweep/evaluator.hpp"
+#include "study/sweep/folder.hpp"
 #include "study/sweep/front.hpp"
-#include "study/sweep/sharing_check.hpp"
 #include "study/sweep/table.hpp"
 #include "study/threads.hpp"
 #include "study/workers.hpp"
@@ -49,7 +49,7 @@ class Sweep {
     with_threads(1, [&] { sources_ = std::make_unique<Sources>(request, space_); });
     check_names();
     exclude_points();
-    folder_ = std::make_unique<Folder>(request.base.out, *sources_, is_whole(), description());
+    folder_ = std::make_unique<Folder>(request, space_, *sources_, description());
   }
 
   Outcome finish() {
@@ -64,13 +64,12 @@ class Sweep {
     const std::vector<Index> front =
         near_front(rows_, screens ? confirm_front(points, pass) : points, objectives_, 0);
     for (const Index point : front) rows_[point].pareto = true;
-    folder_->finish(description(), format_table(space_, rows_), rows_);
+    folder_->finish(description(), format_table(space_, rows_));
     log_notes();
-    return {fmt::format("{}\n{}{}\nThe table is in {}\n", heading(points),
-                        front_text(space_, rows_, front, objectives_),
-                        check_shared_mappings(request_, space_, rows_, workers()),
-                        folder_->table_file().string()),
-            std::ranges::all_of(rows_, [](const Row& row) { return row.metrics.empty(); })};
+    return {
+        fmt::format("{}\n{}\nThe table is in {}\n", heading(points),
+                    front_text(space_, rows_, front, objectives_), folder_->table_file().string()),
+        std::ranges::all_of(rows_, [](const Row& row) { return row.metrics.empty(); })};
   }
 
  private:
@@ -201,17 +200,16 @@ class Sweep {
 
   void compute(const std::vector<Index>& points, const Pass& pass,
                const std::function<void(Index, Row)>& accept) {
-    folder_->remove_table();
-    Evaluator evaluator(request_, space_, *folder_, pass, timed_);
+    Evaluator evaluator(request_, space_, files_, pass, timed_);
     Progress progress(fmt::format("{} points", name_of(pass.engine)), std::ssize(points));
     Index finished = 0;
     const auto take = [&](Index job, const Reply& reply) {
-      Row row{reply.kind == Reply::Kind::timed_out ? Status::timed_out : Status::crashed,
-              reply.text};
-      if (reply.kind == Reply::Kind::answered)
-        row = decode_row(JsonReader::parse(reply.text, "a worker's answer"));
-      if (row.status != Status::ok) folder_->store(points[job], pass, row, "");
-      accept(points[job], std::move(row));
+      const Status lost =
+          reply.kind == Reply::Kind::timed_out ? Status::timed_out : Status::crashed;
+      Answer answer = reply.kind == Reply::Kind::answered ? decode_answer(reply.text)
+                                                          : Answer{{lost, reply.text}};
+      folder_->store(points[job], pass, answer.row, answer.result);
+      accept(points[job], std::move(answer.row));
       computed_.insert(points[job]);
       progress.update(++finished);
     };
@@ -305,6 +303,7 @@ class Sweep {
 
   const Request& request_;
   const TimedEngine& timed_;
+  JobFiles files_;
   Space space_;
   RunRequest first_;  ///< all points have the same kinds of data as this one
   std::vector<Constraint> constraints_;
