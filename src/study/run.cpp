@@ -72,8 +72,6 @@ class Run {
     result_.ideal = request.ideal;
     record_chip(result_, workload_.chip());
     record_digest(result_, "model", workload_.model_digest());
-    if (const Dataset* calib = workload_.calib())
-      record_digest(result_, "calib", digest_of_samples(*calib, calib->samples()));
     if (!request.inputs.empty()) open_data();
     if (request.out.empty()) return;
     folder_.emplace(request.out, has_values() ? workload_.outputs() : Ports(),

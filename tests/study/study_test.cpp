@@ -116,10 +116,17 @@ TEST_F(Study, RangesThatHoldGMinAreNotKeptForAnEditedDeviceFile) {
   edit(0, 0.02);
   EXPECT_NO_THROW(run(request_));
   edit(8, 0.02);
-  const std::vector<config::Setting> settings = std::exchange(request_.settings, {});
-  EXPECT_NO_THROW(run(request_));  // with the device that the artifact holds
-  request_.settings = settings;
-  EXPECT_REFUSAL(run(request_), "another ratio of g_min to g_max");
+  EXPECT_REFUSAL(run(request_), "do not fit 8 to 16 uS");
+  const std::string held = read_file(request_.model);
+  RunRequest as_compiled = request_;
+  as_compiled.chip.clear();
+  as_compiled.settings.clear();
+  EXPECT_NO_THROW(run(as_compiled));
+  // An artifact of the first release only names its device's file.
+  const std::size_t files = held.find("  \"files\":");
+  write_file(request_.model,
+             held.substr(0, files) + held.substr(held.find("  \"inputs\":", files)));
+  EXPECT_REFUSAL(run(as_compiled), "another ratio of g_min to g_max");
   request_.calib = calib;
   EXPECT_NO_THROW(run(request_));
 }

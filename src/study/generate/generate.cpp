@@ -76,8 +76,6 @@ class Generator {
 
   void record_sources() {
     record_digest(result_, "model", setup_.model_digest);
-    if (const Dataset* calib = setup_.workload.calib())
-      record_digest(result_, "calib", digest_of_samples(*calib, calib->samples()));
     if (!setup_.has_values()) return;
     record_digest(result_, "prompt", digest_of_text(setup_.prompts));
     record_digest(result_, "inputs", digest_of_text(setup_.windows));
