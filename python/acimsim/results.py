@@ -109,6 +109,7 @@ class Sweep:
         """Reads the `out` folder of a sweep."""
         self.folder = Path(folder).absolute()
         self.text = text
+        self._numbering = _numbering_of(self.folder)
         lines = _read(self.folder / "points.csv").splitlines(keepends=True)
         self.points = [
             Record({key: _parse_cell(key, cell) for key, cell in row.items()})
@@ -120,6 +121,8 @@ class Sweep:
         return [point for point in self.points if point.pareto]
 
     def result(self, point: int) -> Result:
+        if _numbering_of(self.folder) != self._numbering:
+            raise InputError(f"'{self.folder}' holds other points now; read it again with Sweep()")
         return Result(self.folder / "points" / f"{point:05}")
 
     def frame(self) -> pandas.DataFrame:
@@ -135,6 +138,12 @@ class Sweep:
 
     def __str__(self) -> str:
         return self.text or repr(self)
+
+
+def _numbering_of(folder: Path) -> str | None:
+    """Changes when a later sweep gives the points other numbers or results."""
+    file = folder / "sweep.json"
+    return parse_json(_read(file)).get("identity") if file.exists() else None
 
 
 def _parse_cell(column: str, cell: str) -> Any:

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "acim/base/error.hpp"
+#include "acim/base/job_files.hpp"
 #include "acim/base/log.hpp"
 #include "acim/cli/options.hpp"
 
@@ -57,6 +58,7 @@ int fail_with(ExitCode code, std::string_view message) {
 }  // namespace
 
 int run_command_line(int argc, const char* const* argv) {
+  const JobFiles files;
   try {
     return dispatch(kCommands, argc, argv);
   } catch (const InputError& error) {
