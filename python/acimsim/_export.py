@@ -2,17 +2,16 @@
 
 import inspect
 import os
-import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from acimsim._options import as_argument, as_numpy, each_of
+from acimsim._options import as_argument, as_numpy, each_of, spell
 from acimsim.errors import InputError
-from acimsim.torch import _AnalogLayer, _plain_copy
+from acimsim.torch import AnalogLayer, _plain_copy
 
 
 def export(module: torch.nn.Module, data: Any, file: Path) -> None:
@@ -26,21 +25,49 @@ def export(module: torch.nn.Module, data: Any, file: Path) -> None:
     else:
         names, sources = None, each_of(data)
     samples = tuple(map(_first_sample, sources))
-    torch.onnx.export(plain, samples, str(file), input_names=names, verbose=False)
+    # With no gradient to keep, nn.MultiheadAttention takes a fused path that cannot be exported.
+    for layer in plain.modules():
+        if isinstance(layer, torch.nn.MultiheadAttention):
+            layer.requires_grad_()
+    with torch.enable_grad():
+        torch.onnx.export(plain, samples, str(file), input_names=names, verbose=False)
 
 
-def warn_of_lost_settings(module: torch.nn.Module, options: Mapping[str, Any]) -> None:
-    """A command takes its chip from its own arguments, not from those of converted layers."""
-    given = {*(options.get("set") or {}), *(["chip"] if options.get("chip") else [])}
-    lost: set[str] = set()
-    for layer in module.modules():
-        if isinstance(layer, _AnalogLayer):
-            lost.update(layer.options.get("set") or {})
-            lost.update(["chip"] if layer.options.get("chip") else [])
-    if missing := ", ".join(sorted(lost - given)):
-        warnings.warn(
-            f"only the weights of converted layers count; give {missing} too", stacklevel=5
-        )
+def options_of(module: torch.nn.Module, given: Collection[str]) -> dict[str, Any]:
+    """What a module's analog layers were made with, less the options and parameters `given`."""
+    layers = {
+        name: layer
+        for name, layer in module.named_modules()
+        if isinstance(layer, AnalogLayer) and layer._state != "restored"
+    }
+    if not layers:
+        return {}
+    for name, layer in layers.items():
+        if layer.options.get("input_range") is not None:
+            raise InputError(
+                f"layer '{name}' has an input_range, but the compiler takes its ranges from calib; "
+                "pass acimsim.torch.restore(model), with the chip and the settings"
+            )
+
+    def shared(key: str, values: list[Any]) -> Any:
+        if len(set(map(spell, values))) > 1:
+            raise InputError(
+                f"the analog layers differ in {key}; give the chip's {key} to this call. A single "
+                "layer's parameter goes in set, as layers.NAME.KEY"
+            )
+        return values[0]
+
+    options = {
+        key: shared(key, [layer.options.get(key) or None for layer in layers.values()])
+        for key in ("chip", "ideal")
+        if key not in given
+    }
+    if "seed" not in given:
+        options["seed"] = next(iter(layers.values()))._model_seed or None
+    settings = [layer.options.get("set") or {} for layer in layers.values()]
+    keys = dict.fromkeys(key for own in settings for key in own if key not in given)
+    options["set"] = {key: shared(key, [own.get(key, "unset") for own in settings]) for key in keys}
+    return options
 
 
 def _in_order_of_forward(module: torch.nn.Module, names: list[str]) -> list[str]:

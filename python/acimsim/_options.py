@@ -89,15 +89,36 @@ class Stage:
                 words += [f"{option}={text}" for text in self._texts(name, value)]
         return words
 
-    def model(self, model: Any, options: Mapping[str, Any]) -> str:
+    def line(self, command: str, model: Any, options: Mapping[str, Any]) -> list[str]:
+        """A command on a model. A converted PyTorch module brings its chip and settings along."""
+        inherited = {}
+        if _is_torch(model, "torch.nn", "Module"):
+            from acimsim._export import options_of
+
+            inherited = options_of(model, self._given(options))
+            if command == "compile" and inherited.get("ideal"):
+                raise InputError(
+                    "the model was converted with ideal=True, which an artifact does not keep; "
+                    "compile it with ideal=False, and give ideal=True to run"
+                )
+        return [command, self._model(model, options), *self.words(inherited), *self.words(options)]
+
+    def _given(self, options: Mapping[str, Any]) -> set[str]:
+        """The options that have a value, and the parameters that they set or vary."""
+        names = {name for name, value in options.items() if value is not None}
+        texts = [
+            text for name in names & {"set", "vary"} for text in self._texts(name, options[name])
+        ]
+        return names | {text.partition("=")[0] for text in texts}
+
+    def _model(self, model: Any, options: Mapping[str, Any]) -> str:
         """The file that holds a model."""
         if isinstance(model, str | os.PathLike):
             return os.fspath(model)
         file = self.folder / "model.onnx"
         if _is_torch(model, "torch.nn", "Module"):
-            from acimsim._export import export, warn_of_lost_settings
+            from acimsim._export import export
 
-            warn_of_lost_settings(model, options)
             data = options.get("inputs")
             export(model, options.get("calib") if data is None else data, file)
         elif hasattr(model, "SerializeToString"):

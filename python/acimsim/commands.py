@@ -34,7 +34,7 @@ def compile(model: Any, output: FileName, **options: Any) -> Artifact:
     `chip` and `set`.
     """
     with staging() as stage:
-        words = ["compile", stage.model(model, options), *stage.words(options | {"output": output})]
+        words = stage.line("compile", model, options | {"output": output})
         return Artifact(Path(output).absolute(), execute(words).text)
 
 
@@ -59,7 +59,7 @@ def generate(model: Any, *, out: FileName | None = None, **options: Any) -> Resu
 def _simulate(name: str, model: Any, out: FileName | None, options: dict[str, Any]) -> Result:
     with staging() as stage:
         folder = stage.folder / "out" if out is None else out
-        words = [name, stage.model(model, options), *stage.words(options | {"out": folder})]
+        words = stage.line(name, model, options | {"out": folder})
         return Result(folder, execute(words).text)
 
 

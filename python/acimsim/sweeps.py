@@ -43,7 +43,7 @@ def sweep(
         )
     folder = Path(out).absolute()
     with staging(None if executor is None else _made(folder)) as stage:
-        words = ["sweep", stage.model(model, options), *stage.words(options | {"out": out})]
+        words = stage.line("sweep", model, options | {"out": out})
         if executor is not None:
             task = words + stage.words({"jobs": None if options.get("jobs") else 1})
             task += [] if options.get("quiet") else ["--quiet"]
