@@ -53,6 +53,7 @@ add_dependencies(cli_test acimsim)
 
 add_subdirectory(examples)
 add_subdirectory(fuzz)
+add_subdirectory(operators)
 
 # acim_pytest(NAME FILE) runs one file of Python tests.
 function(acim_pytest name file)

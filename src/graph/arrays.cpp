@@ -33,6 +33,14 @@ std::optional<Term> finished(const Epilogue& epilogue, DType type) {
   return epilogue ? std::optional(epilogue(Term::accumulator(type))) : std::nullopt;
 }
 
+/// What reducing no elements gives.
+double identity_of(Reducer reducer, DType type) {
+  if (reducer == Reducer::sum) return 0;
+  require(type == DType::f32, "it takes the extreme of no integers");
+  const double infinity = std::numeric_limits<double>::infinity();
+  return reducer == Reducer::max ? -infinity : infinity;
+}
+
 /// An order of storage from which `shape` can be viewed, as near as can be to the present one.
 Axes order_for_reshape(const View& view, const Shape& shape) {
   std::vector<AxisGroup> groups = group_axes(view.shape, shape);
@@ -141,6 +149,12 @@ View map(Builder& builder, const Term& term, DType type) {
 
 View reduce(Builder& builder, Reducer reducer, const View& view, const Axes& axes,
             const Epilogue& epilogue) {
+  if (element_count(picked(view.shape, axes)) == 0) {
+    Shape shape = view.shape;
+    for (const Index axis : axes) shape[axis] = 1;
+    const View nothing = builder.filled(view.type, identity_of(reducer, view.type), shape);
+    return epilogue ? map(builder, epilogue(nothing), view.type) : nothing;
+  }
   Nest nest{.kernel = Kernel::reduce,
             .type = view.type,
             .shape = view.shape,

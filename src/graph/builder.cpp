@@ -83,11 +83,6 @@ Tensor vector_of(DType type, const std::vector<T>& values) {
 
 }  // namespace
 
-std::string Builder::Names::claim(const std::string& wanted) {
-  const int earlier = claims_[wanted]++;
-  return earlier == 0 ? wanted : claim(fmt::format("{}.{}", wanted, earlier));
-}
-
 Builder::Builder(const std::vector<std::string>& ports) {
   for (const std::string& name : ports) tensor_names_.claim(name);
 }
@@ -259,7 +254,7 @@ Graph Builder::finish() && {
   }
 
   // Among the nodes that one of the model's became, the layer itself gets the plain name.
-  Names names;
+  UniqueNames names;
   for (const bool copies : {false, true}) {
     for (kernel::Node& node : graph_.nodes) {
       if ((node.operation.kernel == kernel::Kernel::copy) == copies) {

@@ -4,6 +4,7 @@
 
 #include "acim/graph/graph.hpp"
 #include "graph/term.hpp"
+#include "graph/unique_names.hpp"
 
 namespace acim::graph {
 
@@ -62,15 +63,6 @@ class Builder {
   Graph finish() &&;
 
  private:
-  /// Hands out each name once, with a number behind it from the second time on.
-  class Names {
-   public:
-    std::string claim(const std::string& wanted);
-
-   private:
-    std::map<std::string, int> claims_;
-  };
-
   int declare(kernel::Declaration declaration);
   int append(kernel::Operation operation, DType type);
   bool reads_only_constants(const kernel::Operation& operation) const;
@@ -78,7 +70,7 @@ class Builder {
 
   Graph graph_;
   std::string node_;
-  Names tensor_names_;
+  UniqueNames tensor_names_;
   Index elements_folded_ = 0;
   Index terms_folded_ = 0;
   std::map<int, std::size_t> producers_;

@@ -6,6 +6,18 @@
 #include "graph/limits.hpp"
 
 namespace acim::graph {
+namespace {
+
+template <class Table>
+void copy_entry(Table& table, const std::string& name, const std::string& source) {
+  if (const auto found = table.find(source); found != table.end()) {
+    table.insert_or_assign(name, found->second);
+  } else {
+    table.erase(name);
+  }
+}
+
+}  // namespace
 
 const View& Scope::value(const std::string& name) const {
   const auto found = values.find(name);
@@ -29,7 +41,29 @@ void Scope::define(const std::string& name, const View& view) {
 
 void Scope::define(const std::string& name, const Constant& constant) {
   define(name, builder.constant(constant.tensor, name));
-  if (!constant.element.exact) widened[name] = constant.element;
+  set_element(name, constant.element);
+}
+
+void Scope::alias(const std::string& name, const std::string& source) {
+  if (!sequences.contains(source) && !unrounded.contains(source)) value(source);  // it must exist
+  copy_entry(values, name, source);
+  copy_entry(padded, name, source);
+  copy_entry(widened, name, source);
+  copy_entry(unrounded, name, source);
+  copy_entry(sequences, name, source);
+}
+
+void Scope::set_element(const std::string& name, const ElementType& element) {
+  if (element.exact) {
+    widened.erase(name);
+  } else {
+    widened[name] = element;
+  }
+}
+
+ElementType Scope::element_of(const std::string& name) const {
+  const auto found = widened.find(name);
+  return found == widened.end() ? element_type(value(name).type) : found->second;
 }
 
 bool Call::has_input(std::size_t position) const {
@@ -54,6 +88,11 @@ std::vector<View> Call::inputs() const {
   std::vector<View> views{input(0)};
   while (views.size() < node.inputs.size()) views.push_back(input(views.size()));
   return views;
+}
+
+ElementType Call::input_element(std::size_t position) const {
+  require(has_input(position), "it lacks input {}", position);
+  return scope.element_of(node.inputs[position]);
 }
 
 Tensor Call::constant(std::size_t position) const {
@@ -144,7 +183,8 @@ std::string Call::fresh_name() {
 std::string Call::step(const std::string& op, std::vector<std::string> inputs,
                        Attributes attributes) {
   std::string result = fresh_name();
-  scope.lower(ModelNode{node.name, op, std::move(inputs), {result}, std::move(attributes)});
+  scope.lower(
+      ModelNode{node.name, op, std::move(inputs), {result}, std::move(attributes), node.opset});
   return result;
 }
 
@@ -154,8 +194,14 @@ std::string Call::named(const View& view) {
   return name;
 }
 
+std::string Call::named(const std::string& value) {
+  std::string name = fresh_name();
+  scope.alias(name, value);
+  return name;
+}
+
 void Call::output(const std::string& value, std::size_t position) {
-  output(View(scope.value(value)), position);
+  if (wants_output(position)) scope.alias(node.outputs[position], value);
 }
 
 bool Call::wants_output(std::size_t position) const {
@@ -163,9 +209,26 @@ bool Call::wants_output(std::size_t position) const {
 }
 
 void Call::output(const View& view, std::size_t position) {
+  const auto first = scope.widened.find(input_name(0));
+  const bool inherits = first != scope.widened.end() && first->second.held_as == view.type;
+  output(view, inherits ? first->second : element_type(view.type), position);
+}
+
+void Call::output(const View& view, const ElementType& element, std::size_t position) {
   require_few_axes(view.rank());
   element_count(view.shape);  // refuses an absurd shape
-  if (wants_output(position)) scope.define(node.outputs[position], view);
+  if (!wants_output(position)) return;
+  scope.define(node.outputs[position], view);
+  scope.set_element(node.outputs[position], element);
+}
+
+void Call::output_indices(const View& view, std::size_t position) {
+  output(view, element_type(DType::i64), position);
+}
+
+void Call::output_sequence(std::vector<View> views) {
+  scope.sequences[node.outputs[0]] = std::move(views);
+  scope.set_element(node.outputs[0], input_element(0));
 }
 
 void check_list(std::string_view name, const Shape& values, Index count, Index least) {

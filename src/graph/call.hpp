@@ -17,7 +17,6 @@ struct Padded {
 /// What one model's lowerings share.
 struct Scope {
   Builder builder;
-  Index opset = 0;
   std::map<std::string, View> values{};
   std::map<std::string, Padded> padded{};
   /// Values held in a wider type than their own.
@@ -37,8 +36,12 @@ struct Scope {
   const View& value(const std::string& name) const;
   void define(const std::string& name, const View& view);
   void define(const std::string& name, const Constant& constant);
-  /// Lowers a body's nodes and gives its outputs.
-  std::vector<View> lower(const Body& body);
+  /// Gives a second name to a tensor or a sequence, with all that is known of it.
+  void alias(const std::string& name, const std::string& source);
+  void set_element(const std::string& name, const ElementType& element);
+  /// The type that the model gives a tensor.
+  ElementType element_of(const std::string& name) const;
+  void lower(const Body& body);
   void lower(const ModelNode& node);
 };
 
@@ -54,6 +57,7 @@ class Call {
   /// An input that must hold floats, in at least that many axes.
   View real_input(std::size_t position, Index least_rank = 0) const;
   std::vector<View> inputs() const;
+  ElementType input_element(std::size_t position) const;
   /// An input that must not change with the sample.
   Tensor constant(std::size_t position) const;
   Shape constant_integers(std::size_t position) const;
@@ -94,11 +98,18 @@ class Call {
                    Attributes attributes = {});
   /// A name under which a `step` can read a view.
   std::string named(const View& view);
-  /// A step's result.
+  /// A second name for a value, which stays when the first is defined again.
+  std::string named(const std::string& value);
+  /// The value of that name, such as a step's result.
   void output(const std::string& value, std::size_t position = 0);
 
   bool wants_output(std::size_t position) const;
+  /// Of the first input's element type, if it is held like that input.
   void output(const View& view, std::size_t position = 0);
+  void output(const View& view, const ElementType& element, std::size_t position = 0);
+  /// Indices or sizes, as int64.
+  void output_indices(const View& view, std::size_t position = 0);
+  void output_sequence(std::vector<View> views);
 
   const ModelNode& node;
   Scope& scope;

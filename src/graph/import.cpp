@@ -3,6 +3,7 @@
 #include "acim/base/text.hpp"
 #include "acim/graph/inputs.hpp"
 #include "graph/limits.hpp"
+#include "graph/names.hpp"
 #include "graph/operators/operators.hpp"
 
 namespace acim::graph {
@@ -11,22 +12,21 @@ namespace {
 /// The names of the nodes with an unknown operator, by operator.
 using Unknown = std::map<std::string, std::vector<std::string>>;
 
-void find_unknown(const Body& body, Unknown& unknown) {
+/// A function that takes a graph as an attribute may use it many times, hence `seen`.
+void find_unknown(const Body& body, Unknown& unknown, std::set<const Body*>& seen) {
+  if (!seen.insert(&body).second) return;
   for (const ModelNode& node : body.nodes) {
     if (!operators().contains(node.op)) unknown[node.op].push_back(node.name);
     for (const auto& attribute : node.attributes) {
       const auto* branch = std::get_if<std::shared_ptr<const Body>>(&attribute.second);
-      if (branch != nullptr) find_unknown(**branch, unknown);
+      if (branch != nullptr) find_unknown(**branch, unknown, seen);
     }
   }
 }
 
-std::string_view way_round(const Model& model, const std::string& op) {
+std::string_view way_round(const std::string& op) {
   static const std::set<std::string_view> sized_by_values{"Compress", "NonMaxSuppression",
                                                           "NonZero", "Unique"};
-  if (model.functions.contains(op)) {
-    return "; inline this function with onnx.inliner.inline_local_functions";
-  }
   if (op.starts_with("com.microsoft.")) return "; use the model before onnxruntime optimised it";
   if (op.starts_with("Random") || op == "Bernoulli") return "; make the random numbers an input";
   if (sized_by_values.contains(op)) {
@@ -36,10 +36,11 @@ std::string_view way_round(const Model& model, const std::string& op) {
   return "";
 }
 
-void refuse_unknown_operators(const Model& model) {
+void refuse_unknown_operators(const Body& body) {
   constexpr std::size_t kMostNamed = 3;
   Unknown unknown;
-  find_unknown(model.body, unknown);
+  std::set<const Body*> seen;
+  find_unknown(body, unknown, seen);
   std::string lines;
   for (const auto& [op, nodes] : unknown) {
     lines += fmt::format("\n  {}: node{}", op, nodes.size() > 1 ? "s" : "");
@@ -47,7 +48,7 @@ void refuse_unknown_operators(const Model& model) {
       lines += fmt::format("{} '{}'", at == 0 ? "" : ",", nodes[at]);
     }
     if (nodes.size() > kMostNamed) lines += fmt::format(" and {} more", nodes.size() - kMostNamed);
-    lines += way_round(model, op);
+    lines += way_round(op);
   }
   require(unknown.empty(),
           "these operators are not supported; export the model without them (docs/models.md lists "
@@ -137,7 +138,7 @@ void define_inputs(const Model& model, const ImportOptions& options, Scope& scop
       scope.define(input.name, element_count(shape) == 0
                                    ? scope.builder.constant(Tensor(type, shape))
                                    : scope.builder.add_input(input.name, type, shape));
-      if (!input.element.exact) scope.widened[input.name] = input.element;
+      scope.set_element(input.name, input.element);
     });
   }
   for (const auto& fixed : options.fixed_inputs) {
@@ -146,15 +147,16 @@ void define_inputs(const Model& model, const ImportOptions& options, Scope& scop
 }
 
 Graph lower_model(const Model& model, const ImportOptions& options) {
-  refuse_unknown_operators(model);
+  const Body body = with_names_resolved(model);
+  refuse_unknown_operators(body);
   std::vector<std::string> ports = model.body.outputs;
   for (const ModelInput& input : model.inputs) ports.push_back(input.name);
-  Scope scope{Builder(ports), model.opset};
+  Scope scope{Builder(ports)};
   define_inputs(model, options, scope);
-  const std::vector<View> outputs = scope.lower(model.body);
-  for (std::size_t at = 0; at < outputs.size(); ++at) {
-    const std::string& name = model.body.outputs[at];
-    within(fmt::format("output '{}'", name), [&] { scope.builder.add_output(name, outputs[at]); });
+  scope.lower(body);
+  for (const std::string& name : body.outputs) {
+    within(fmt::format("output '{}'", name),
+           [&] { scope.builder.add_output(name, scope.value(name)); });
   }
   return std::move(scope.builder).finish();
 }
@@ -165,10 +167,10 @@ const Operators& operators() {
   static const Operators all = [] {
     Operators table;
     for (const auto family :
-         {constant_operators, control_operators, elementwise_operators, fused_operators,
-          integer_operators, layout_operators, learning_operators, quantisation_operators,
-          product_operators, recurrent_operators, reduction_operators, resize_operators,
-          window_operators}) {
+         {attention_operators, constant_operators, control_operators, elementwise_operators,
+          fused_operators, integer_operators, layout_operators, learning_operators,
+          quantisation_operators, product_operators, recurrent_operators, reduction_operators,
+          resize_operators, window_operators}) {
       table.merge(family());
     }
     return table;
@@ -183,7 +185,7 @@ void Scope::lower(const ModelNode& node) {
   call.refuse_other_attributes();
 }
 
-std::vector<View> Scope::lower(const Body& body) {
+void Scope::lower(const Body& body) {
   for (const auto& [name, constant] : body.initialisers) define(name, constant);
   for (const ModelNode& node : body.nodes) {
     within(fmt::format("node '{}' ({})", node.name, node.op), [&] {
@@ -192,9 +194,6 @@ std::vector<View> Scope::lower(const Body& body) {
       lower(node);
     });
   }
-  std::vector<View> outputs;
-  for (const std::string& name : body.outputs) outputs.push_back(value(name));
-  return outputs;
 }
 
 Graph import_onnx_with(

@@ -11,6 +11,7 @@ namespace acim::graph {
 inline constexpr Index kMostAxes = 32;
 inline constexpr Index kMostNodes = Index{1} << 18;
 inline constexpr Index kMostNodeInputs = 4096;
+inline constexpr Index kMostNesting = 64;
 inline constexpr Index kMostListed = Index{1} << 24;
 
 inline void require_few_axes(Index rank) {

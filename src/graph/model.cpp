@@ -1,6 +1,7 @@
 #include "graph/model.hpp"
 
 #include <google/protobuf/stubs/logging.h>
+#include <google/protobuf/unknown_field_set.h>
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
@@ -24,8 +25,12 @@ using Proto = onnx::TensorProto;
 // Newer than the installed ONNX headers.
 constexpr int kUint4 = 21;
 constexpr int kInt4 = 22;
+constexpr int kNodeOverloadField = 8;
+constexpr int kFunctionDefaultsField = 11;
+constexpr int kFunctionOverloadField = 13;
 
 constexpr Index kOldestOpset = 7;
+constexpr Index kNewestOpset = 29;
 constexpr std::uintmax_t kMostFileBytes = std::numeric_limits<std::int32_t>::max();
 
 static_assert(std::endian::native == std::endian::little, "ONNX's raw data is little-endian");
@@ -171,13 +176,53 @@ class ConstantReader {
 
 bool is_onnx_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
-std::string qualified(const std::string& domain, const std::string& op) {
-  return is_onnx_domain(domain) ? op : domain + "." + op;
+/// The bytes of each value of a field, which the installed ONNX headers need not know.
+std::vector<std::string> field_values(const google::protobuf::Message& message, int number) {
+  google::protobuf::UnknownFieldSet fields;
+  fields.ParseFromString(message.SerializeAsString());
+  std::vector<std::string> values;
+  for (int at = 0; at < fields.field_count(); ++at) {
+    const google::protobuf::UnknownField& field = fields.field(at);
+    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED) {
+      values.push_back(field.length_delimited());
+    }
+  }
+  return values;
 }
 
-Body read_body(onnx::GraphProto& graph, const fs::path& folder);
+/// "domain.op:overload", for a node or a function.
+template <class Message>
+std::string qualified(const Message& message, const std::string& op, int overload_field) {
+  if (is_onnx_domain(message.domain())) return op;
+  std::string name = message.domain() + "." + op;
+  for (const std::string& overload : field_values(message, overload_field)) {
+    if (!overload.empty()) name += ":" + overload;
+  }
+  return name;
+}
 
-Attribute read_attribute(onnx::AttributeProto& proto, const fs::path& folder) {
+/// Of a model or a function.
+template <class Message>
+std::optional<Index> onnx_opset(const Message& message) {
+  for (const auto& set : message.opset_import()) {
+    if (!is_onnx_domain(set.domain())) continue;
+    require(set.version() >= kOldestOpset, "opset {} is too old; convert the model to {} or later",
+            set.version(), kOldestOpset);
+    return set.version();
+  }
+  return std::nullopt;
+}
+
+/// What a node needs from the file around it.
+struct Surroundings {
+  fs::path folder;
+  Index opset = 0;
+};
+
+Body read_body(onnx::GraphProto& graph, const Surroundings& around);
+
+Attribute read_attribute(onnx::AttributeProto& proto, const Surroundings& around) {
+  if (!proto.ref_attr_name().empty()) return AttributeReference{proto.ref_attr_name()};
   using Kind = onnx::AttributeProto;
   switch (proto.type()) {
     case Kind::INT: return Index{proto.i()};
@@ -187,17 +232,18 @@ Attribute read_attribute(onnx::AttributeProto& proto, const fs::path& folder) {
     case Kind::FLOATS: return std::vector<float>(proto.floats().begin(), proto.floats().end());
     case Kind::STRINGS:
       return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
-    case Kind::TENSOR: return ConstantReader(*proto.mutable_t(), folder).read();
-    case Kind::GRAPH: return std::make_shared<const Body>(read_body(*proto.mutable_g(), folder));
+    case Kind::TENSOR: return ConstantReader(*proto.mutable_t(), around.folder).read();
+    case Kind::GRAPH: return std::make_shared<const Body>(read_body(*proto.mutable_g(), around));
     default: return {};
   }
 }
 
-ModelNode read_node(onnx::NodeProto& proto, const fs::path& folder) {
+ModelNode read_node(onnx::NodeProto& proto, const Surroundings& around) {
   require(std::max(proto.input_size(), proto.output_size()) <= kMostNodeInputs,
           "node '{}' has over {} inputs or outputs; split it", proto.name(), kMostNodeInputs);
   ModelNode node;
-  node.op = qualified(proto.domain(), proto.op_type());
+  node.op = qualified(proto, proto.op_type(), kNodeOverloadField);
+  node.opset = around.opset;
   node.inputs.assign(proto.input().begin(), proto.input().end());
   node.outputs.assign(proto.output().begin(), proto.output().end());
   node.name = proto.name();
@@ -206,25 +252,40 @@ ModelNode read_node(onnx::NodeProto& proto, const fs::path& folder) {
   }
   for (auto& attribute : *proto.mutable_attribute()) {
     within(fmt::format("node '{}' ({}): attribute '{}'", node.name, node.op, attribute.name()),
-           [&] { node.attributes[attribute.name()] = read_attribute(attribute, folder); });
+           [&] { node.attributes[attribute.name()] = read_attribute(attribute, around); });
   }
   return node;
 }
 
-Body read_body(onnx::GraphProto& graph, const fs::path& folder) {
+Body read_body(onnx::GraphProto& graph, const Surroundings& around) {
   require(graph.sparse_initializer().empty(),
           "sparse initialisers are not supported; save the model with dense ones");
   require_few_nodes(graph.node_size());
   Body body;
   for (Proto& tensor : *graph.mutable_initializer()) {
     within(fmt::format("tensor '{}'", tensor.name()), [&] {
-      body.initialisers.emplace_back(tensor.name(), ConstantReader(tensor, folder).read());
+      body.initialisers.emplace_back(tensor.name(), ConstantReader(tensor, around.folder).read());
     });
   }
-  for (auto& node : *graph.mutable_node()) body.nodes.push_back(read_node(node, folder));
+  for (auto& node : *graph.mutable_node()) body.nodes.push_back(read_node(node, around));
   for (const auto& input : graph.input()) body.inputs.push_back(input.name());
   for (const auto& output : graph.output()) body.outputs.push_back(output.name());
   return body;
+}
+
+LocalFunction read_function(onnx::FunctionProto& proto, Surroundings around) {
+  require_few_nodes(proto.node_size());
+  around.opset = onnx_opset(proto).value_or(around.opset);
+  LocalFunction function;
+  for (const std::string& bytes : field_values(proto, kFunctionDefaultsField)) {
+    onnx::AttributeProto attribute;
+    require(attribute.ParseFromString(bytes), "the default of an attribute is damaged");
+    function.defaults[attribute.name()] = read_attribute(attribute, around);
+  }
+  function.body.inputs.assign(proto.input().begin(), proto.input().end());
+  function.body.outputs.assign(proto.output().begin(), proto.output().end());
+  for (auto& node : *proto.mutable_node()) function.body.nodes.push_back(read_node(node, around));
+  return function;
 }
 
 ModelInput read_input(const onnx::ValueInfoProto& proto) {
@@ -250,16 +311,16 @@ ElementType element_type(Index onnx_code) {
     case Proto::DOUBLE: return {"float64", DType::f32};
     case Proto::FLOAT16: return {"float16", DType::f32};
     case Proto::BFLOAT16: return {"bfloat16", DType::f32};
-    case Proto::BOOL: return {"bool", DType::u8};
-    case Proto::UINT8: return {"uint8", DType::u8};
-    case Proto::INT8: return {"int8", DType::i8};
-    case Proto::INT32: return {"int32", DType::i32};
-    case Proto::INT64: return {"int64", DType::i64};
-    case Proto::INT16: return {"int16", DType::i32, false};
-    case Proto::UINT16: return {"uint16", DType::i32, false};
-    case Proto::UINT32: return {"uint32", DType::i64, false};
-    case kUint4: return {"uint4", DType::u8, false};
-    case kInt4: return {"int4", DType::i8, false};
+    case Proto::BOOL: return kBool;
+    case Proto::UINT8: return {"uint8", DType::u8, true, 8};
+    case Proto::INT8: return {"int8", DType::i8, true, 8, true};
+    case Proto::INT32: return {"int32", DType::i32, true, 32, true};
+    case Proto::INT64: return {"int64", DType::i64, true, 64, true};
+    case Proto::INT16: return {"int16", DType::i32, false, 16, true};
+    case Proto::UINT16: return {"uint16", DType::i32, false, 16};
+    case Proto::UINT32: return {"uint32", DType::i64, false, 32};
+    case kUint4: return {"uint4", DType::u8, false, 4};
+    case kInt4: return {"int4", DType::i8, false, 4, true};
     default:
       fail<InputError>(
           "ONNX element type {} is not supported; use floats of 16 bits or more, "
@@ -268,20 +329,30 @@ ElementType element_type(Index onnx_code) {
   }
 }
 
+ElementType element_type(DType type) {
+  switch (type) {
+    case DType::u8: return element_type(Proto::UINT8);
+    case DType::i8: return element_type(Proto::INT8);
+    case DType::i32: return element_type(Proto::INT32);
+    case DType::i64: return element_type(Proto::INT64);
+    default: return element_type(Proto::FLOAT);
+  }
+}
+
 Model read_model(const fs::path& file) {
   auto proto = parse<onnx::ModelProto>(file);
   require(proto.has_graph(), "this is not an ONNX model: it is empty or has no graph");
+  require(!proto.opset_import().empty(),
+          "the model names no ONNX opset; the file may be truncated");
+  // A model of only local functions, or only another domain's operators, needs none of ONNX's.
+  const Surroundings around{folder_of(file), onnx_opset(proto).value_or(kNewestOpset)};
   Model model;
-  for (const auto& set : proto.opset_import()) {
-    if (is_onnx_domain(set.domain())) model.opset = set.version();
-  }
-  require(model.opset != 0, "the model names no ONNX opset; the file may be truncated");
-  require(model.opset >= kOldestOpset, "opset {} is too old; convert the model to {} or later",
-          model.opset, kOldestOpset);
-  model.body = read_body(*proto.mutable_graph(), folder_of(file));
+  model.body = read_body(*proto.mutable_graph(), around);
   require(!model.body.outputs.empty(), "the model has no outputs");
-  for (const auto& function : proto.functions()) {
-    model.functions.insert(qualified(function.domain(), function.name()));
+  for (auto& function : *proto.mutable_functions()) {
+    const std::string name = qualified(function, function.name(), kFunctionOverloadField);
+    within(fmt::format("function '{}'", name),
+           [&] { model.functions[name] = read_function(function, around); });
   }
   std::set<std::string_view> initialised;
   for (const auto& named : model.body.initialisers) initialised.insert(named.first);

@@ -4,7 +4,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -19,8 +18,14 @@ struct ElementType {
   std::string_view name;
   DType held_as = DType::f32;
   bool exact = true;  ///< whether `held_as` has the same range, or is a float like it
+  int bits = 0;       ///< of an integer type
+  bool is_signed = false;
 };
 
+inline constexpr ElementType kBool{"bool", DType::u8, false, 1};
+
+/// The ONNX type that has just the range of one of ours.
+ElementType element_type(DType type);
 /// Throws InputError for a TensorProto.DataType that we cannot hold.
 ElementType element_type(Index onnx_code);
 
@@ -31,9 +36,15 @@ struct Constant {
 
 struct Body;
 
+/// Stands for an attribute of the local function that a node is in.
+struct AttributeReference {
+  std::string name;
+};
+
 /// monostate stands for the kinds that no supported operator takes.
 using Attribute = std::variant<std::monostate, Index, float, std::string, Shape, std::vector<float>,
-                               std::vector<std::string>, Constant, std::shared_ptr<const Body>>;
+                               std::vector<std::string>, Constant, std::shared_ptr<const Body>,
+                               AttributeReference>;
 
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
@@ -43,14 +54,20 @@ struct ModelNode {
   std::vector<std::string> inputs;  ///< an empty name is an optional input left out
   std::vector<std::string> outputs;
   Attributes attributes;
+  Index opset = 0;  ///< of ONNX's own domain; a local function may have another than the model
 };
 
-/// The main graph, a branch of an If, or the body of a Loop.
+/// The main graph, a branch of an If, or the body of a Loop or a function.
 struct Body {
   std::vector<std::string> inputs;
   std::vector<std::pair<std::string, Constant>> initialisers;
   std::vector<ModelNode> nodes;
   std::vector<std::string> outputs;
+};
+
+struct LocalFunction {
+  Body body;
+  Attributes defaults;
 };
 
 struct Dimension {
@@ -65,10 +82,9 @@ struct ModelInput {
 };
 
 struct Model {
-  Index opset = 0;
   std::vector<ModelInput> inputs;  ///< without those that have an initialiser
   Body body;
-  std::set<std::string> functions;  ///< local ones, named as a node's `op` would be
+  std::map<std::string, LocalFunction> functions;  ///< named as a node's `op` would be
 };
 
 Model read_model(const std::filesystem::path& file);

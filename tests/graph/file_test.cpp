@@ -131,11 +131,22 @@ TEST_F(ModelFile, UnknownOperatorsAreRefusedTogetherByNode) {
 }
 
 TEST_F(ModelFile, AnUnknownOperatorComesWithAWayRound) {
-  model.proto().add_functions()->set_name("Block");
   auto x = model.node("NonZero", {model.input({2})});
   for (int i = 0; i < 5; ++i) x = model.node("Block", {x});
-  EXPECT_THAT(refusal_of(x), AllOf(HasSubstr("'Block2' and 2 more; inline this function"),
+  EXPECT_THAT(refusal_of(x), AllOf(HasSubstr("'Block2' and 2 more"),
                                    HasSubstr("'NonZero0'; shapes cannot depend on values")));
+}
+
+TEST_F(ModelFile, AFunctionThatCallsItselfIsRefused) {
+  onnx::FunctionProto& function = *model.proto().add_functions();
+  function.set_name("Block");
+  function.add_input("x");
+  function.add_output("y");
+  onnx::NodeProto& again = *function.add_node();
+  again.set_op_type("Block");
+  again.add_input("x");
+  again.add_output("y");
+  EXPECT_THAT(refusal_of(model.node("Block", {model.input({2})})), HasSubstr("calls itself"));
 }
 
 TEST_F(ModelFile, AnUnknownAttributeIsRefused) {

@@ -23,10 +23,10 @@ void lower_constant(Call& call) {
 }
 
 void lower_constant_of_shape(Call& call) {
-  const View value = call.has("value")
-                         ? call.builder.constant(*call.required<Constant>("value").tensor)
-                         : call.builder.filled(DType::f32, 0, {});
-  call.output(broadcast(reshape(call.builder, value, {}), call.constant_integers(0)));
+  const Constant value =
+      call.optional("value", Constant{std::make_shared<const Tensor>(DType::f32, Shape{}), {}});
+  const View number = reshape(call.builder, call.builder.constant(*value.tensor), {});
+  call.output(broadcast(number, call.constant_integers(0)), value.element);
 }
 
 void lower_shape(Call& call) {
@@ -35,11 +35,12 @@ void lower_shape(Call& call) {
     const Index axis = call.integer(attribute, otherwise);
     return std::clamp<Index>(axis < 0 ? axis + x.rank() : axis, 0, x.rank());
   };
-  call.output(call.builder.integers(part(x.shape, bound("start", 0), bound("end", x.rank()))));
+  call.output_indices(
+      call.builder.integers(part(x.shape, bound("start", 0), bound("end", x.rank()))));
 }
 
 void lower_size(Call& call) {
-  call.output(indexed(call.builder.integers({call.input(0).size()}), 0, 0));
+  call.output_indices(indexed(call.builder.integers({call.input(0).size()}), 0, 0));
 }
 
 void lower_range(Call& call) {

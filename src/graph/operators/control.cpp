@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 
 #include "graph/limits.hpp"
 #include "graph/operators/operators.hpp"
@@ -11,9 +12,10 @@ namespace {
 void lower_if(Call& call) {
   const bool holds = call.constant_number(0) != 0;
   call.disregard(holds ? "else_branch" : "then_branch");
-  const std::vector<View> outputs = call.scope.lower(
-      *call.required<std::shared_ptr<const Body>>(holds ? "then_branch" : "else_branch"));
-  for (std::size_t at = 0; at < outputs.size(); ++at) call.output(outputs[at], at);
+  const auto branch =
+      call.required<std::shared_ptr<const Body>>(holds ? "then_branch" : "else_branch");
+  call.scope.lower(*branch);
+  for (std::size_t at = 0; at < branch->outputs.size(); ++at) call.output(branch->outputs[at], at);
 }
 
 View stacked(Builder& builder, std::vector<View> views, Index axis) {
@@ -33,37 +35,38 @@ void lower_loop(Call& call) {
   require(body->inputs.size() == taken && body->outputs.size() + 1 >= taken,
           "its body does not take and give the values that it carries");
   const double turns = call.has_input(0) ? call.constant_number(0) : kMostNodeInputs + 1;
-  std::vector<View> state{call.has_input(1) ? call.input(1)
-                                            : call.builder.filled(DType::u8, 1, {})};
-  while (state.size() + 1 < taken) state.push_back(call.input(state.size() + 1));
+  std::vector<std::string> state{call.input_name(1)};
+  if (!call.has_input(1)) {
+    state[0] = call.named(call.builder.filled(DType::u8, 1, {}));
+    scope.set_element(state[0], kBool);
+  }
+  while (state.size() + 1 < taken) state.push_back(call.input_name(state.size() + 1));
   const auto goes_on = [&] {
-    require(state[0].constant && state[0].size() == 1,
+    const View& condition = scope.value(state[0]);
+    require(condition.constant && condition.size() == 1,
             "its condition must not change with the sample; give it a fixed number of turns");
-    return call.builder.read(state[0]).at(0) != 0;
+    return call.builder.read(condition).at(0) != 0;
   };
   std::vector<std::vector<View>> scans(body->outputs.size() - state.size());
+  const auto scanned = std::span(body->outputs).subspan(state.size());
   const std::string outer = scope.prefix;
-  std::map<std::string, View> shadowed;
-  for (const std::string& name : body->inputs) {
-    if (scope.values.contains(name)) shadowed[name] = scope.values.at(name);
-  }
   for (int turn = 0; turn < turns && (!call.has_input(1) || goes_on()); ++turn) {
     require(turn < kMostNodeInputs, "it has over {} turns", kMostNodeInputs);
     require_few_nodes(++scope.nodes_lowered);
     scope.prefix = fmt::format("{}{}.{}.", outer, call.node.name, turn);
     scope.define(body->inputs[0], call.builder.filled(DType::i64, turn, {}));
-    for (std::size_t at = 1; at < taken; ++at) scope.define(body->inputs[at], state[at - 1]);
-    const std::vector<View> given = scope.lower(*body);
-    std::copy_n(given.begin(), state.size(), state.begin());
-    for (std::size_t at = 0; at < scans.size(); ++at) scans[at].push_back(given[state.size() + at]);
+    for (std::size_t at = 1; at < taken; ++at) scope.alias(body->inputs[at], state[at - 1]);
+    scope.lower(*body);
+    for (std::size_t at = 0; at < state.size(); ++at) state[at] = call.named(body->outputs[at]);
+    for (std::size_t at = 0; at < scans.size(); ++at) scans[at].push_back(scope.value(scanned[at]));
   }
-  for (const auto& [name, view] : shadowed) scope.define(name, view);
   scope.prefix = outer;
   call.builder.enter(outer + call.node.name);
   for (std::size_t at = 1; at < state.size(); ++at) call.output(state[at], at - 1);
   for (std::size_t at = 0; at < scans.size(); ++at) {
     require(!scans[at].empty(), "it has no turns to stack");
-    call.output(stacked(call.builder, scans[at], 0), state.size() - 1 + at);
+    call.output(stacked(call.builder, scans[at], 0), scope.element_of(scanned[at]),
+                state.size() - 1 + at);
   }
 }
 
@@ -80,8 +83,9 @@ void lower_split_to_sequence(Call& call) {
   const Index extent = x.shape[axis];
   const bool keeps_axis = call.flag("keepdims", true) || call.has_input(1);
   Shape sizes = call.has_input(1) ? call.constant_integers(1) : Shape{1};
-  check_list("split", sizes, std::ssize(sizes), 1);
-  if (!call.has_input(1) || call.input(1).rank() == 0) {
+  const bool is_even = !call.has_input(1) || call.input(1).rank() == 0;
+  check_list("split", sizes, std::ssize(sizes), is_even ? 1 : 0);
+  if (is_even) {
     const Index each = sizes[0];
     require(extent / each <= kMostNodeInputs, "it makes over {} parts", kMostNodeInputs);
     sizes.assign(extent / each, each);
@@ -95,7 +99,7 @@ void lower_split_to_sequence(Call& call) {
   }
   require(first == extent && first > 0, "its parts add up to {}, but the axis has extent {}", first,
           extent);
-  call.scope.sequences[call.node.outputs[0]] = parts;
+  call.output_sequence(parts);
 }
 
 void lower_sequence_at(Call& call) {
@@ -120,8 +124,7 @@ Operators control_operators() {
       {"If", lower_if},
       {"Loop", lower_loop},
       {"SequenceAt", lower_sequence_at},
-      {"SequenceConstruct",
-       [](Call& call) { call.scope.sequences[call.node.outputs[0]] = call.inputs(); }},
+      {"SequenceConstruct", [](Call& call) { call.output_sequence(call.inputs()); }},
       {"SplitToSequence", lower_split_to_sequence},
   };
 }

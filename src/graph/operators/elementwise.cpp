@@ -67,16 +67,32 @@ Lowering formula(std::function<Term(Call&)> term_of) {
   };
 }
 
+/// What is left of an integer when the bits that its type lacks are dropped. Storing it would
+/// saturate.
+Term wrapped(const Term& x, const ElementType& element) {
+  if (element.bits == 0 || element.bits >= 32) return x;
+  const double count = std::ldexp(1, element.bits);
+  if (!element.is_signed) return {Function::mod, {x, count}};
+  return Term(Function::mod, {x + count / 2, count}) - count / 2;
+}
+
+/// A formula whose result may overflow a narrow integer type.
+Lowering arithmetic(std::function<Term(Call&)> term_of) {
+  return formula([term_of = std::move(term_of)](Call& call) {
+    return wrapped(term_of(call), call.input_element(0));
+  });
+}
+
 /// A lowering to one `map` whose result is true where the term is not zero.
 Lowering predicate(std::function<Term(Call&)> term_of, bool negated = false) {
   return [term_of = std::move(term_of), negated](Call& call) {
     const double truth = negated ? 0 : 1;
-    call.output(map(call.builder, select(term_of(call), truth, 1 - truth), DType::u8));
+    call.output(map(call.builder, select(term_of(call), truth, 1 - truth), DType::u8), kBool);
   };
 }
 
 Lowering unary(Function function) {
-  return formula([function](Call& call) { return apply(function, call.input(0)); });
+  return arithmetic([function](Call& call) { return apply(function, call.input(0)); });
 }
 
 Term of_two(Call& call, Function function, std::size_t first = 0) {
@@ -85,7 +101,7 @@ Term of_two(Call& call, Function function, std::size_t first = 0) {
 }
 
 Lowering binary(Function function) {
-  return formula([function](Call& call) { return of_two(call, function); });
+  return arithmetic([function](Call& call) { return of_two(call, function); });
 }
 
 Lowering comparison(Function function) {
@@ -154,7 +170,12 @@ Term prelu(Call& call) {
 }
 
 Term remainder(Call& call) {
-  return of_two(call, call.flag("fmod") ? Function::rem : Function::mod);
+  if (call.flag("fmod")) return of_two(call, Function::rem);
+  if (!call.input(0).real()) return of_two(call, Function::mod);
+  const View divisor = call.input(1);
+  const Term rest = of_two(call, Function::rem);
+  const Term signs = apply(Function::sign, rest) * apply(Function::sign, divisor);
+  return select(less(signs, 0), rest + divisor, rest);
 }
 
 Term is_infinite(Call& call) {
@@ -178,44 +199,44 @@ void lower_one_hot(Call& call) {
   const Term index = given.real() ? apply(Function::truncate, spread) : spread;
   const View classes = along(iota(builder, static_cast<Index>(depth)), axis, spread.rank());
   const Term hit = equal(select(less(index, 0), index + depth, index), classes);
-  call.output(map(builder, select(hit, indexed(values, 0, 1), indexed(values, 0, 0)), values.type));
+  call.output(map(builder, select(hit, indexed(values, 0, 1), indexed(values, 0, 0)), values.type),
+              call.input_element(2));
 }
 
 void lower_where(Call& call) {
   call.output(
-      map(call.builder, select(call.input(0), call.input(1), call.input(2)), call.input(1).type));
+      map(call.builder, select(call.input(0), call.input(1), call.input(2)), call.input(1).type),
+      call.input_element(1));
+}
+
+/// A float loses its fraction. For 4-bit types ONNX leaves that open, and onnxruntime rounds.
+Term whole_part(const View& x, const ElementType& to) {
+  if (!x.real()) return x;
+  if (to.bits != 4) return apply(Function::truncate, x);
+  const Term whole = apply(Function::truncate, x);
+  return whole + apply(Function::truncate, (x - apply(Function::to_float, whole)) * 2);
+}
+
+View converted(Builder& builder, const View& x, const ElementType& from, const ElementType& to) {
+  const DType type = to.held_as;
+  if (from.name == to.name) return x;
+  if (to.name == kBool.name) return map(builder, select(x, 1, 0), type);
+  if (x.type == type && to.exact) return x;
+  if (x.constant && !x.real() && to.exact) {
+    return broadcast(builder.constant(builder.read(without_repeats(x)).converted_to(type)),
+                     x.shape);
+  }
+  if (type == DType::f32) return map(builder, as_real(x));
+  require(to.bits != 32 || to.is_signed || (!x.real() && !from.is_signed),
+          "a cast from {} to uint32 does not fit the chip's 32-bit integers; use int32 or int64",
+          from.name);
+  return map(builder, wrapped(whole_part(x, to), to), type);
 }
 
 void cast(Call& call, const ElementType& to) {
   call.disregard("saturate");  // only for 8-bit floats, as is the next
   call.disregard("round_mode");
-  require(to.exact, "a cast to {} is not supported", to.name);
-  const View x = call.input(0);
-  const DType type = to.held_as;
-  Builder& builder = call.builder;
-  if (to.name == "bool") {
-    call.output(map(builder, select(x, 1, 0), type));
-  } else if (x.type == type) {
-    call.output(x);
-  } else if (x.constant && !x.real()) {
-    call.output(
-        broadcast(builder.constant(builder.read(without_repeats(x)).converted_to(type)), x.shape));
-  } else if (type == DType::f32) {
-    call.output(map(builder, as_real(x)));
-  } else {
-    // Storing saturates, where a cast wraps.
-    Term whole = x.real() ? apply(Function::truncate, x) : x;
-    const double lowest = type == DType::i8 ? -128 : 0;
-    if (size_of(type) == 1) whole = Term(Function::mod, {whole - lowest, 256}) + lowest;
-    call.output(map(builder, whole, type));
-  }
-}
-
-void lower_cast_like(Call& call) {
-  const DType type = call.input(1).type;
-  require(type != DType::u8 || call.input(0).type == type,
-          "bool and uint8 are held alike, so its target is unclear; use Cast");
-  cast(call, {name_of(type), type});
+  call.output(converted(call.builder, call.input(0), call.input_element(0), to), to);
 }
 
 }  // namespace
@@ -233,7 +254,7 @@ Operators elementwise_operators() {
       {"Add", binary(Function::add)},
       {"And", comparison(Function::min)},
       {"Cast", [](Call& call) { cast(call, element_type(call.required<Index>("to"))); }},
-      {"CastLike", lower_cast_like},
+      {"CastLike", [](Call& call) { cast(call, call.input_element(1)); }},
       {"Ceil", unary(Function::ceil)},
       {"Clip", formula(clip)},
       {"Cos", unary(Function::cos)},

@@ -14,12 +14,30 @@ std::string side_step(Call& call, std::string_view role, const std::string& op,
   return result;
 }
 
+/// A scale or zero point is one number, a vector along `axis`, or else a tensor that broadcasts.
+std::string dequantised(Call& call, const std::vector<std::string>& inputs, Index axis) {
+  const View scale = call.scope.value(inputs[1]);
+  if (scale.rank() <= 1 || scale.size() == 1) {
+    return side_step(call, "input", "DequantizeLinear", inputs, {{"axis", axis}});
+  }
+  const View levels = call.scope.value(inputs[0]);
+  const Term centred = inputs[2].empty()
+                           ? Term(levels)
+                           : levels - broadcast(call.scope.value(inputs[2]), levels.shape);
+  const std::string layer = call.scope.prefix + call.node.name;
+  call.builder.enter(layer + ".input");
+  const View real =
+      map(call.builder, apply(Function::to_float, centred) * broadcast(scale, levels.shape));
+  call.builder.enter(layer);
+  return call.named(real);
+}
+
 /// The input at a position, which its scale and zero point follow.
 std::string real_of(Call& call, std::size_t position, Index axis = 1) {
-  return side_step(
-      call, "input", "DequantizeLinear",
+  return dequantised(
+      call,
       {call.input_name(position), call.input_name(position + 1), call.input_name(position + 2)},
-      {{"axis", axis}});
+      axis);
 }
 
 /// With the scale at a position, and the zero point behind it or else a zero of `like`'s type.
@@ -71,16 +89,32 @@ Lowering quantised_twin(const std::string& op, std::size_t inputs = 1) {
   };
 }
 
-Lowering quantised_pool(const std::string& op) {
-  return [op](Call& call) {
-    call.expect("channels_last", 0);
-    quantised_twin(op)(call);
+Lowering quantised_pool(const std::string& op, Attributes own = {}) {
+  return [op, own = std::move(own)](Call& call) {
+    const bool channels_last = call.flag("channels_last");
+    View x = call.scope.value(real_of(call, 0));
+    const Index rank = x.rank();
+    require(rank >= 3, "its input needs a batch, a channel and a spatial axis");
+    if (channels_last) x = transposed(x, joined({0, rank - 1}, axes_between(1, rank - 1)));
+    Attributes attributes = call.other_attributes();
+    attributes.insert(own.begin(), own.end());
+    View y = call.scope.value(call.step(op, {call.named(x)}, attributes));
+    if (channels_last) y = transposed(y, joined(joined({0}, axes_between(2, rank)), {1}));
+    output_quantised(call, call.named(y), 3);
   };
 }
 
 void lower_qlinear_softmax(Call& call) {
-  call.expect("opset", call.scope.opset);
-  quantised_twin("Softmax")(call);
+  // Its axis means what a Softmax's does in the opset that it names, but is the last by default.
+  const std::string y = call.named(call.input(0));
+  const Index opset = call.required<Index>("opset");
+  call.scope.lower(ModelNode{call.node.name,
+                             "Softmax",
+                             {real_of(call, 0)},
+                             {y},
+                             {{"axis", call.integer("axis", -1)}},
+                             opset});
+  output_quantised(call, y, 3);
 }
 
 void lower_qlinear_concat(Call& call) {
@@ -112,9 +146,7 @@ std::string centred_factor(Call& call, std::size_t position, Index axis) {
   }
   const Shape shape = call.has_input(position + 2) ? call.input(position + 2).shape : Shape{};
   const std::string ones = call.named(call.builder.filled(DType::f32, 1, shape));
-  return side_step(call, "input", "DequantizeLinear",
-                   {call.input_name(position), ones, call.input_name(position + 2)},
-                   {{"axis", axis}});
+  return dequantised(call, {call.input_name(position), ones, call.input_name(position + 2)}, axis);
 }
 
 Lowering integer_product(const std::string& op, Index first_axis, Index second_axis) {
@@ -144,8 +176,8 @@ void lower_dynamic_lstm(Call& call) {
     const View real = map(call.builder, centred * by_gate(call.real_input(6 + 2 * position)));
     inputs[position] = call.named(swapped(real, 1, 2));
   }
-  call.scope.lower(
-      ModelNode{call.node.name, "LSTM", inputs, call.node.outputs, call.other_attributes()});
+  call.scope.lower(ModelNode{call.node.name, "LSTM", inputs, call.node.outputs,
+                             call.other_attributes(), call.node.opset});
 }
 
 }  // namespace
@@ -160,7 +192,8 @@ Operators integer_operators() {
       {"com.microsoft.DynamicQuantizeLSTM", lower_dynamic_lstm},
       {"com.microsoft.QGemm", lower_qgemm},
       {"com.microsoft.QLinearAdd", quantised_twin("Add", 2)},
-      {"com.microsoft.QLinearAveragePool", quantised_pool("AveragePool")},
+      {"com.microsoft.QLinearAveragePool",
+       quantised_pool("AveragePool", {{"count_overhang", Index{1}}})},
       {"com.microsoft.QLinearConcat", lower_qlinear_concat},
       {"com.microsoft.QLinearGlobalAveragePool", quantised_pool("GlobalAveragePool")},
       {"com.microsoft.QLinearLeakyRelu", quantised_twin("LeakyRelu")},

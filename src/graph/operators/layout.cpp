@@ -8,13 +8,7 @@
 namespace acim::graph {
 namespace {
 
-void lower_identity(Call& call) {
-  call.output(call.input(0));
-  auto& widened = call.scope.widened;
-  if (const auto found = widened.find(call.node.inputs[0]); found != widened.end()) {
-    widened[call.node.outputs[0]] = found->second;
-  }
-}
+void lower_identity(Call& call) { call.output(call.input_name(0)); }
 
 void lower_dropout(Call& call) {
   call.disregard("ratio");
@@ -22,7 +16,7 @@ void lower_dropout(Call& call) {
   require(!call.has_input(2) || call.constant_number(2) == 0,
           "it is in training mode; export the model for inference");
   call.output(call.input(0));
-  call.output(call.builder.filled(DType::u8, 1, call.input(0).shape), 1);
+  call.output(call.builder.filled(DType::u8, 1, call.input(0).shape), kBool, 1);
 }
 
 void lower_reshape(Call& call) {
@@ -271,7 +265,9 @@ void lower_space_to_depth(Call& call) {
   const Index block = block_size(call);
   const Shape in = call.input(0).shape;
   const Shape out{in[0], element_count({in[1], block, block}), in[2] / block, in[3] / block};
-  shuffle(call, {in[0], in[1], out[2], block, out[3], block}, {0, 3, 5, 1, 2, 4}, out);
+  const bool blocks_first = call.choice("mode", {"DCR", "CRD"}) == "DCR";
+  shuffle(call, {in[0], in[1], out[2], block, out[3], block},
+          blocks_first ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4}, out);
 }
 
 void lower_trilu(Call& call) {

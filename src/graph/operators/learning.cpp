@@ -8,26 +8,37 @@ View listed_reals(Call& call, std::string_view attribute, float otherwise) {
   return call.builder.reals(call.optional(attribute, std::vector<float>{otherwise}));
 }
 
+View real_features(Call& call) {
+  const View x = call.input(0);
+  return x.real() ? x : map(call.builder, as_real(x));
+}
+
 void lower_scaler(Call& call) {
   const Term centred = as_real(call.input(0)) - listed_reals(call, "offset", 0);
   call.output(map(call.builder, centred * listed_reals(call, "scale", 1)));
 }
 
 void lower_normaliser(Call& call) {
-  const Index order = call.choice("norm", {"L1", "L2"}) == "L1" ? 1 : 2;
-  require(call.has("norm"), "it lacks the attribute 'norm'");
-  call.output(call.step("LpNormalization", call.node.inputs, {{"p", order}}));
+  Builder& builder = call.builder;
+  const View x = real_features(call);
+  const std::string norm = call.choice("norm", {"MAX", "L1", "L2"});
+  if (norm != "MAX") {
+    const Index order = norm == "L1" ? 1 : 2;
+    return call.output(call.step("LpNormalization", {call.named(x)}, {{"p", order}}));
+  }
+  const View peak = reduce(builder, kernel::Reducer::max, x, {resolve_axis(-1, x.rank())});
+  call.output(map(builder, select(equal(peak, 0), x, x / peak)));
 }
 
 /// One score for each row of the coefficients.
 std::string linear_scores(Call& call) {
-  const View x = call.real_input(0, 2);
+  View x = real_features(call);
+  while (x.rank() < 2) x = unsqueezed(x, 0);
   const View all = call.builder.reals(call.required<std::vector<float>>("coefficients"));
   const Index features = std::max<Index>(x.shape.back(), 1);
   const View weights = reshape(call.builder, all, {all.size() / features, features});
   return call.step(
-      "Gemm",
-      {call.input_name(0), call.named(weights), call.named(listed_reals(call, "intercepts", 0))},
+      "Gemm", {call.named(x), call.named(weights), call.named(listed_reals(call, "intercepts", 0))},
       {{"transB", Index{1}}});
 }
 

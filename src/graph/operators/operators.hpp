@@ -8,6 +8,7 @@ namespace acim::graph {
 using Lowering = std::function<void(Call&)>;
 using Operators = std::map<std::string, Lowering, std::less<>>;
 
+Operators attention_operators();
 Operators constant_operators();
 Operators control_operators();
 Operators elementwise_operators();

@@ -186,6 +186,10 @@ class Unroller {
     return matmul(builder_, x_, weights, [&](const Term& sum) { return sum + bias; });
   }
 
+  bool has_initial_state() const {
+    return call_.has_input(kFirstState) || call_.has_input(kFirstState + 1);
+  }
+
   bool has_short_sequences() const {
     if (!call_.has_input(kLengths)) return false;
     return !call_.input(kLengths).constant ||
@@ -212,6 +216,11 @@ class Unroller {
       }
       sequence[time] = unsqueezed(shown, 0);
       state = std::move(next);
+    }
+    if (masked && has_initial_state()) {
+      // As in onnxruntime, an empty sequence ends in zeros, and not in its initial state.
+      const View lengths = along(call_.input(kLengths), 0, 2);
+      for (View& last : state) last = map(builder_, select(lengths, last, 0));
     }
     state.insert(state.begin(), concatenate(builder_, sequence, 0));
     return state;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfloat>
 #include <limits>
 
 #include "graph/operators/operators.hpp"
@@ -40,7 +41,10 @@ View sum_of_squares(Builder& builder, const View& x, const Axes& axes) {
 }
 
 View length(Builder& builder, const View& x, const Axes& axes) {
-  return reduce(builder, Reducer::sum, map(builder, x * x, x.type), axes, then(Function::sqrt));
+  const Term real = as_real(x);
+  const View y =
+      reduce(builder, Reducer::sum, map(builder, real * real), axes, then(Function::sqrt));
+  return x.real() ? y : map(builder, apply(Function::truncate, y), x.type);
 }
 
 View log_sum(Builder& builder, const View& x, const Axes& axes) {
@@ -53,7 +57,9 @@ View log_sum_below(Builder& builder, const View& x, const View& peak, const Axes
 }
 
 View log_sum_exp(Builder& builder, const View& x, const Axes& axes) {
-  const View peak = reduce(builder, Reducer::max, x, axes);
+  // Finite, so that an infinite x does not make x - peak NaN.
+  const View peak = reduce(builder, Reducer::max, x, axes,
+                           [](const Term& largest) { return clamp(largest, -FLT_MAX, FLT_MAX); });
   return map(builder, log_sum_below(builder, x, peak, axes) + peak);
 }
 
@@ -90,7 +96,7 @@ void lower_arg(Call& call, Reducer reducer) {
   const Index axis = call.axis(0, x.rank());
   const View y = position_of(call.builder, x, reduce(call.builder, reducer, x, {axis}), axis,
                              call.flag("select_last_index"));
-  call.output(call.flag("keepdims", true) ? y : indexed(y, axis, 0));
+  call.output_indices(call.flag("keepdims", true) ? y : indexed(y, axis, 0));
 }
 
 /// Finds the best element, puts the worst of its row in its place, and starts again. A number from
@@ -119,7 +125,7 @@ void lower_top_k(Call& call) {
     taken = map(builder, taken ? max(*taken, chosen) : chosen, DType::i64);
   }
   call.output(concatenate(builder, values, axis));
-  call.output(concatenate(builder, indices, axis), 1);
+  call.output_indices(concatenate(builder, indices, axis), 1);
 }
 
 /// Sums, for each position p on an axis, the `count` elements from p + `first` that exist.
@@ -162,7 +168,7 @@ void lower_lrn(Call& call) {
 
 /// Before opset 13, a softmax spans all the axes from its own on.
 Axes softmax_axes(Call& call, const View& x) {
-  if (call.scope.opset >= 13) return {call.axis(-1, x.rank())};
+  if (call.node.opset >= 13) return {call.axis(-1, x.rank())};
   return axes_between(call.axis(1, x.rank()), x.rank());
 }
 
@@ -189,14 +195,17 @@ View inverse_rms(Call& call, const Term& x, const Axes& axes) {
               [&](const Term& square) { return inverse_deviation(call, square); });
 }
 
+/// A value for each channel or, in old opsets, for each element of a sample.
 View channel_input(Call& call, std::size_t position, const View& x) {
-  check_shape(fmt::format("input {}", position), call.real_input(position), {x.shape[1]});
-  return along(call.input(position), 1, x.rank());
+  const bool by_channel = call.flag("spatial", true);
+  const View given = call.real_input(position);
+  check_shape(fmt::format("input {}", position), given,
+              part(x.shape, 1, by_channel ? 2 : x.rank()));
+  return by_channel ? along(given, 1, x.rank()) : given;
 }
 
 void lower_batch_normalisation(Call& call) {
   call.disregard("momentum");
-  call.expect("spatial", 1);
   Builder& builder = call.builder;
   const View x = call.real_input(0, 2);
   View centre = channel_input(call, 3, x);

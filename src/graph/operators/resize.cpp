@@ -9,6 +9,8 @@ namespace {
 
 constexpr double kLargestScale = 4096;
 constexpr double kMostTaps = 256;
+/// What misses a half by no more than this does so by rounding error.
+constexpr float kTieWidth = 1e-6F;
 
 struct Method {
   std::string mode;
@@ -27,31 +29,34 @@ struct Stretch {
 };
 
 /// Where in the input an output position lies.
-double source_of(const Method& method, const Stretch& stretch, Index position) {
-  const auto x = static_cast<double>(position);
-  const auto from = static_cast<double>(stretch.from);
-  const double length = from * stretch.scale;
+template <class Real>
+Real source_of(const Method& method, const Stretch& stretch, Index position) {
+  constexpr Real kHalf = 0.5;
+  const auto x = static_cast<Real>(position);
+  const auto from = static_cast<Real>(stretch.from);
+  const auto to = static_cast<Real>(stretch.to);
+  const auto scale = static_cast<Real>(stretch.scale);
   const std::string& rule = method.coordinates;
-  if (rule == "asymmetric") return x / stretch.scale;
-  if (rule == "align_corners") return stretch.to == 1 ? 0 : x * (from - 1) / (length - 1);
-  if (rule == "tf_half_pixel_for_nn") return (x + 0.5) / stretch.scale;
+  if (rule == "asymmetric") return x / scale;
+  if (rule == "align_corners") return stretch.to == 1 ? 0 : x * (from - 1) / (to - 1);
+  if (rule == "tf_half_pixel_for_nn") return (x + kHalf) / scale;
   if (rule == "pytorch_half_pixel" && stretch.to == 1) return 0;
-  const double centred = (x + 0.5) / stretch.scale - 0.5;
-  if (rule != "half_pixel_symmetric") return centred;
-  return centred + from / 2 * (1 - static_cast<double>(stretch.to) / length);
+  if (rule != "half_pixel_symmetric") return (x + kHalf) / scale - kHalf;
+  return from / 2 * (1 - to / (from * scale)) + (x + kHalf) / scale - kHalf;
 }
 
 Shape nearest_sources(const Method& method, const Stretch& stretch) {
   const auto rounded = [&](float x) {
-    if (method.rounding == "round_prefer_floor") return std::ceil(x - 0.5F);
-    if (method.rounding == "round_prefer_ceil") return std::floor(x + 0.5F);
+    const bool is_tie = std::abs(x - std::floor(x) - 0.5F) <= kTieWidth;
+    if (method.rounding == "round_prefer_floor") return is_tie ? std::floor(x) : std::round(x);
+    if (method.rounding == "round_prefer_ceil") return is_tie ? std::ceil(x) : std::round(x);
     const bool up = method.rounding == "ceil" || (method.rounding == "legacy" && stretch.scale < 1);
     return up ? std::ceil(x) : std::floor(x);
   };
   Shape sources = axes_between(0, stretch.to);
   for (Index& source : sources) {
-    // Narrowing to a float turns what misses a tie only by rounding error into the tie.
-    const float nearest = rounded(static_cast<float>(source_of(method, stretch, source)));
+    // In single precision, so that a position at a tie falls as it does in onnxruntime.
+    const float nearest = rounded(source_of<float>(method, stretch, source));
     source = std::clamp<Index>(static_cast<Index>(nearest), 0, stretch.from - 1);
   }
   return sources;
@@ -62,6 +67,7 @@ View resize_nearest(Builder& builder, View x, const Method& method,
   Shape repeats(x.rank(), 1);
   for (Index axis = 0; axis < x.rank(); ++axis) {
     const Stretch& stretch = stretches[axis];
+    if (stretch.scale == 1) continue;
     const Shape sources = nearest_sources(method, stretch);
     const Index count = stretch.to / stretch.from;
     bool only_repeats = stretch.to % stretch.from == 0;
@@ -94,7 +100,7 @@ View interpolate(Builder& builder, const View& x, Index axis, const Method& meth
   Tensor sources(DType::i64, {stretch.to, taps});
   Tensor weights(DType::f32, {stretch.to, taps});
   for (Index position = 0; position < stretch.to; ++position) {
-    const double centre = source_of(method, stretch, position);
+    const double centre = source_of<double>(method, stretch, position);
     const std::span<float> row = weights.values<float>().subspan(position * taps, taps);
     double total = 0;
     for (Index tap = 0; tap < taps; ++tap) {
@@ -124,6 +130,9 @@ void resize(Call& call, const Method& method, const std::vector<Stretch>& stretc
     require(stretch.from > 0 && stretch.to > 0, "its input or its output is empty");
     require_foldable({stretch.to});
   }
+  // As in onnxruntime and PyTorch, scales too near 1 to add a pixel change nothing.
+  const auto keeps_size = [](const Stretch& stretch) { return stretch.to == stretch.from; };
+  if (std::ranges::all_of(stretches, keeps_size)) return call.output(call.input(0));
   if (method.mode == "nearest") {
     call.output(resize_nearest(call.builder, call.input(0), method, stretches));
     return;
@@ -187,7 +196,7 @@ void lower_upsample(Call& call) {
 }
 
 void lower_resize(Call& call) {
-  if (call.scope.opset < 11) return lower_upsample(call);
+  if (call.node.opset < 11) return lower_upsample(call);
   call.disregard("extrapolation_value");  // only for tf_crop_and_resize, as is input 1
   const Method method{
       call.choice("mode", {"nearest", "linear", "cubic"}),

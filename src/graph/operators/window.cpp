@@ -338,6 +338,10 @@ void lower_average_pool(Call& call) {
   const View x = call.real_input(0);
   const bool with_padding = call.flag("count_include_pad");
   Window window = read_pool_window(call);
+  // QLinearAveragePool also counts the taps that ceil_mode leaves beyond the padding.
+  if (call.flag("count_overhang") && with_padding) {
+    for (Slide& slide : window) slide.after += slide.stride;
+  }
   double common = 1;
   std::optional<Term> varying;
   for (Index axis = 2; axis < x.rank(); ++axis) {
