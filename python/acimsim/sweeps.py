@@ -13,6 +13,7 @@ from acimsim.errors import InputError
 from acimsim.results import Sweep
 
 _DEFAULT_SHARDS = 32
+_EMPTY_SHARD = "--shard=1/1000000"
 
 
 def sweep(
@@ -21,12 +22,15 @@ def sweep(
     out: FileName,
     executor: Executor | None = None,
     shards: int | None = None,
+    replace: bool = False,
     **options: Any,
 ) -> Sweep:
     """Runs the points that the folder `out` lacks, and returns the table.
 
     `model` is a sweep file, or anything that `run` takes. The usual options are `vary`, such as
     `{"adc.bits": [4, 6, 8]}`, `where`, `maximise`, `minimise`, and those of `run`.
+
+    A folder with results that are not this sweep's is refused, unless `replace` is true.
 
     With an `executor`, the points are cut into `shards` tasks, each with `jobs` processes: by
     default 32 tasks with one. Its workers must see the same files under the same names.
@@ -44,10 +48,14 @@ def sweep(
     folder = Path(out).absolute()
     with staging(None if executor is None else _made(folder)) as stage:
         words = stage.line("sweep", model, options | {"out": out})
-        if executor is not None:
-            task = words + stage.words({"jobs": None if options.get("jobs") else 1})
-            task += [] if options.get("quiet") else ["--quiet"]
-            _run_shards(executor, task, shards or _DEFAULT_SHARDS, stage)
+        replacing = stage.words({"replace": replace})
+        if executor is None:
+            return Sweep(folder, execute(words + replacing).text)
+        task = words + stage.words({"jobs": None if options.get("jobs") else 1})
+        task += [] if options.get("quiet") else ["--quiet"]
+        # Only this may take the folder over, so a task that reads other files is refused.
+        execute([*task, *replacing, _EMPTY_SHARD])
+        _run_shards(executor, task, shards or _DEFAULT_SHARDS, stage)
         return Sweep(folder, execute(words).text)
 
 

@@ -2,6 +2,7 @@ import os
 import signal
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 import pytest
 from distributed import Client, LocalCluster
@@ -71,6 +72,51 @@ def test_dask_gives_the_same_table_though_a_worker_is_killed(demo, tmp_path):
     assert have_ended(orphans)
     assert "0 run now, 8 reused" in str(spread)  # the workers ran every point
     assert table(spread) == table(local)
+
+
+@pytest.mark.parametrize("spread", [False, True])
+def test_a_finished_study_is_extended_but_replaced_only_on_request(demo, tmp_path, spread):
+    with ThreadPoolExecutor(2) as pool:
+        options = {"chip": "tiny", "engine": "estimate", "out": tmp_path}
+        options |= {"executor": pool, "shards": 3} if spread else {}
+        first = acimsim.sweep(demo["model"], vary={"adc.bits": [6, 8]}, **options)
+        kept = table(first)
+        with pytest.raises(acimsim.InputError, match="--replace"):
+            acimsim.sweep(demo["model"], vary={"adc.bits": [5]}, **options)
+        assert table(first) == kept
+        written = (tmp_path / "points/00001/result.json").stat().st_mtime_ns
+        more = acimsim.sweep(demo["model"], vary={"adc.bits": [4, 6, 8]}, **options)
+        assert (tmp_path / "points/00002/result.json").stat().st_mtime_ns == written
+        assert more.result(2).chip["adc.bits"] == 8
+        with pytest.raises(acimsim.InputError, match="other points now"):
+            first.result(1)
+        other = acimsim.sweep(demo["model"], vary={"adc.bits": [5]}, replace=True, **options)
+    assert [point["adc.bits"] for point in other.points] == [5]
+    assert os.listdir(tmp_path / "points") == ["00000"]
+
+
+def test_tasks_that_read_different_chips_give_no_table(demo, tmp_path):
+    class Editing(ThreadPoolExecutor):
+        def submit(self, *arguments):
+            future = super().submit(*arguments)
+            future.exception()
+            chip.write_text('{"extends": "tiny", "adc.count": 8}')
+            return future
+
+    chip = tmp_path / "chip.json"
+    chip.write_text('{"extends": "tiny"}')
+    options = {"chip": chip, "engine": "estimate", "vary": {"seed": [1, 2]}, "replace": True}
+    with Editing(1) as pool, pytest.raises(acimsim.InputError, match="file contents"):
+        acimsim.sweep(demo["model"], **options, out=tmp_path / "out", executor=pool, shards=2)
+    assert not (tmp_path / "out/points.csv").exists()
+
+
+def test_a_released_sweep_and_result_are_read():
+    released = Path(__file__).parents[1] / "released" / "v1"
+    sweep = acimsim.Sweep(released / "sweep")
+    assert [point["adc.count"] for point in sweep.points] == [2, 64]
+    assert sweep.result(1).summary.latency_cycles == sweep.points[1].latency_cycles
+    assert acimsim.Result(released / "analog_result").output.shape == (4, 5)
 
 
 def test_a_workers_error_reaches_the_caller(demo, tmp_path):
