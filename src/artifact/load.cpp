@@ -157,13 +157,14 @@ class Reader {
       root_["format_version"].refuse(fmt::format(
           "{} is from a later acimsim; this one reads up to {}", version, kFormatVersion));
     }
-    root_.allow_keys({"$schema", "format", "format_version", "firmware_abi", "calibrated",
+    root_.allow_keys({"$schema", "format", "format_version", "firmware_abi", "calibrated", "batch",
                       "tensor_file", "model_digest", "chip", "files", "inputs", "outputs", "layers",
                       "tensors", "before", "tasks", "after", "arrays", "residents"});
     if (const auto abi = root_.find("firmware_abi")) abi->integer(1, ACIM_ABI_VERSION);
     program_.chip = read_chip(root_, file_);
     if (const auto digest = root_.find("model_digest")) program_.model_digest = digest->text();
     read(root_, "calibrated", program_.calibrated);
+    if (const auto batch = root_.find("batch")) program_.batch = batch->integer(1);
   }
 
   void read_tensor(const JsonReader& json) {

@@ -244,6 +244,7 @@ void save(const Program& program, const std::filesystem::path& file) {
             {"tensor_file", tensor_file_of(file).filename().string()}};
   if (!program.model_digest.empty()) json["model_digest"] = program.model_digest;
   write_chip(program.chip, json);
+  if (program.batch > 1) json["batch"] = program.batch;
   Writer(program, tensor_file).add_program(json);
   OutputFile json_file(file);
   json_file.append(format_json(json));

@@ -73,10 +73,10 @@ Action compile(Options& options) {
 
 Action run(Options& options) {
   const ModelOptions model(options, "An ONNX model, or an artifact ending in .json");
-  const int& engine = options.choice(
-      "--engine", {study::kEngineNames.begin(), study::kEngineNames.end()},
+  const auto& engine = options.optional_choice(
+      "--engine", study::kEngineNames,
       "Time and values, time alone, values alone, the quantised model with no chip, or a quick "
-      "estimate of time");
+      "estimate of time. By default cycle, or timing with no --inputs");
   const auto& samples =
       options.optional_integer("--samples", 1, 1'000'000'000, "By default, all of the inputs");
   const bool& ideal = options.flag("--ideal", "No device error, ADC rounding or clipping");
@@ -91,7 +91,8 @@ Action run(Options& options) {
   return [&, model, scenario, trace_flags] {
     study::RunRequest request;
     model.fill(request);
-    request.engine = static_cast<study::Engine>(engine);
+    if (engine) request.engine = static_cast<study::Engine>(*engine);
+    request.engine_is_default = !engine;
     request.samples = samples;
     request.ideal = ideal;
     request.out = out;

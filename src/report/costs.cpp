@@ -12,6 +12,16 @@ namespace acim::report {
 using result::BlockCost;
 using result::Result;
 
+namespace {
+
+std::string_view period_text(const Result& result) {
+  if (!result.scenario)
+    return result.summary.interval_cycles ? "" : " at the estimated steady rate";
+  return result.scenario->latency ? ", idle time included" : ", fill and drain included";
+}
+
+}  // namespace
+
 std::string largest(Shares shares, double total) {
   constexpr std::size_t kMostNamed = 5;
   constexpr double kLeastShare = 0.005;
@@ -38,18 +48,18 @@ std::string energy_sentence(const Result& result) {
     static_j += block.energy_j.value_or(0) - block.dynamic_j.value_or(0);
   }
   shares.emplace_back(static_j, "static");
-  return fmt::format(
-      "{} an inference, {:.3g} TOPS/W{}: {}", with_prefix(*summary.energy_per_inference_j, "J"),
-      summary.tops_per_w.value_or(0), summary.interval_cycles ? "" : ", fill and drain included",
-      largest(shares, *summary.energy_per_inference_j));
+  return fmt::format("{} an inference, {:.3g} TOPS/W{}: {}",
+                     with_prefix(*summary.energy_per_inference_j, "J"),
+                     summary.tops_per_w.value_or(0), period_text(result),
+                     largest(shares, *summary.energy_per_inference_j));
 }
 
 std::string power_sentence(const Result& result) {
   const result::Summary& summary = result.summary;
   if (!summary.power_w) return "";
   std::string text = fmt::format("{} {}", with_prefix(*summary.power_w, "W"),
-                                 summary.interval_cycles ? "in the steady state" : "over this run");
-  if (summary.peak_power_w && result.power) {
+                                 result.scenario ? "over this run" : "in the steady state");
+  if (summary.peak_power_w > summary.power_w && result.power) {
     const double window_s = static_cast<double>(result.power->window_cycles) / result.chip.clock_hz;
     text += fmt::format(", {} in its busiest {}", with_prefix(*summary.peak_power_w, "W"),
                         with_prefix(window_s, "s"));

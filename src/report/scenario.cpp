@@ -17,10 +17,11 @@ std::string queries_text(Index count) {
   return fmt::format("{} {}", grouped(count), count == 1 ? "query" : "queries");
 }
 
-std::string load_text(const Scenario& scenario) {
+std::string load_text(const Scenario& scenario, Index batch) {
   std::string text = fmt::format("{}, {}", scenario.name, queries_text(scenario.queries));
   if (scenario.samples_per_query > 1)
     text += fmt::format(" of {} samples", grouped(scenario.samples_per_query));
+  if (batch > 1) text += fmt::format(" of {} inferences", grouped(batch));
   if (scenario.qps && scenario.saturation_qps) {
     text += fmt::format(" at {} a second, {} of saturation", rate_text(*scenario.qps),
                         percent(*scenario.qps / *scenario.saturation_qps));
@@ -55,35 +56,49 @@ std::string tail_text(const result::Latencies& latency) {
                      with_prefix(*measured, "s"), name, estimate);
 }
 
-std::string verdict_text(const Scenario& scenario) {
+std::string allowance_text(Index queries) {
+  constexpr Index kOneIn = 100;
+  if (const std::optional<Index> allowed = result::most_late(queries, kOneIn))
+    return fmt::format(", where MLPerf's early-stopping rule allows {}", grouped(allowed));
+  return fmt::format(", but MLPerf's early-stopping rule needs at least {}",
+                     queries_text(result::queries_to_allow(0, kOneIn)));
+}
+
+std::string verdict_text(const Scenario& scenario, Index batch) {
   if (!scenario.verdict || !scenario.latency_bound_s) return "";
   std::string text = fmt::format("{}: {} over the bound of {}", *scenario.verdict,
                                  queries_text(scenario.late_queries.value_or(0)),
                                  with_prefix(*scenario.latency_bound_s, "s"));
   if (scenario.verdict == "overloaded") return text + ", and no bound holds beyond saturation";
-  text += ", where 1% may be";
+  text += allowance_text(scenario.queries);
   if (!scenario.search) return text;
-  return fmt::format("{}. To within 1%, {} queries/s is the highest rate that meets it", text,
-                     rate_text(scenario.qps.value_or(0)));
+  const double qps = scenario.qps.value_or(0);
+  const std::string inferences =
+      fmt::format(" ({} inferences/s)", rate_text(qps * static_cast<double>(batch)));
+  return fmt::format("{}. To within 1%, {} queries/s{} is the highest rate that meets it", text,
+                     rate_text(qps), batch > 1 ? inferences : "");
 }
 
 }  // namespace
 
-std::string scenario_lines(const Scenario& scenario) {
-  std::string text = line("Scenario", load_text(scenario));
+std::string scenario_lines(const Scenario& scenario, Index batch) {
+  std::string text = line("Scenario", load_text(scenario, batch));
   if (!scenario.latency) return text;
   return text + line("Latency", percentiles_text(*scenario.latency)) +
-         line("Tail", tail_text(*scenario.latency)) + line("Verdict", verdict_text(scenario));
+         line("Tail", tail_text(*scenario.latency)) +
+         line("Verdict", verdict_text(scenario, batch));
 }
 
 std::string search_table(const Scenario& scenario) {
   if (!scenario.search) return "";
   std::vector<result::ServerTrial> trials = *scenario.search;
   std::ranges::sort(trials, {}, &result::ServerTrial::qps);
-  Table table({{"queries/s"}, {"99th percentile"}, {"late"}, {"bound", Table::Align::left}});
+  Table table(
+      {{"queries/s"}, {"99th percentile"}, {"late"}, {"of"}, {"bound", Table::Align::left}});
   for (const result::ServerTrial& trial : trials) {
     table.add({rate_text(trial.qps), trial.p99_s ? with_prefix(*trial.p99_s, "s") : "",
-               grouped(trial.late_queries), trial.verdict});
+               grouped(trial.late_queries), grouped(trial.queries.value_or(scenario.queries)),
+               trial.verdict});
   }
   return fmt::format("\n{}", table.text());
 }

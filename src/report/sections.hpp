@@ -19,7 +19,7 @@ std::string rate_text(double rate);
 /// A relative error as a signal-to-noise ratio.
 std::string decibels(std::optional<double> error);
 
-std::string scenario_lines(const result::Scenario& scenario);
+std::string scenario_lines(const result::Scenario& scenario, Index batch);
 /// The rates that a server was tried at, if there was a search.
 std::string search_table(const result::Scenario& scenario);
 

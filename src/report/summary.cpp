@@ -59,6 +59,7 @@ std::string mapping_line(const Result& result) {
       result.layers, [](const Layer& layer) { return layer.kind.ends_with(" on host"); });
   if (on_host > 0) text += fmt::format("; {} on the host's processor", counted(on_host, "layer"));
   text += fmt::format("; {} a sample", counted(summary.macs, "MAC"));
+  if (summary.batch) text += fmt::format(" of {} inferences", grouped(summary.batch));
   if (summary.digital_macs > 0 && summary.digital_macs < summary.macs) {
     text += fmt::format(", {} of them digital", percent(static_cast<double>(*summary.digital_macs) /
                                                         static_cast<double>(summary.macs)));
@@ -73,8 +74,8 @@ std::string tops_text(const Result& result) {
   const config::Chip& chip = result.chip;
   const double peak =
       chip.clock_hz * chip.digital_tiles() * chip.digital.rows * chip.digital.columns;
-  const double rate =
-      static_cast<double>(*summary.digital_macs) * summary.inferences_per_s.value_or(0);
+  const double rate = static_cast<double>(*summary.digital_macs) *
+                      summary.inferences_per_s.value_or(0) / summary.inferences_in_sample();
   return fmt::format("{}, with the digital tiles at {} of their peak of {:.3g}", text,
                      percent(rate / peak), 2e-12 * peak);
 }
@@ -100,8 +101,9 @@ std::string throughput_text(const Result& result) {
                              result::kLeastSamplesForInterval)
                : "unknown: too few samples ran to reach a steady state; raise --samples";
   }
-  return fmt::format("{} inferences/s, one every {} cycles; {}",
+  return fmt::format("{} inferences/s, {} every {} cycles; {}",
                      rate_text(summary.inferences_per_s.value_or(0)),
+                     summary.batch ? "a batch of " + grouped(summary.batch) : "one",
                      grouped(std::llround(*summary.interval_cycles)), tops_text(result));
 }
 
@@ -118,7 +120,7 @@ std::string headline(const Result& result) {
   const result::Summary& summary = result.summary;
   std::string text = title(counted(summary.samples, "sample"), result);
   if (result.scenario) {
-    text += scenario_lines(*result.scenario);
+    text += scenario_lines(*result.scenario, summary.batch.value_or(1));
   } else if (summary.latency_s) {
     text += line("Latency", latency_text(summary));
   }
@@ -232,8 +234,10 @@ std::string bounds_table(const Result& result, Layers layers) {
                {"most inferences/s"},
                {"heaviest layer", left}});
   for (const result::Bound& bound : result.bounds) {
-    table.add({bound.resource, bound.place, grouped(std::llround(std::ceil(bound.cycles))),
-               rate_text(result.chip.clock_hz / bound.cycles), shown_name(bound.layer, layers)});
+    table.add(
+        {bound.resource, bound.place, grouped(std::llround(std::ceil(bound.cycles))),
+         rate_text(result.summary.inferences_in_sample() * result.chip.clock_hz / bound.cycles),
+         shown_name(bound.layer, layers)});
   }
   return fmt::format("\n{}", table.text());
 }

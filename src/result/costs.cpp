@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "acim/result/counter_kinds.hpp"
+
 namespace acim::result {
 namespace {
 
@@ -30,6 +32,18 @@ PowerTrace trace_power(const config::Chip& chip, const Timeline& timeline, doubl
   return trace;
 }
 
+double inferences_of(const Summary& summary) {
+  return static_cast<double>(summary.samples) * summary.inferences_in_sample();
+}
+
+/// The firmware starts up once, however many inferences follow, so that is no part of theirs.
+Breakdown price_inferences(const config::Chip& chip, const Measurement& measurement) {
+  Breakdown energy = price_counters(chip, measurement.counters);
+  energy.add(
+      price_counters(chip, {{"controller", kInstructions, measurement.start_up_instructions}}), -1);
+  return energy;
+}
+
 Silicon silicon_of(const LayerUse& use, const Floorplan& floorplan) {
   Silicon silicon;
   silicon.add(floorplan.tile, use.tiles);
@@ -40,7 +54,7 @@ Silicon silicon_of(const LayerUse& use, const Floorplan& floorplan) {
 /// Divides each digital component's energy among the layers in proportion to their work.
 void add_layer_energy(Result& result, std::span<const LayerUse> uses, const Breakdown& digital_j,
                       const Floorplan& floorplan, double period_s) {
-  const auto samples = static_cast<double>(result.summary.samples);
+  const double inferences = inferences_of(result.summary);
   Breakdown all_work;
   for (const LayerUse& use : uses) all_work.add(use.work);
   for (std::size_t position = 0; position < uses.size(); ++position) {
@@ -51,7 +65,7 @@ void add_layer_energy(Result& result, std::span<const LayerUse> uses, const Brea
       joules += digital_j.parts[part] * use.work.parts[part] / all_work.parts[part];
     }
     Layer& layer = result.layers[position];
-    layer.digital_energy_j = joules / samples;
+    layer.digital_energy_j = joules / inferences;
     layer.static_energy_j = silicon_of(use, floorplan).static_w.total() * period_s;
     layer.energy_j =
         layer.analog_energy_j.value_or(0) + *layer.digital_energy_j + *layer.static_energy_j;
@@ -67,7 +81,8 @@ void add_totals(Result& result, double period_s) {
   for (const Layer& layer : result.layers) in_layers_j += layer.energy_j.value_or(0);
   summary.energy_per_inference_j = energy_j;
   summary.unassigned_energy_j = energy_j - in_layers_j;
-  summary.tops_per_w = 2e-12 * static_cast<double>(summary.macs) / energy_j;
+  summary.tops_per_w =
+      2e-12 * static_cast<double>(summary.macs) / (energy_j * summary.inferences_in_sample());
   summary.power_w = energy_j / period_s;
   summary.temperature_k = thermal.ambient_k + kelvin_per_watt(result.chip) * *summary.power_w;
 }
@@ -101,32 +116,31 @@ void add_area(Result& result, const Floorplan& floorplan, std::span<const LayerU
 }
 
 void add_energy(Result& result, const Floorplan& floorplan, std::span<const LayerUse> uses,
-                const Measurement& measurement) {
+                const Measurement& measurement, double period_cycles) {
   Summary& summary = result.summary;
-  const auto samples = static_cast<double>(summary.samples);
+  const double inferences = inferences_of(summary);
   Breakdown dynamic_j;
   for (std::size_t layer = 0; layer < uses.size(); ++layer) {
     dynamic_j.add(uses[layer].analog_j);
-    result.layers[layer].analog_energy_j = uses[layer].analog_j.total() / samples;
+    result.layers[layer].analog_energy_j = uses[layer].analog_j.total() / inferences;
   }
-  summary.analog_energy_per_inference_j = dynamic_j.total() / samples;
+  summary.analog_energy_per_inference_j = dynamic_j.total() / inferences;
   if (measurement.programming) {
     summary.programming_energy_j = measurement.programming->energy_j;
     summary.programming_time_s = measurement.programming->time_s;
   }
 
   const Breakdown digital_j =
-      summary.latency_s ? price_counters(result.chip, measurement.counters) : Breakdown{};
+      summary.latency_s ? price_inferences(result.chip, measurement) : Breakdown{};
   dynamic_j.add(digital_j);
   for (const LayerUse& use : uses) dynamic_j.add(use.systolic_j);
   for (std::size_t part = 0; part < result.blocks.size(); ++part) {
     if (!summary.latency_s && !is_analog(static_cast<Component>(part))) continue;
-    result.blocks[part].dynamic_j = dynamic_j.parts[part] / samples;
+    result.blocks[part].dynamic_j = dynamic_j.parts[part] / inferences;
   }
   if (!summary.latency_s) return;
 
-  const double mean_cycles = static_cast<double>(measurement.finished.back()) / samples;
-  const double period_s = summary.interval_cycles.value_or(mean_cycles) / result.chip.clock_hz;
+  const double period_s = period_cycles / summary.inferences_in_sample() / result.chip.clock_hz;
   for (BlockCost& block : result.blocks) {
     block.energy_j = block.dynamic_j.value_or(0) + block.static_w * period_s;
   }
@@ -134,7 +148,8 @@ void add_energy(Result& result, const Floorplan& floorplan, std::span<const Laye
   add_totals(result, period_s);
   if (!measurement.timeline) return;
   result.power = trace_power(result.chip, *measurement.timeline, floorplan.chip.static_w.total());
-  summary.peak_power_w = std::ranges::max(result.power->total_w);
+  // A short run may never fill the pipeline, whose mean is then more than any of its windows.
+  summary.peak_power_w = std::max(std::ranges::max(result.power->total_w), summary.power_w.value());
 }
 
 }  // namespace acim::result

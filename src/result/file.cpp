@@ -18,6 +18,7 @@ using Kind = std::type_identity<T>;
 
 void members(Kind<Summary> /*kind*/, auto visit) {
   visit("samples", &Summary::samples);
+  visit("batch", &Summary::batch);
   visit("latency_cycles", &Summary::latency_cycles);
   visit("latency_s", &Summary::latency_s);
   visit("interval_cycles", &Summary::interval_cycles);
@@ -156,6 +157,7 @@ void members(Kind<Latencies> /*kind*/, auto visit) {
 
 void members(Kind<ServerTrial> /*kind*/, auto visit) {
   visit("qps", &ServerTrial::qps);
+  visit("queries", &ServerTrial::queries);
   visit("p99_s", &ServerTrial::p99_s);
   visit("late_queries", &ServerTrial::late_queries);
   visit("verdict", &ServerTrial::verdict);

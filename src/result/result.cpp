@@ -16,6 +16,11 @@ std::string generic_path(std::string_view path) {
   return generic.append(path);
 }
 
+void Summary::set_rate(double samples_per_s) {
+  inferences_per_s = samples_per_s * inferences_in_sample();
+  tops = 2e-12 * static_cast<double>(macs) * samples_per_s;
+}
+
 void Result::add_counters(const Readings& readings) {
   std::string_view block;
   std::string generic = ".";  // reused, as a large chip has tens of thousands of counters

@@ -63,6 +63,15 @@ void note_digital_settings(const artifact::Program& program,
   }
 }
 
+void note_batch(Index batch, Notes& notes) {
+  if (batch == 1) return;
+  notes.add(
+      fmt::format("a sample is one call of the model, a batch of {} inferences; rates and energies "
+                  "are for each "
+                  "inference, and latencies for the batch",
+                  batch));
+}
+
 void note_reloads(const artifact::Program& program, Notes& notes) {
   Index stored = 0;
   Index fetched = 0;

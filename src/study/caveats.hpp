@@ -20,4 +20,7 @@ void note_digital_settings(const artifact::Program& program,
 /// Says so if the DRAM is the limit because steps that are too short fetch the weights again.
 void note_reloads(const artifact::Program& program, Notes& notes);
 
+/// Says which figures are for an inference, if a sample holds several.
+void note_batch(Index batch, Notes& notes);
+
 }  // namespace acim::study

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "acim/base/text.hpp"
+#include "acim/graph/batch.hpp"
 #include "acim/graph/inputs.hpp"
 
 namespace acim::study {
@@ -84,12 +85,44 @@ DimensionSizes choose_sizes(const std::vector<graph::DeclaredInput>& declared,
   return sizes;
 }
 
+bool is_named(const graph::DeclaredAxis& axis, std::initializer_list<std::string_view> words) {
+  // An axis that has no name of its own is called after its input.
+  if (axis.size || axis.name.find(':') != std::string::npos) return false;
+  const std::string name = lower_case(axis.name);
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return name.find(word) != std::string::npos; });
+}
+
+/// The model's name for an axis decides. Without one, what the graph does along the axis tells.
+Index count_batch(const graph::Graph& graph, const std::vector<graph::DeclaredInput>& declared) {
+  if (graph.inputs.empty()) return 1;
+  const kernel::Declaration& input = graph.tensors[graph.inputs.front()];
+  const Shape& shape = input.shape;
+  const Axes& axes = std::ranges::find(declared, input.name, &graph::DeclaredInput::name)->axes;
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    if (is_named(axes[axis], {"batch"})) return shape[axis];
+  }
+  if (shape.size() < 2 || shape[0] == 1) return 1;
+  const auto is_batch = [&](std::size_t axis) {
+    return !is_named(axes[axis], {"seq", "time", "token", "len", "chan"}) &&
+           graph::is_batch_axis(graph, axis);
+  };
+  if (is_batch(0)) return shape[0];
+  // Recurrent layers and PyTorch's attention take [sequence, batch, features]. The rows of an image
+  // with its channels first may be as independent, but then so are its columns.
+  return shape.size() > 2 && is_batch(1) && !is_batch(2) ? shape[1] : 1;
+}
+
 }  // namespace
 
 graph::Graph import_sized(const CompileRequest& request, Notes& notes) {
-  return graph::import_onnx_with(request.model, [&](const auto& inputs) {
+  std::vector<graph::DeclaredInput> declared;
+  graph::Graph graph = graph::import_onnx_with(request.model, [&](const auto& inputs) {
+    declared = inputs;
     return graph::ImportOptions{choose_sizes(inputs, request, notes), {}};
   });
+  graph.batch = count_batch(graph, declared);
+  return graph;
 }
 
 }  // namespace acim::study

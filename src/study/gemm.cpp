@@ -116,7 +116,7 @@ void add_gemm_energy(Gemm& gemm, const artifact::Program& program,
   result.chip = program.chip;
   result.summary.samples = 1;
   add_mapping(result, program);
-  add_measurement(result, program, measurement);
+  add_measurement(result, program, measurement, Period::measured);
   for (std::size_t part = 0; part < result.blocks.size(); ++part) {
     if (is_systolic(static_cast<result::Component>(part)))
       gemm.systolic_j.parts[part] = result.blocks[part].dynamic_j.value_or(0);

@@ -198,7 +198,7 @@ Peak measure_analog_peak(const config::Chip& chip, Index seed, const TimedEngine
   result.summary.samples = kSamples;
   add_mapping(result, program);
   const result::Measurement measurement = timed(job);
-  add_measurement(result, program, measurement);
+  add_measurement(result, program, measurement, Period::measured);
   if (capped) {  // Tiles then drift apart, so only the whole run gives their mean rate.
     const Cycle cycles = measurement.finished.back() - result.layers[0].start_cycle.value_or(0);
     return scale_up(result, tiles, static_cast<double>(cycles) / kSamples);

@@ -69,6 +69,7 @@ result::Breakdown analog_energy_j(const Program& program, const Task& task,
     step.adcs_j += firing.adcs_j;
     step.joules_per_us = firing.joules_per_us;
     step.retry_j = firing.retry_j;
+    step.driven_rounds += firing.driven_rounds;
   }
   return step.energy_j(tally.firings / std::ssize(task.regions),
                        tally.activity ? &*tally.activity : nullptr);
@@ -134,7 +135,7 @@ void add_area(result::Result& result, const Program& program) {
 }
 
 void add_energy(result::Result& result, const Program& program,
-                const result::Measurement& measurement) {
+                const result::Measurement& measurement, double period_cycles) {
   const config::Chip& chip = program.chip;
   const std::vector<config::AnalogConfig> settings = artifact::layer_settings(program, chip);
   std::vector<std::optional<result::AnalogPrices>> prices(settings.size());
@@ -154,7 +155,7 @@ void add_energy(result::Result& result, const Program& program,
   for (const artifact::Transfer& transfer : artifact::transfers(program, chip)) {
     uses[program.tasks[transfer.task].layer].work.add(work_in_network(chip, transfer));
   }
-  result::add_energy(result, result::plan_floor(chip, settings), uses, measurement);
+  result::add_energy(result, result::plan_floor(chip, settings), uses, measurement, period_cycles);
 }
 
 }  // namespace acim::study

@@ -9,8 +9,8 @@ namespace acim::study {
 
 void add_area(result::Result& result, const artifact::Program& program);
 
-/// Once the summary has its times.
+/// Once the summary has its times. A sample bears the static power of `period_cycles`.
 void add_energy(result::Result& result, const artifact::Program& program,
-                const result::Measurement& measurement);
+                const result::Measurement& measurement, double period_cycles);
 
 }  // namespace acim::study

@@ -12,6 +12,7 @@
 #include "study/experiments.hpp"
 #include "study/fidelity.hpp"
 #include "study/file_digests.hpp"
+#include "study/period.hpp"
 #include "study/result_folder.hpp"
 #include "study/scenario.hpp"
 #include "study/tabulate.hpp"
@@ -38,6 +39,13 @@ void check_options(const RunRequest& request) {
   require((on_arrays && !request.ideal) || !(request.experiments.any() || request.layer_errors),
           "--trials, --over, --budget and --layer-errors measure analog error, so they need "
           "--engine functional or cycle, without --ideal");
+}
+
+RunRequest with_engine_chosen(RunRequest request) {
+  const bool wants_values = !request.inputs.empty() || !request.labels.empty() ||
+                            request.experiments.any() || request.layer_errors;
+  if (request.engine_is_default && !wants_values) request.engine = Engine::timing;
+  return request;
 }
 
 /// Enough for an interval. A small program is cheap, and often has more samples in flight.
@@ -73,6 +81,11 @@ class Run {
     record_chip(result_, workload_.chip());
     record_digest(result_, "model", workload_.model_digest());
     if (!request.inputs.empty()) open_data();
+    if (request.engine_is_default && !has_values()) {
+      notes_.add(
+          "with no --inputs, the timing engine ran: it gives time and energy, but no outputs or "
+          "accuracy");
+    }
     if (request.out.empty()) return;
     folder_.emplace(request.out, has_values() ? workload_.outputs() : Ports(),
                     inputs_ ? inputs_->batch() : 1);
@@ -97,6 +110,7 @@ class Run {
       notes_.add("the chip timed out and was reset; times and counters include the repeated work");
     }
     record_digest(result_, "outputs", outputs_.text());
+    note_sample_size();
     result_.notes = notes_.all();
     if (folder_) folder_->commit(result_);
     return std::move(result_);
@@ -111,10 +125,6 @@ class Run {
     const Dataset& inputs = inputs_.emplace(request_.inputs, workload_.inputs(), "--inputs");
     samples_ = request_.samples.value_or(inputs.samples());
     workload_.fall_back_on(inputs);
-    if (inputs.batch() > 1) {
-      notes_.add(fmt::format("a sample is one call of the model, and takes {} rows of the inputs",
-                             inputs.batch()));
-    }
     if (!has_values()) {
       notes_.add(no_accuracy_note(request_.engine));
       return;
@@ -130,6 +140,15 @@ class Run {
       labels_.emplace(request_.labels, workload_.outputs().front(), inputs, samples_);
     });
     record_digest(result_, "labels", labels_.value().digest());
+  }
+
+  void note_sample_size() {
+    note_batch(result_.summary.batch.value_or(1), notes_);
+    if (!result_.summary.batch && inputs_ && inputs_->batch() > 1) {
+      notes_.add(fmt::format(
+          "a sample is one call of the model, and takes {} rows of the inputs as one inference",
+          inputs_->batch()));
+    }
   }
 
   auto store_into(Scorer& scorer) {
@@ -151,6 +170,7 @@ class Run {
     run_reference(network.graph, *inputs_, samples_, store_into(scorer));
     add_score(scorer.score());
     result_.summary.samples = samples_;
+    result_.summary.set_batch(workload_.model()->batch);
     result_.summary.macs = graph::count_macs(*workload_.model());
   }
 
@@ -207,12 +227,23 @@ class Run {
 
     Scorer scorer(labels(), experimenter ? &experimenter->ideal_outputs() : nullptr);
     add_mapping(result_, program);
-    add_measurement(result_, program, measure(engine, job, scorer));
+    const std::vector<Cycle> longer = longer_run(engine, job);
+    add_measurement(result_, program, measure(engine, job, scorer),
+                    request_.scenario ? Period::measured : Period::steady, longer);
     add_score(scorer.score());
     on_threads([&] {
       if (request_.layer_errors) add_layer_errors(result_, functional::layer_errors(job));
       if (experimenter) result_.experiments = experimenter->run(scorer.score());
     });
+  }
+
+  /// It comes first, since a process that has run SystemC cannot fork another simulation.
+  std::vector<Cycle> longer_run(const TimedEngine& engine, const artifact::Job& job) const {
+    const bool simulates = request_.engine == Engine::cycle || request_.engine == Engine::timing;
+    const Index enough = samples_for_timing(job.program);
+    if (!simulates || request_.scenario || job.samples >= enough || !needs_longer_run(job.chip))
+      return {};
+    return time_longer_run(engine, job, enough);
   }
 
   result::Measurement measure(const TimedEngine& engine, artifact::Job job, Scorer& scorer) {
@@ -232,17 +263,14 @@ class Run {
   void apply_load(std::optional<LoadGenerator>& generator, const TimedEngine& engine,
                   artifact::Job& job) {
     const auto inputs = inputs_ ? std::optional(inputs_->samples()) : std::nullopt;
-    job.samples = generator.emplace(request_, job.program, inputs, notes_).samples();
-    if (has_values()) {
-      job.load = [this](Index sample) { return inputs_->load(sample % samples_); };
-      if (job.samples > samples_) {
-        notes_.add(fmt::format(
-            "the scenario goes round the {} inputs again; outputs and accuracy are of the first "
-            "round",
-            samples_));
-      }
+    if (has_values()) job.load = [this](Index sample) { return inputs_->load(sample % samples_); };
+    generator.emplace(request_, job.program, inputs, notes_).schedule(job, engine);
+    if (has_values() && job.samples > samples_) {
+      notes_.add(
+          fmt::format("the scenario goes round the {} inputs again; outputs and accuracy are of "
+                      "the first round",
+                      samples_));
     }
-    generator->schedule(job, engine);
   }
 
   void watch_fidelity(const std::vector<kernel::Declaration>& tensors,
@@ -295,7 +323,8 @@ void compile_into(SharedWork& shared, const RunRequest& request) {
 
 result::Result run(const RunRequest& request, const TimedEngine& timed) {
   const JobFiles files;
-  return open_run(request, nullptr)->finish(timed);
+  const RunRequest chosen = with_engine_chosen(request);
+  return open_run(chosen, nullptr)->finish(timed);
 }
 
 }  // namespace acim::study

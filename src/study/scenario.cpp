@@ -11,7 +11,6 @@
 #include "acim/result/statistics.hpp"
 #include "kernel/math.hpp"
 #include "study/apart.hpp"
-#include "study/threads.hpp"
 
 namespace acim::study {
 namespace {
@@ -21,6 +20,9 @@ using Load = ScenarioRequest::Kind;
 constexpr Index kStreams = 8;
 constexpr Index kServerOneIn = 100;
 constexpr Index kMostScenarioSamples = 100'000'000;
+/// What a server's run may grow to unasked: a few seconds of simulation.
+constexpr Index kAffordableServerSteps = 2'000'000;
+constexpr Index kMostServerQueries = 64'000;
 
 struct LoadRule {
   Index one_in;         ///< the judged percentile leaves out one query in so many
@@ -55,20 +57,11 @@ std::vector<double> poisson_times(Index queries, Index seed) {
   return times;
 }
 
-std::vector<Cycle> finish_times_apart(const TimedEngine& engine, const artifact::Job& job,
-                                      std::optional<int> threads) {
-  const auto work = [&](Index /*job*/) {
-    std::string line;
-    with_threads(job.load ? threads : std::nullopt, [&] {
-      for (const Cycle cycle : engine(job).finished) line += fmt::format("{} ", cycle);
-    });
-    return line;
-  };
-  if (job.load) end_threads();  // only a job with values programs its arrays, on threads
-  std::vector<Cycle> finished;
-  for (const std::string& word : split(run_apart(1, work).front(), ' '))
-    finished.push_back(std::stoll(word));
-  return finished;
+/// By the early-stopping rule. A run too short for it can miss the bound, but not meet it.
+const char* verdict_on(Index late, Index queries) {
+  if (const std::optional<Index> allowed = result::most_late(queries, kServerOneIn))
+    return late <= *allowed ? "met" : "missed";
+  return queries >= kServerOneIn && late > queries / kServerOneIn ? "missed" : "undecided";
 }
 
 /// So that the rate that is printed is the rate that ran.
@@ -101,10 +94,11 @@ void check_scenario(const RunRequest& request) {
   const Index queries = scenario.queries.value_or(request.samples.value_or(0) / size);
   require(queries <= kMostScenarioSamples / size,
           "a scenario runs at most {} samples; lower --queries or --samples", kMostScenarioSamples);
-  require(
-      !server || scenario.qps || samples_asked_for(request).value_or(kServerOneIn) >= kServerOneIn,
-      "the search for a rate judges the 99th percentile, so it needs at least {} queries",
-      kServerOneIn);
+  const Index decisive = result::queries_to_allow(0, kServerOneIn);
+  require(!server || scenario.qps || samples_asked_for(request).value_or(decisive) >= decisive,
+          "the search for a rate judges the 99th percentile by MLPerf's early-stopping rule, so it "
+          "needs at least {} queries",
+          decisive);
 }
 
 std::optional<Index> samples_asked_for(const RunRequest& request) {
@@ -118,14 +112,19 @@ LoadGenerator::LoadGenerator(const RunRequest& request, const artifact::Program&
       clock_hz_(program.chip.clock_hz),
       threads_(request.threads),
       notes_(notes),
-      per_query_(query_size(request_)) {
+      per_query_(query_size(request_)),
+      seed_(request.seed) {
   const Index least_samples = rule_of(request_.kind).least_queries * per_query_;
   const Index usual_samples = std::max(inputs.value_or(0), least_samples);
-  queries_ = ceil_div(samples_asked_for(request).value_or(usual_samples), per_query_);
-  if (is_server()) unit_times_ = poisson_times(queries_, request.seed);
+  const std::optional<Index> asked = samples_asked_for(request);
+  least_queries_ = ceil_div(asked.value_or(usual_samples), per_query_);
+  most_queries_ =
+      asked ? least_queries_
+            : std::min(kAffordableServerSteps / steps_in_sample(program), kMostServerQueries);
 }
 
 void LoadGenerator::schedule(artifact::Job& job, const TimedEngine& engine) {
+  job.samples = least_queries_ * per_query_;
   if (request_.kind == Load::offline) return;
   if (!is_server()) {
     job.arrival = [size = per_query_](Index sample) {
@@ -143,12 +142,13 @@ void LoadGenerator::schedule(artifact::Job& job, const TimedEngine& engine) {
     return finish_times_apart(engine, bare, threads_);
   };
   prepare_server(trial, job.chip.memory.host.ring_samples);
+  job.samples = queries_at(qps_);
   job.arrival = arrivals_at(qps_);
 }
 
 /// A short run holds a loose bound at any rate, so the rate is also held against saturation.
 void LoadGenerator::prepare_server(const Trial& trial, Index ring_samples) {
-  const Index samples = std::clamp<Index>(queries_, 32, 256);
+  const Index samples = std::clamp<Index>(least_queries_, 32, 256);
   const std::vector<Cycle> flood = trial(samples, {});
   const double mean_cycles = static_cast<double>(flood.back()) / static_cast<double>(samples);
   saturation_qps_ =
@@ -158,7 +158,7 @@ void LoadGenerator::prepare_server(const Trial& trial, Index ring_samples) {
   note_unsettled_queue();
 }
 
-/// Bisects between nothing and saturation. Every trial scales the same arrivals.
+/// Bisects between nothing and saturation. Trials of one length scale the same arrivals.
 double LoadGenerator::search(const Trial& trial) {
   constexpr double kPrecision = 0.01;
   constexpr Index kMostTrials = 24;
@@ -175,7 +175,7 @@ double LoadGenerator::search(const Trial& trial) {
   for (double fails = saturation_qps_;
        fails - holds > kPrecision * holds && std::ssize(trials_) < kMostTrials;) {
     const double qps = to_four_digits((holds + fails) / 2);
-    trials_.push_back(judge(trial(queries_, arrivals_at(qps)), qps));
+    trials_.push_back(judge(trial(queries_at(qps), arrivals_at(qps)), qps));
     (trials_.back().verdict == "met" ? holds : fails) = qps;
     progress.update(std::min(std::ssize(trials_), kUsualTrials));
   }
@@ -184,8 +184,21 @@ double LoadGenerator::search(const Trial& trial) {
 }
 
 /// A queue at a load of r forgets its empty start after some r / (1 - r)^2 queries.
-void LoadGenerator::note_unsettled_queue() const {
+double LoadGenerator::queries_to_settle(double qps) const {
   constexpr double kSettlingTimes = 20;
+  const double load = qps / saturation_qps_;
+  return load < 1 ? kSettlingTimes * load / ((1 - load) * (1 - load)) : 0;
+}
+
+/// Depends on the rate alone, so that a run at the rate that a search found repeats its trial.
+Index LoadGenerator::queries_at(double qps) const {
+  Index queries = least_queries_;
+  while (static_cast<double>(queries) < queries_to_settle(qps) && 2 * queries <= most_queries_)
+    queries *= 2;
+  return queries;
+}
+
+void LoadGenerator::note_unsettled_queue() const {
   const double load = qps_ / saturation_qps_;
   const std::string at = fmt::format("at {} of the rate that saturates the chip",
                                      report::percent(load, load < 2 ? 1 : 0));
@@ -193,26 +206,28 @@ void LoadGenerator::note_unsettled_queue() const {
     notes_.add(at + ", the queue never stops growing, and a longer run gives longer latencies");
     return;
   }
-  const double needed = kSettlingTimes * load / ((1 - load) * (1 - load));
-  if (static_cast<double>(queries_) >= needed) return;
+  const double needed = queries_to_settle(qps_);
+  const Index queries = queries_at(qps_);
+  if (static_cast<double>(queries) >= needed) return;
   notes_.add(fmt::format(
       "{}, the queue takes about {} queries to settle, so the latencies of {} are likely too "
       "low; raise --queries",
-      at, report::grouped(std::llround(std::min(needed, 1e15))), report::grouped(queries_)));
+      at, report::grouped(std::llround(std::min(needed, 1e15))), report::grouped(queries)));
 }
 
 LoadGenerator::Arrivals LoadGenerator::arrivals_at(double qps) const {
-  return [this, gap = clock_hz_ / qps](Index query) {
-    return artifact::Arrival{0, std::llround(std::min(unit_times_[query] * gap, 0x1p62))};
+  return [times = poisson_times(queries_at(qps), seed_), gap = clock_hz_ / qps](Index query) {
+    return artifact::Arrival{0, std::llround(std::min(times[query] * gap, 0x1p62))};
   };
 }
 
 /// From when each query was due: by the schedule, or as the one before it finished.
 std::vector<Cycle> LoadGenerator::latencies(std::span<const Cycle> finished, double qps) const {
   const Arrivals scheduled = is_server() ? arrivals_at(qps) : nullptr;
-  std::vector<Cycle> cycles(queries_);
+  const Index queries = std::ssize(finished) / per_query_;
+  std::vector<Cycle> cycles(queries);
   Cycle previous = 0;
-  for (Index query = 0; query < queries_; ++query) {
+  for (Index query = 0; query < queries; ++query) {
     const Cycle end = finished[(query + 1) * per_query_ - 1];
     cycles[query] = end - (scheduled ? scheduled(query).cycle : previous);
     previous = end;
@@ -227,17 +242,17 @@ result::ServerTrial LoadGenerator::judge(std::span<const Cycle> finished, double
       cycles, [&](Cycle latency) { return static_cast<double>(latency) / clock_hz_ > bound_s; });
   const std::optional<double> p99_s =
       result::describe_latencies(cycles, kServerOneIn, clock_hz_).p99_s;
-  if (qps >= saturation_qps_) return {qps, p99_s, late, "overloaded"};
-  if (!p99_s) return {qps, p99_s, late, "undecided"};
-  return {qps, p99_s, late, *p99_s <= bound_s ? "met" : "missed"};
+  const Index queries = std::ssize(cycles);
+  return {qps, queries, p99_s, late,
+          qps >= saturation_qps_ ? "overloaded" : verdict_on(late, queries)};
 }
 
 result::Scenario LoadGenerator::describe(std::span<const Cycle> finished) const {
   const bool offline = request_.kind == Load::offline;
   result::Scenario scenario;
   scenario.name = kScenarioNames.at(static_cast<std::size_t>(request_.kind));
-  scenario.queries = offline ? 1 : queries_;
-  scenario.samples_per_query = samples() / scenario.queries;
+  scenario.queries = offline ? 1 : std::ssize(finished) / per_query_;
+  scenario.samples_per_query = std::ssize(finished) / scenario.queries;
   scenario.duration_s = static_cast<double>(finished.back()) / clock_hz_;
   scenario.achieved_qps = static_cast<double>(scenario.queries) / scenario.duration_s;
   if (offline) return scenario;

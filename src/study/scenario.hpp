@@ -19,9 +19,7 @@ class LoadGenerator {
   LoadGenerator(const RunRequest& request, const artifact::Program& program,
                 std::optional<Index> inputs, Notes& notes);
 
-  Index samples() const { return queries_ * per_query_; }
-
-  /// Gives `job` its arrivals, which refer to this object. For a server, `engine` first runs
+  /// Gives `job` its samples and their arrivals. For a server, `engine` first runs
   /// trials, each in a process of its own, so call this outside `with_threads`.
   void schedule(artifact::Job& job, const TimedEngine& engine);
 
@@ -35,6 +33,8 @@ class LoadGenerator {
   bool is_server() const { return request_.kind == ScenarioRequest::Kind::server; }
   void prepare_server(const Trial& trial, Index ring_samples);
   double search(const Trial& trial);
+  double queries_to_settle(double qps) const;
+  Index queries_at(double qps) const;
   void note_unsettled_queue() const;
   Arrivals arrivals_at(double qps) const;
   std::vector<Cycle> latencies(std::span<const Cycle> finished, double qps) const;
@@ -45,8 +45,9 @@ class LoadGenerator {
   const std::optional<int> threads_;
   Notes& notes_;
   const Index per_query_;
-  Index queries_ = 0;
-  std::vector<double> unit_times_;  ///< of a server's queries, at one a second
+  const Index seed_;
+  Index least_queries_ = 0;
+  Index most_queries_ = 0;  ///< a server whose length was not given goes on until its queue settles
   double saturation_qps_ = 0;
   double qps_ = 0;
   std::vector<result::ServerTrial> trials_;

@@ -9,6 +9,7 @@
 #include "acim/artifact/geometry.hpp"
 #include "acim/report/bottleneck.hpp"
 #include "acim/result/statistics.hpp"
+#include "study/period.hpp"
 #include "study/pricing.hpp"
 
 namespace acim::study {
@@ -176,15 +177,25 @@ void add_times(result::Result& result, const result::Measurement& measurement, C
   summary.latency_cycles = measurement.finished.front();
   summary.latency_s = static_cast<double>(measurement.finished.front()) / clock_hz;
   if (result.scenario) {
-    summary.inferences_per_s = static_cast<double>(summary.samples) / result.scenario->duration_s;
+    summary.set_rate(static_cast<double>(summary.samples) / result.scenario->duration_s);
   } else if (std::ssize(measurement.finished) >= result::kLeastSamplesForInterval) {
     summary.interval_cycles =
         result::steady_interval(measurement.finished, report::pace_of(result));
-    if (summary.interval_cycles) summary.inferences_per_s = clock_hz / *summary.interval_cycles;
+    if (summary.interval_cycles) summary.set_rate(clock_hz / *summary.interval_cycles);
   }
-  if (summary.inferences_per_s)
-    summary.tops = 2e-12 * static_cast<double>(summary.macs) * *summary.inferences_per_s;
   report::name_bottleneck(result);
+}
+
+double period_cycles(const result::Result& result, const Program& program,
+                     const result::Measurement& measurement, Period period,
+                     std::span<const Cycle> longer_run) {
+  if (measurement.finished.empty()) return 0;
+  if (period == Period::measured) return ratio(measurement.finished.back(), result.summary.samples);
+  const std::optional<double> interval = result.summary.interval_cycles;
+  if (interval) return *interval;
+  // A run with such settings that has no longer one beside it is long enough itself.
+  if (longer_run.empty() && needs_longer_run(program.chip)) longer_run = measurement.finished;
+  return expected_interval(result, program, longer_run);
 }
 
 void add_digital_share(result::Result& result, const std::set<int>& tiles) {
@@ -228,6 +239,7 @@ void add_mapping(result::Result& result, const Program& program) {
     result.summary.macs += layer.macs;
     all_arrays.merge(arrays[i]);
   }
+  result.summary.set_batch(program.batch);
   result.summary.tiles = std::ssize(all_tiles);
   result.summary.arrays = std::ssize(all_arrays);
   if (weights > 0)
@@ -249,7 +261,8 @@ void add_bounds(result::Result& result, const Program& program) {
 }
 
 void add_measurement(result::Result& result, const Program& program,
-                     const result::Measurement& measurement) {
+                     const result::Measurement& measurement, Period period,
+                     std::span<const Cycle> longer_run) {
   ensure(measurement.tasks.size() == program.tasks.size(), "an engine gives a tally for each task");
   result.add_counters(measurement.counters);
   add_tallies(result, program, measurement.tasks);
@@ -263,7 +276,8 @@ void add_measurement(result::Result& result, const Program& program,
     result.summary.programming_pulses = measurement.programming->pulses;
   if (has_cells && measurement.health) add_health(result.summary, *measurement.health);
   if (measurement.elapsed) add_times(result, measurement, *measurement.elapsed);
-  add_energy(result, program, measurement);
+  add_energy(result, program, measurement,
+             period_cycles(result, program, measurement, period, longer_run));
 }
 
 void add_layer_errors(result::Result& result, std::span<const functional::LayerError> errors) {

@@ -16,9 +16,17 @@ void add_mapping(result::Result& result, const artifact::Program& program);
 /// The limit that each kind of resource puts on throughput.
 void add_bounds(result::Result& result, const artifact::Program& program);
 
+/// The time whose static energy a sample bears.
+enum class Period {
+  steady,    ///< the interval of the full pipeline, however few samples ran
+  measured,  ///< its share of the run, for samples that did not all come at once
+};
+
 /// What an engine measured, after add_mapping. The result has its samples, and its scenario if any.
+/// `longer_run` is as for `expected_interval`.
 void add_measurement(result::Result& result, const artifact::Program& program,
-                     const result::Measurement& measurement);
+                     const result::Measurement& measurement, Period period = Period::steady,
+                     std::span<const Cycle> longer_run = {});
 
 void add_layer_errors(result::Result& result, std::span<const functional::LayerError> errors);
 

@@ -249,6 +249,7 @@ compiler::QuantisedGraph Workload::quantise() {
 artifact::Program Workload::map(const compiler::QuantisedGraph& network) const {
   artifact::Program program = map_for_objective(network, chip_);
   program.model_digest = model_digest_;
+  program.batch = model_->batch;
   check_chip_for(program, chip_);
   return program;
 }

@@ -5,6 +5,7 @@
 
 #include "acim/compiler/compile.hpp"
 #include "acim/functional/engine.hpp"
+#include "acim/result/counter_kinds.hpp"
 #include "acim/result/prices.hpp"
 #include "study/tabulate.hpp"
 #include "support/runs.hpp"
@@ -23,6 +24,14 @@ result::Result priced(artifact::Program program, const result::Measurement& meas
   study::add_mapping(result, program);
   study::add_measurement(result, program, measurement);
   return result;
+}
+
+/// What the power over time holds beyond the inferences.
+double start_up_j(const artifact::Program& program) {
+  const Index instructions = simulate(program, {.values = false}).measurement.start_up_instructions;
+  EXPECT_GT(instructions, 0);
+  return result::price_counters(program.chip, {{"controller", result::kInstructions, instructions}})
+      .total();
 }
 
 result::Result run_priced(const artifact::Program& program, const RunOptions& options = {}) {
@@ -110,14 +119,17 @@ TEST(Energy, BlocksLayersAndWindowsAddUpToTheTotals) {
   const result::PowerTrace& power = result.power.value();
   const double watts = std::accumulate(power.analog_w.begin(), power.analog_w.end(), 0.0) +
                        std::accumulate(power.digital_w.begin(), power.digital_w.end(), 0.0);
-  EXPECT_NEAR(watts * power.window_cycles / result.chip.clock_hz / 12, all_dynamic_j,
-              1e-6 * total_j);
+  EXPECT_NEAR(
+      (watts * power.window_cycles / result.chip.clock_hz - start_up_j(four_products())) / 12,
+      all_dynamic_j, 1e-6 * total_j);
 }
 
-TEST(Energy, WithoutAnIntervalStaticPowerIsChargedOverTheLatency) {
-  const result::Summary summary = run_priced(four_products()).summary;
-  EXPECT_DOUBLE_EQ(summary.power_w.value() * summary.latency_s.value(),
-                   summary.energy_per_inference_j.value());
+TEST(Energy, WithoutAnIntervalStaticPowerIsStillThatOfTheSteadyState) {
+  const result::Summary alone = run_priced(four_products()).summary;
+  const result::Summary steady = run_priced(four_products(), {.samples = 32}).summary;
+  EXPECT_NEAR(alone.energy_per_inference_j.value() / steady.energy_per_inference_j.value(), 1,
+              0.01);
+  EXPECT_GE(alone.peak_power_w, alone.power_w);
 }
 
 TEST(Energy, TheDieWarmsToItsSteadyTemperature) {
@@ -192,9 +204,8 @@ TEST(Energy, DigitalLayersShareTheirTileByTheirMacs) {
   graph.outputs = {4};
   const config::Chip chip = config::with_settings(
       config::load_chip("machine-m"), {"digital.format=int8", "digital.dataflow=output"});
-  const result::Result result =
-      run_priced(compiler::compile(compiler::quantise(graph, chip, {}), chip),
-                 {.samples = 4, .values = false});
+  const artifact::Program program = compiler::compile(compiler::quantise(graph, chip, {}), chip);
+  const result::Result result = run_priced(program, {.samples = 4, .values = false});
   const auto area_of = [&](const std::string& name) {
     return std::ranges::find(result.layers, name, &result::Layer::name)->area_mm2.value();
   };
@@ -209,7 +220,8 @@ TEST(Energy, DigitalLayersShareTheirTileByTheirMacs) {
   EXPECT_NEAR(layers_j / blocks_j, 1, 1e-12);
   const result::PowerTrace& power = result.power.value();
   const double watts = std::accumulate(power.digital_w.begin(), power.digital_w.end(), 0.0);
-  EXPECT_NEAR(watts * power.window_cycles / chip.clock_hz / 4 / blocks_j, 1, 1e-6);
+  EXPECT_NEAR((watts * power.window_cycles / chip.clock_hz - start_up_j(program)) / 4 / blocks_j, 1,
+              1e-6);
 }
 
 TEST(PowerCap, StaggersFiringsAndChangesNoOutput) {

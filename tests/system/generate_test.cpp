@@ -124,8 +124,8 @@ TEST_F(Generate, ResultsRepeatAndTheSeedDrawsTheTokens) {
   const result::Result reread = result::read_result(scratch_ / "out" / "result.json");
   EXPECT_EQ(result::format_result(reread), text);
   EXPECT_THAT(report::generation_text(reread), testing::HasSubstr("tokens/s"));
-  EXPECT_NEAR(first.energy_per_token_j.value() * 2 / reread.summary.energy_per_inference_j.value(),
-              1, 1e-12);
+  EXPECT_NEAR(first.energy_per_token_j.value() / reread.summary.energy_per_inference_j.value(), 1,
+              1e-12);
   const Tensor tokens = read_npy(scratch_ / "out" / "tokens.npy");
   EXPECT_EQ(tokens.shape(), (Shape{2, 8}));
   EXPECT_EQ(tokens.at(15), first.tokens.value()[1][7]);

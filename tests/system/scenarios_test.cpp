@@ -118,7 +118,38 @@ TEST_F(Scenarios, AShortRunCannotPassBeyondSaturationOrWithFewQueries) {
   const result::Scenario flooded = serve({Kind::server, 100, {}, 2 / service_s_, 1});
   EXPECT_EQ(flooded.late_queries, 0);
   EXPECT_EQ(flooded.verdict, "overloaded");
-  EXPECT_EQ(serve({Kind::server, 99, {}, 0.1 / service_s_, 1}).verdict, "undecided");
+  EXPECT_EQ(serve({Kind::server, 458, {}, 0.1 / service_s_, 1}).verdict, "undecided");
+  EXPECT_EQ(serve({Kind::server, 459, {}, 0.1 / service_s_, 1}).verdict, "met");
+  EXPECT_EQ(serve({Kind::server, 100, {}, 0.1 / service_s_, lone_s_ / 2}).verdict, "missed");
+}
+
+TEST_F(Scenarios, AVerdictIsThatOfTheEarlyStoppingRule) {
+  // The chance of so few late queries, if 1 % were late in the long run.
+  const auto chance = [](Index late, Index queries) {
+    const auto all = static_cast<double>(queries);
+    double sum = 0;
+    for (double k = 0; k <= static_cast<double>(late); ++k) {
+      sum += std::exp(std::lgamma(all + 1) - std::lgamma(k + 1) - std::lgamma(all - k + 1) +
+                      k * std::log(0.01) + (all - k) * std::log(0.99));
+    }
+    return sum;
+  };
+  const double bound_s = lone_s_ + 3 * service_s_;
+  const result::Scenario found = serve({Kind::server, {}, {}, {}, bound_s});
+  EXPECT_LE(chance(found.late_queries.value(), found.queries), 0.01);
+  int within_but_missed = 0;
+  for (const result::ServerTrial& trial : found.search.value()) {
+    EXPECT_EQ(trial.verdict == "met", chance(trial.late_queries, trial.queries.value()) <= 0.01);
+    if (trial.verdict == "missed" && trial.p99_s <= bound_s) ++within_but_missed;
+  }
+  EXPECT_GT(within_but_missed, 0);
+}
+
+TEST_F(Scenarios, AServerGoesOnUntilItsQueueSettles) {
+  EXPECT_EQ(serve({Kind::server, {}, {}, 0.5 / service_s_}).queries, 1000);
+  EXPECT_EQ(serve({Kind::server, {}, {}, 0.93 / service_s_}).queries, 4000);
+  EXPECT_THAT(last_.notes, testing::IsEmpty());
+  EXPECT_EQ(serve({Kind::server, 200, {}, 0.93 / service_s_}).queries, 200);
 }
 
 TEST_F(Scenarios, TheSeedPicksTheArrivals) {
@@ -145,17 +176,17 @@ TEST_F(Scenarios, TheCycleEngineAgreesAndStoresOneRoundOfItsInputs) {
 TEST_F(Scenarios, TrialsHaveValuesWhereTimeDependsOnThem) {
   give_inputs(20);
   request_.settings.push_back({"adc.retries", "1"});
-  EXPECT_EQ(serve({Kind::server, 100, {}, {}, 10 * lone_s_}).verdict, "met");
+  EXPECT_EQ(serve({Kind::server, 459, {}, {}, 10 * lone_s_}).verdict, "met");
 }
 
 TEST_F(Scenarios, AHangInATrialIsTheChipsFailure) {
   request_.settings.push_back({"stress.lost_packet", "5"});
-  EXPECT_THROW(serve({Kind::server, 100, {}, {}, 1}), ChipFailure);
+  EXPECT_THROW(serve({Kind::server, 459, {}, {}, 1}), ChipFailure);
 }
 
 TEST_F(Scenarios, OptionsWithoutEffectAreRefused) {
   EXPECT_REFUSAL(serve({Kind::server}), "needs --qps");
-  EXPECT_REFUSAL(serve({Kind::server, 99, {}, {}, 1}), "at least 100 queries");
+  EXPECT_REFUSAL(serve({Kind::server, 458, {}, {}, 1}), "at least 459 queries");
   EXPECT_REFUSAL(serve({Kind::single_stream, {}, {}, 5}), "need --scenario server");
   EXPECT_REFUSAL(serve({Kind::single_stream, {}, 4}), "needs --scenario multi-stream");
   EXPECT_REFUSAL(serve({Kind::offline, 4}), "--samples");

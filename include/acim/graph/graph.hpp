@@ -22,6 +22,7 @@ struct Graph {
   /// Tensors with the model's own names, types, shapes and layouts.
   std::vector<int> inputs;
   std::vector<int> outputs;
+  Index batch = 1;  ///< the inferences in a sample
 };
 
 struct ImportOptions {

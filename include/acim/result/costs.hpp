@@ -30,7 +30,8 @@ Breakdown price_counters(const config::Chip& chip, const Readings& counters);
 void add_area(Result& result, const Floorplan& floorplan, std::span<const LayerUse> uses);
 
 /// After add_area, and once the summary has its times. Without time only the analog part is known.
+/// A sample bears the static power of `period_cycles`.
 void add_energy(Result& result, const Floorplan& floorplan, std::span<const LayerUse> uses,
-                const Measurement& measurement);
+                const Measurement& measurement, double period_cycles);
 
 }  // namespace acim::result

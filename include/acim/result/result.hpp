@@ -15,6 +15,7 @@ namespace acim::result {
 
 struct Summary {
   Index samples = 0;
+  std::optional<Index> batch;  ///< the inferences in a sample, if more than one
   std::optional<Cycle> latency_cycles;
   std::optional<double> latency_s;
   std::optional<double> interval_cycles;
@@ -56,6 +57,13 @@ struct Summary {
   std::optional<std::string> bottleneck;
   std::optional<std::string> bottleneck_block;
   std::optional<double> bottleneck_busy;
+
+  void set_batch(Index inferences) {
+    batch = inferences > 1 ? std::optional(inferences) : std::nullopt;
+  }
+  double inferences_in_sample() const { return static_cast<double>(batch.value_or(1)); }
+  /// Sets `inferences_per_s` and `tops`.
+  void set_rate(double samples_per_s);
 };
 
 struct Layer {
@@ -168,6 +176,7 @@ struct Latencies {
 /// A run of the server scenario, against its latency bound.
 struct ServerTrial {
   double qps = 0;
+  std::optional<Index> queries;
   std::optional<double> p99_s;
   Index late_queries = 0;
   std::string verdict;  ///< "met", "missed", "overloaded" or "undecided"

@@ -92,6 +92,8 @@ inline constexpr std::array<std::string_view, 4> kScenarioNames{"single-stream",
 
 struct RunRequest : CompileRequest {
   Engine engine = Engine::cycle;
+  /// The user named no engine, so `timing` serves a run that has no data and asks for no values.
+  bool engine_is_default = false;
   std::optional<Index> samples;  ///< by default, all of the inputs
   bool ideal = false;
   bool layer_errors = false;

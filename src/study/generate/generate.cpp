@@ -115,6 +115,7 @@ class Generator {
     ensure(!has_time() || timed_, "study::generate needs soc::simulate for a timed engine");
     Programs programs = compile_programs(decoder, result_.chip, step_size(), setup_.prompt_length,
                                          has_time() ? request_.chunk : 1);
+    programs.decode.batch = setup_.batch;
     found_.cache_home = cache_home(programs.decode);
     note_digital_settings(programs.decode, request_.settings, setup_.has_values(), notes_);
     note_reloads(programs.decode, notes_);
@@ -191,7 +192,9 @@ class Generator {
   Programs compile_fewer(const Programs& whole, Index layers) const {
     graph::DecoderShape shape = setup_.shape.value();
     shape.layers = layers;
-    return compile_like(whole, build_from_shape(shape), step_size());
+    Programs fewer = compile_like(whole, build_from_shape(shape), step_size());
+    fewer.decode.batch = setup_.batch;
+    return fewer;
   }
 
   Efforts simulate_fewer(const Programs& shallower, const Programs& deeper, Index more) {

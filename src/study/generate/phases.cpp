@@ -35,7 +35,8 @@ Effort effort_of(const result::Result& result, Index simulated, Index steps, dou
                 summary.bottleneck_block.value_or(""),
                 count * busy};
   for (const result::BlockCost& block : result.blocks) {
-    if (block.dynamic_j > 0) effort.dynamic_j[block.name] = count * *block.dynamic_j;
+    if (block.dynamic_j > 0)
+      effort.dynamic_j[block.name] = count * summary.inferences_in_sample() * *block.dynamic_j;
   }
   return effort;
 }
@@ -46,8 +47,7 @@ void restate_for_step(result::Result& result, const Effort& step) {
   summary.latency_cycles = std::llround(step.cycles);
   summary.latency_s = step.cycles / result.chip.clock_hz;
   summary.interval_cycles = step.cycles;
-  summary.inferences_per_s = result.chip.clock_hz / step.cycles;
-  summary.tops = 2e-12 * step.macs * *summary.inferences_per_s;
+  summary.set_rate(result.chip.clock_hz / step.cycles);
   report::name_bottleneck(result);
   if (step.busy_cycles >= kSaturatedInStep * step.cycles) return;
   const bool is_for_latency =
@@ -92,7 +92,7 @@ Efforts tabulate_steps(result::Result& result, const artifact::Program& program,
                        const result::Measurement& measurement) {
   result.summary.samples = steps.total();
   add_mapping(result, program);
-  add_measurement(result, program, measurement);
+  add_measurement(result, program, measurement, Period::measured);
   Efforts efforts;
   if (measurement.finished.empty()) return efforts;
   const auto first_token = static_cast<double>(measurement.finished.at(steps.prompt - 1));
@@ -101,7 +101,7 @@ Efforts tabulate_steps(result::Result& result, const artifact::Program& program,
   const double decoding = static_cast<double>(measurement.finished.back()) - first_token;
   efforts.decode = effort_of(result, steps.decode, 1, decoding / static_cast<double>(steps.decode));
   restate_for_step(result, efforts.decode);
-  add_energy(result, program, measurement);
+  add_energy(result, program, measurement, efforts.decode.cycles);
   return efforts;
 }
 

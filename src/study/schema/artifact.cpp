@@ -162,6 +162,7 @@ Json artifact_shape(Json& definitions) {
       {"format_version", integer(1, artifact::kFormatVersion), "", kNeeded},
       {"firmware_abi", integer(1, ACIM_ABI_VERSION)},
       {"calibrated", flag(), "False if its scales are placeholders, good for timing alone"},
+      {"batch", integer(1), "The inferences in a sample; by default, 1"},
       {"tensor_file", text(), "Holds the larger constants"},
       {"chip", either({text(), defined("chip")}), "A preset, a file or a description", kNeeded},
       {"files",

@@ -7,7 +7,7 @@ const bars = (label, records, key, backgroundColor) =>
   ({label, data: records.map((record) => record[key] ?? null), backgroundColor});
 
 const sampleOf = ({generation}) =>
-  (generation ? `${generation.decode ? "decode " : ""}step` : "inference");
+  (generation ? `${generation.decode ? "decode " : ""}step of a sequence` : "inference");
 
 function runHeading({summary, chip, engine, seed, ideal, scenario, generation}) {
   const say = (key, format, words = "") =>
@@ -33,7 +33,8 @@ function runHeading({summary, chip, engine, seed, ideal, scenario, generation}) 
      say("digital_macs", (macs) => percent(macs / (summary.macs || 1)), "of the MACs")],
   ];
   const work = generation ? generationCaption(generation)
-    : `${counted(summary.samples, "sample")} of ${counted(summary.macs, "MAC")}`;
+    : `${counted(summary.samples, "sample")} of ${counted(summary.macs, "MAC")}` +
+      (summary.batch ? `, each a batch of ${plain(summary.batch)} inferences` : "");
   // What is in use by a few of a model's layers would be taken for the whole model's.
   const isPart = generation?.simulated_layers < generation?.layers;
   heading(`acimsim ${generation ? "generate" : "run"} on ${chip.name}`,

@@ -54,7 +54,8 @@ function searchSection({scenario}) {
   const trials = search.filter((trial) => known(trial.p99_s)).sort((a, b) => a.qps - b.qps)
     .map(({qps, p99_s: y, verdict}) =>
       ({x: qps, y, note: [`${plain(qps)} a second: ${seconds(y)}, ${verdict}`]}));
-  const caption = `Each point is a simulation. The chip saturates at ${plain(saturation)} a second.`;
+  const caption = "Each point is a simulation, judged by MLPerf's early-stopping rule, which allows " +
+    `fewer than 1% to be late. The chip saturates at ${plain(saturation)} a second.`;
   scatterChart(section("search", "The search for the highest rate", caption), 280, [
     line("99th percentile", trials, colour(0), {pointRadius: 4}),
     line("bound", [{x: 0, y: bound}, {x: saturation, y: bound}], "#1c2430", DASHED),

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+
+#include "acim/result/result.hpp"
+#include "acim/study/study.hpp"
+
+/// The interval of a run that is too short to show it, which its static energy needs all the same.
+namespace acim::study {
+
+/// Whether the chip has settings that slow it and that the estimator leaves out.
+bool needs_longer_run(const config::Chip& chip);
+
+/// When the samples of a run with no values and no injected faults finish. It forks.
+std::vector<Cycle> time_longer_run(const TimedEngine& engine, const artifact::Job& job,
+                                   Index samples);
+
+/// From the finishing times of a longer run or, if there are none, from the estimator. The result
+/// has its counters and times.
+double expected_interval(const result::Result& result, const artifact::Program& program,
+                         std::span<const Cycle> longer_run);
+
+}  // namespace acim::study
