@@ -239,7 +239,7 @@ struct Result {
   config::Chip chip;
   /// Digests of a user's device and firmware files, by the parameter that names each.
   std::optional<std::map<std::string, std::string>> files;
-  /// Of what the run read and computed: "model", "calib", "inputs", "labels", "prompt", "outputs".
+  /// Of what the run read and computed: "model", "inputs", "labels", "prompt", "outputs".
   std::optional<std::map<std::string, std::string>> digests;
   Summary summary;
   std::vector<Layer> layers;
