@@ -185,7 +185,8 @@ void Workload::load_artifact(const CompileRequest& request, artifact::Weights we
     // A later run may need the weights.
     artifact::Program loaded =
         artifact::load(request.model, shared_ == nullptr ? weights : artifact::Weights::read);
-    if (loaded.model_digest.empty()) loaded.model_digest = digest_of(compact_json(JsonReader::open(request.model).json()));
+    if (loaded.model_digest.empty())
+      loaded.model_digest = digest_of(compact_json(JsonReader::open(request.model).json()));
     return loaded;
   };
   artifact::Program& program = artifact_.emplace(
