@@ -26,7 +26,7 @@ TEST(CommandLine, BadInputExitsWithTwoAndTheFix) {
   EXPECT_THAT(acimsim("probe"), refused_with("needs a command"));
   EXPECT_THAT(acimsim("run model.onnx --sample 3"), refused_with("did you mean '--samples'?"));
   EXPECT_THAT(acimsim("run model.onnx --chip"), refused_with("--chip"));
-  EXPECT_THAT(acimsim("run model.onnx"), refused_with("--engine timing"));
+  EXPECT_THAT(acimsim("run model.onnx --engine cycle"), refused_with("--engine timing"));
   EXPECT_THAT(acimsim("run lost.onnx --engine timing"), refused_with("lost.onnx"));
   EXPECT_THAT(acimsim("run model.onnx --engine timing --set adc.retries=1"),
               refused_with("adc.retries"));

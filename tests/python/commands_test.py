@@ -30,6 +30,13 @@ def test_arrays_give_the_bytes_that_the_command_line_gives_for_files(demo, tmp_p
     assert result.summary.top1 == np.mean(result.outputs["logits"].argmax(1) == demo["labels"])
 
 
+def test_a_model_with_no_data_is_timed(demo):
+    result = acimsim.run(demo["model"], chip="tiny", samples=4)
+    assert result.engine == "timing"
+    assert result.summary.energy_per_inference_j > 0
+    assert any("no outputs or accuracy" in note for note in result.notes)
+
+
 def test_data_and_models_come_in_several_forms(demo):
     usual = acimsim.run(**demo, engine="functional")
     for change in (
