@@ -128,7 +128,8 @@ TEST_F(Scenarios, AVerdictIsThatOfTheEarlyStoppingRule) {
   const auto chance = [](Index late, Index queries) {
     const auto all = static_cast<double>(queries);
     double sum = 0;
-    for (double k = 0; k <= static_cast<double>(late); ++k) {
+    for (Index count = 0; count <= late; ++count) {
+      const auto k = static_cast<double>(count);
       sum += std::exp(std::lgamma(all + 1) - std::lgamma(k + 1) - std::lgamma(all - k + 1) +
                       k * std::log(0.01) + (all - k) * std::log(0.99));
     }
