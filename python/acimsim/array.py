@@ -18,14 +18,16 @@ from acimsim.results import Record
 
 _NATIVE_TYPES = frozenset(map(np.dtype, ("f4", "f8", "u1", "i1", "i4", "i8")))
 _FAR_SHARE = 0.01
+_KEPT_WHEN_IDEAL = ("array.", "weights.bits", "weights.scale", "input.bits", "input.sign")
 
 
 class AnalogArray:
     """A matrix programmed into analog arrays: `array(x)` or `x @ array` estimates `x @ weights`.
 
     `weights` are [inputs, outputs]. `calib` holds typical input vectors, which set the ADCs' ranges
-    and, unless `input_range` is given, the range of the inputs' 256 levels. Integers are taken as
-    levels, and floats are scaled. `chip`, `set`, `seed` and `ideal` are as in `run`.
+    and, unless `input_range` is given, the range of the inputs' levels. Integers that fit
+    `weights.bits` and `input.bits` are taken as levels; other values are rounded to those.
+    `chip`, `set`, `seed` and `ideal` are as in `run`.
     """
 
     __array_ufunc__ = None  # so that NumPy leaves `x @ array` to us
@@ -60,7 +62,7 @@ class AnalogArray:
             "input_range": input_range,
             "threads": threads,
         }
-        if ideal and (errors := [key for key in set or {} if not key.startswith("array.")]):
+        if ideal and (errors := [key for key in set or {} if not key.startswith(_KEPT_WHEN_IDEAL)]):
             warnings.warn(f"an ideal array is exact, and ignores {', '.join(errors)}", stacklevel=2)
         analog = _load_chip(chip, set or {})
         self._core = _core.Array(matrix, _rows(vectors), analog, seed, ideal, input_range, threads)

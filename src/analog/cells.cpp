@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "acim/analog/precision.hpp"
 #include "acim/base/error.hpp"
 #include "analog/faults.hpp"
 #include "analog/math.hpp"
@@ -116,6 +117,18 @@ void disturb(const config::FaultsConfig& faults, Cells& cells) {
   }
 }
 
+config::WeightsConfig::Levels levels_in(const RegionLayout& layout) {
+  using enum config::WeightsConfig::Levels;
+  const WeightPrecision precision = WeightPrecision::of(layout.config->weights);
+  if (precision.bits == 8) return symmetric;
+  if (!layout.levels_fit) return int8;
+  const auto [least, most] = std::ranges::minmax(layout.weights);
+  require(least >= precision.lowest_level() && most <= precision.top_level(),
+          "weights from {} to {} do not fit weights.bits={}, which holds {} to {}", int{least},
+          int{most}, precision.bits, precision.lowest_level(), precision.top_level());
+  return least < -precision.top_level() ? with_lowest : symmetric;
+}
+
 }  // namespace
 
 Site::Site(const RegionLayout& region, RandomKey array)
@@ -128,6 +141,8 @@ Site::Site(const RegionLayout& region, RandomKey array)
          layout.columns);
   ensure(layout.input_zero_point >= 0 && layout.input_zero_point < kCodes,
          "{} is not a uint8 zero point", layout.input_zero_point);
+  settings = *layout.config;
+  settings.weights.levels = levels_in(layout);
   const config::WeightsConfig& weights = config().weights;
   if (weights.paired() && weights.empty_cells == config::WeightsConfig::EmptyCells::erased)
     mask = layout.used;

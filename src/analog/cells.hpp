@@ -12,7 +12,7 @@ namespace acim::analog {
 struct Site {
   Site(const RegionLayout& region, RandomKey array);
 
-  const config::AnalogConfig& config() const { return *layout.config; }
+  const config::AnalogConfig& config() const { return settings; }
   /// With the reference column, if there is one.
   int columns() const { return layout.columns + config().weights.reference_columns(); }
   /// Zero in the reference column.
@@ -28,6 +28,7 @@ struct Site {
   }
 
   RegionLayout layout;
+  config::AnalogConfig settings;       ///< the layer's, with the levels that this region holds
   std::span<const std::uint8_t> mask;  ///< empty if all cells are written
   RandomKey array_key;
   RandomKey key;

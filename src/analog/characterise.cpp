@@ -2,21 +2,26 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "acim/analog/effects.hpp"
+#include "acim/analog/precision.hpp"
 #include "acim/base/error.hpp"
 #include "analog/draws.hpp"
 
 namespace acim::analog {
 namespace {
 
-/// Values in steps of their 8-bit codes, and those codes.
+/// Values in steps of their codes, and those codes.
 template <class Code>
 struct Operand {
-  void add(double value, bool real, int zero_point) {
-    const double whole = std::round(value);
-    values.push_back(real ? value : whole);
-    codes.push_back(static_cast<Code>(whole + zero_point));
+  void add(double value, double level, int zero_point) {
+    values.push_back(value);
+    codes.push_back(static_cast<Code>(level + zero_point));
+  }
+  void add_rounded(double value, bool real, int zero_point) {
+    const double level = std::round(value);
+    add(real ? value : level, level, zero_point);
   }
 
   std::vector<double> values;
@@ -27,18 +32,27 @@ class Trial {
  public:
   Trial(const config::AnalogConfig& config, const MvmExperiment& experiment, int number)
       : experiment_(experiment),
+        input_grid_(
+            InputPrecision::of(config.input).covering(experiment.signed_inputs ? -1 : 0, 1)),
         number_(number),
         key_(RandomKey(experiment.instance.seed).with(-1, Source::test_data, number)) {
     const Index size = Index{experiment.rows} * experiment.columns;
+    const double mean_weight = experiment.weight_std * std::sqrt(2 / std::numbers::pi);
     Aligned<float> buffer;
+    const WeightPrecision precision = WeightPrecision::of(config.weights);
     for (const float draw : std::span(draw_normals(key_.with(0), 0, 0, size, buffer), size)) {
-      weights_.add(127 * std::clamp(draw * experiment.weight_std, -1.0, 1.0),
-                   experiment.real_weights, 0);
+      const double weight = std::clamp(draw * experiment.weight_std, -1.0, 1.0);
+      if (precision.bits == 1) {
+        const double sign = std::copysign(1, weight);
+        weights_.add(experiment.real_weights ? weight / mean_weight : sign, sign, 0);
+      } else {
+        weights_.add_rounded(precision.top_level() * weight, experiment.real_weights, 0);
+      }
     }
     layout_.rows = experiment.rows;
     layout_.columns = experiment.columns;
     layout_.weights = weights_.codes;
-    layout_.input_zero_point = experiment.signed_inputs ? 128 : 0;
+    layout_.input_zero_point = experiment.signed_inputs ? (input_grid_.top + 1) / 2 : 0;
     layout_.config = &config;
     inputs_ = draw_inputs(key_.with(1), experiment.vectors);
   }
@@ -77,10 +91,12 @@ class Trial {
  private:
   Operand<std::uint8_t> draw_inputs(RandomKey key, Index vectors) const {
     Operand<std::uint8_t> inputs;
+    const int zero = layout_.input_zero_point;
+    const int above = input_grid_.top - zero;
+    const int below = std::min(zero, std::max(above, 1));
     for (Index i = 0; i < vectors * layout_.rows; ++i) {
       const double draw = key.uniform(i);
-      inputs.add(experiment_.signed_inputs ? 127 * (2 * draw - 1) : 255 * draw,
-                 experiment_.real_inputs, layout_.input_zero_point);
+      inputs.add_rounded((below + above) * draw - below, experiment_.real_inputs, zero);
     }
     return inputs;
   }
@@ -106,6 +122,7 @@ class Trial {
   }
 
   const MvmExperiment& experiment_;
+  InputGrid input_grid_;
   int number_;
   RandomKey key_;
   Operand<std::int8_t> weights_;

@@ -56,9 +56,11 @@ enum Probe { kSomeRows, kOtherRows, kBothRows, kProbesInTrial };
 std::vector<std::uint8_t> random_probes(const Site& site, int probes, double share) {
   const RandomKey key = site.key.with(-1, Source::probes);
   std::vector<std::uint8_t> inputs(Index{probes} * site.layout.rows);
+  const Range codes = InputCode(site.layout).codes();
   for (Index i = 0; i < std::ssize(inputs); ++i) {
     const double draw = key.uniform(i) / share;
-    inputs[i] = static_cast<std::uint8_t>(draw < 1 ? draw * kCodes : site.layout.input_zero_point);
+    const double code = static_cast<double>(codes.first) + draw * static_cast<double>(codes.size());
+    inputs[i] = static_cast<std::uint8_t>(draw < 1 ? code : site.layout.input_zero_point);
   }
   return inputs;
 }

@@ -25,7 +25,7 @@ double conductance_us(std::span<const float> cells) {
 
 Drivers::Drivers(const Site& site, const Cells& cells)
     : config_(site.config().input),
-      code_(config_, site.layout.input_zero_point),
+      code_(site.layout),
       rows_(site.layout.rows),
       exact_(!config_.time_constant_cycles &&
              config_.gain_sigma + config_.inl_lsb + config_.noise_lsb + config_.coupling == 0),

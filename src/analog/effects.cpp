@@ -45,20 +45,7 @@ void no_adc_nonlinearity(Config& config) {
   config.adc.amplifier_gain_db.reset();
 }
 
-void no_input_rounding(Config& config) {
-  config::InputConfig& input = config.input;
-  if (input.bits >= 8) return;
-  if (input.phases_per_pass() == 1 &&
-      config.wires.circuit != config::WiresConfig::Circuit::gated_source_lines)
-    input.bits_per_phase = 8;
-  input.bits = 8;
-}
-
 constexpr Switch kSwitches[] = {
-    {{"weight_rounding", "Weights are stored with fewer than 8 bits", true, true},
-     [](Config& c) { c.weights.bits = std::max(c.weights.bits, 8); }},
-    {{"input_rounding", "Inputs are applied with fewer than 8 bits", true, true},
-     no_input_rounding},
     {{"programming_error", "Cells miss their targets", true},
      no_programming_error,
      [](const CellModel& m) { return m.has_programming_error || m.device->shift_us; }},
@@ -207,7 +194,7 @@ Config without(Config config, std::string_view effect) {
 Config with_only(Config config, std::string_view effect) {
   const Switch& kept = find_switch(effect);
   for (const Switch& each : kSwitches) {
-    if (&each != &kept && !each.effect.changes_ranges) config = without(config, each.effect.name);
+    if (&each != &kept) config = without(config, each.effect.name);
   }
   return config;
 }

@@ -3,17 +3,25 @@
 #include <algorithm>
 #include <cmath>
 
+#include "acim/analog/precision.hpp"
+
 namespace acim::analog {
 namespace {
 
 using Encoding = config::WeightsConfig::Encoding;
+using Levels = config::WeightsConfig::Levels;
 using Sign = config::InputConfig::Sign;
 
-/// Steps of an 8-bit value in one step of `bits`, whose levels up to `top` must reach `largest`.
-/// Wider values keep the 8 bits at their top.
+/// Given steps in one step of `bits`, whose levels up to `top` must reach `largest`. Wider values
+/// keep the 8 bits at their top.
 double step_for(int bits, int top, int largest) {
   if (bits >= 8) return std::ldexp(1.0, 8 - bits);
   return largest <= top + 1 ? 1 : static_cast<double>(largest) / top;
+}
+
+/// One cell of one bit is at g_min for -1 and at g_max for +1, so its level is worth two steps.
+bool is_one_binary_cell(const config::WeightsConfig& config) {
+  return config.bits == 1 && !config.paired();
 }
 
 }  // namespace
@@ -21,21 +29,33 @@ double step_for(int bits, int top, int largest) {
 WeightCode::WeightCode(const config::WeightsConfig& config)
     : config_(config),
       cell_bits_(config.cell_bits.value_or(config.stored_bits())),
-      step_(step_for(config.bits, (1 << (config.bits - 1)) - 1, 127)) {}
+      top_level_((1 << cell_bits_) - 1),
+      step_(step_for(config.bits, WeightPrecision::of(config).top_level(),
+                     config.levels == Levels::int8 ? INT8_MAX : 0)) {
+  // The magnitude of the lowest level must lie within the cells' range too.
+  if (config.levels == Levels::with_lowest && config.paired()) {
+    const int top_slice = (config.slices() - 1) * cell_bits_;
+    top_level_ = std::max(top_level_, 1 << (config.stored_bits() - top_slice));
+  }
+}
 
 int WeightCode::stored(int weight) const {
   const auto level = static_cast<int>(std::lround(weight / step_));
-  const int top = (1 << (config_.bits - 1)) - 1;
-  return config_.bits >= 8 ? level : std::clamp(level, -top, top);
+  if (config_.bits >= 8) return level;
+  const WeightPrecision precision = WeightPrecision::of(config_);
+  const int top = precision.top_level();
+  return std::clamp(level, config_.levels == Levels::with_lowest ? precision.lowest_level() : -top,
+                    top);
 }
 
 double WeightCode::cell_level(int weight, int crossbar) const {
   const int value = stored(weight);
+  if (is_one_binary_cell(config_)) return (value + 1) / 2.0;
   const int slice = config_.paired() ? crossbar / 2 : crossbar;
   const int bits = config_.paired() ? std::abs(value) : value + (1 << (config_.bits - 1));
   int digit = bits >> (slice * cell_bits_);
-  // The top slice is not masked: the magnitude of -128 is one level over full scale.
-  if (slice + 1 < config_.slices()) digit &= top_level();
+  // The top slice is not masked: the magnitude of the lowest level needs one more bit.
+  if (slice + 1 < config_.slices()) digit &= (1 << cell_bits_) - 1;
   if (!config_.paired()) return digit;
   const bool raised = (value < 0) == (crossbar % 2 == 1);
   if (config_.encoding == Encoding::one_sided) return raised ? digit : 0;
@@ -44,16 +64,20 @@ double WeightCode::cell_level(int weight, int crossbar) const {
 }
 
 double WeightCode::crossbar_place(int crossbar) const {
+  if (is_one_binary_cell(config_)) return 2;
   if (!config_.paired()) return std::ldexp(1.0, crossbar * cell_bits_);
   return std::ldexp(crossbar % 2 == 0 ? 1.0 : -1.0, crossbar / 2 * cell_bits_);
 }
 
-InputCode::InputCode(const config::InputConfig& config, int zero_point)
-    : bits_per_phase_(config.bits_per_phase),
-      origin_(config.sign == Sign::offset ? 0 : zero_point),
-      plain_(config.sign != Sign::two_pass && config.bits == 8) {
+InputCode::InputCode(const RegionLayout& layout) {
+  const config::InputConfig& config = layout.config->input;
+  bits_per_phase_ = config.bits_per_phase;
+  origin_ = config.sign == Sign::offset ? 0 : layout.input_zero_point;
+  plain_ = config.sign != Sign::two_pass && config.bits == 8;
   const int top = (1 << config.bits) - 1;
-  step_ = step_for(config.bits, top, std::max(origin_, kCodes - 1 - origin_));
+  const int largest = std::max(origin_, kCodes - 1 - origin_);
+  step_ = step_for(config.bits, top, layout.levels_fit ? 0 : largest);
+  if (layout.levels_fit) codes_ = overlap(codes_, {origin_ - top, origin_ + top + 1});
   for (int code = 0; code < kCodes; ++code) {
     const int value = code - origin_;
     applied_[code] =

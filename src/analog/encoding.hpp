@@ -20,7 +20,8 @@ class WeightCode {
 
   int crossbars() const { return config_.cells_per_weight(); }
   int planes() const { return config_.sums_per_weight(); }
-  int top_level() const { return (1 << cell_bits_) - 1; }
+  /// The level at g_max.
+  int top_level() const { return top_level_; }
   /// Weight steps in one stored step.
   double step() const { return step_; }
 
@@ -39,6 +40,7 @@ class WeightCode {
  private:
   config::WeightsConfig config_;
   int cell_bits_;
+  int top_level_;
   double step_;
 };
 
@@ -51,7 +53,7 @@ class InputCode {
     float weight = 1;  ///< within the group
   };
 
-  InputCode(const config::InputConfig& config, int zero_point);
+  explicit InputCode(const RegionLayout& layout);
 
   int bits_per_phase() const { return bits_per_phase_; }
   int top_level() const { return (1 << bits_per_phase_) - 1; }
@@ -64,6 +66,8 @@ class InputCode {
   const std::vector<Phase>& phases() const { return phases_; }
   const std::vector<double>& group_places() const { return group_places_; }
 
+  /// The codes that the rows can carry.
+  Range codes() const { return codes_; }
   /// The code in applied steps.
   int applied(int code) const { return applied_[code]; }
   const std::array<std::int16_t, kCodes>& levels(int phase) const { return levels_[phase]; }
@@ -71,10 +75,11 @@ class InputCode {
  private:
   void add_phase(const config::InputConfig& config, int pass, int digit);
 
-  int bits_per_phase_;
-  int origin_;
-  bool plain_;
+  int bits_per_phase_ = 1;
+  int origin_ = 0;
+  bool plain_ = false;
   double step_ = 1;
+  Range codes_{0, kCodes};
   std::array<int, kCodes> applied_{};
   std::vector<Phase> phases_;
   std::vector<double> group_places_;

@@ -102,7 +102,7 @@ double full_scale(const Site& site, const CellModel& model, const InputCode& inp
 struct RangeFinder::State {
   State(const Site& site, Cells cells)
       : adc(site.config().adc), top_code(full_scale_code(site.layout)), columns(site.columns()) {
-    const InputCode inputs(site.config().input, site.layout.input_zero_point);
+    const InputCode inputs(site.layout);
     largest = full_scale(site, *cells.model, inputs);
     whole_sums = cells.model->floor_levels == 0 || subtracts_in_analog(site.config().weights);
     if (adc.range || adc.range_method == Method::full_scale) return;

@@ -157,20 +157,23 @@ class Reader {
       root_["format_version"].refuse(fmt::format(
           "{} is from a later acimsim; this one reads up to {}", version, kFormatVersion));
     }
-    root_.allow_keys({"$schema", "format", "format_version", "firmware_abi", "calibrated", "batch",
-                      "tensor_file", "model_digest", "chip", "files", "inputs", "outputs", "layers",
-                      "tensors", "before", "tasks", "after", "arrays", "residents"});
+    root_.allow_keys({"$schema",    "format", "format_version", "firmware_abi", "calibrated",
+                      "levels_fit", "batch",  "tensor_file",    "model_digest", "chip",
+                      "files",      "inputs", "outputs",        "layers",       "tensors",
+                      "before",     "tasks",  "after",          "arrays",       "residents"});
     if (const auto abi = root_.find("firmware_abi")) abi->integer(1, ACIM_ABI_VERSION);
     program_.chip = read_chip(root_, file_);
     if (const auto digest = root_.find("model_digest")) program_.model_digest = digest->text();
     read(root_, "calibrated", program_.calibrated);
+    program_.levels_fit = false;
+    read(root_, "levels_fit", program_.levels_fit);
     if (const auto batch = root_.find("batch")) program_.batch = batch->integer(1);
   }
 
   void read_tensor(const JsonReader& json) {
-    json.allow_keys({"name", "type", "shape", "home", "scale", "zero_point", "token_elements",
-                     "multicast", "notice", "routing", "history", "values", "file_offset",
-                     "checksum"});
+    json.allow_keys({"name", "type", "shape", "home", "scale", "zero_point", "top_code",
+                     "token_elements", "multicast", "notice", "routing", "history", "values",
+                     "file_offset", "checksum"});
     kernel::Declaration& tensor = program_.tensors.emplace_back();
     tensor.name = tensors_.define(json["name"]);
     tensor.shape = json["shape"].integers();
@@ -179,9 +182,11 @@ class Reader {
       tensor.type = parse_dtype(type);
       element_count(tensor.shape);
     });
-    if (json.find("scale") || json.find("zero_point")) {
+    if (json.find("scale") || json.find("zero_point") || json.find("top_code")) {
       tensor.quantisation = {static_cast<float>(json["scale"].number())};
       read(json, "zero_point", tensor.quantisation->zero_point);
+      if (const auto top = json.find("top_code"))
+        tensor.quantisation->top = static_cast<int>(top->integer(1, UINT8_MAX));
     }
     if (const auto sum = json.find("checksum"); sum && !json.find("file_offset"))
       sum->refuse("only a tensor with a file_offset has this");

@@ -109,6 +109,7 @@ class Writer {
     if (declared.quantisation) {
       json["scale"] = declared.quantisation->scale;
       json["zero_point"] = declared.quantisation->zero_point;
+      if (declared.quantisation->top != UINT8_MAX) json["top_code"] = declared.quantisation->top;
     }
     if (flow.home == Home::stream || flow.home == Home::dram)
       json["token_elements"] = flow.token_elements;
@@ -241,6 +242,7 @@ void save(const Program& program, const std::filesystem::path& file) {
             {"format_version", kFormatVersion},
             {"firmware_abi", ACIM_ABI_VERSION},
             {"calibrated", program.calibrated},
+            {"levels_fit", program.levels_fit},
             {"tensor_file", tensor_file_of(file).filename().string()}};
   if (!program.model_digest.empty()) json["model_digest"] = program.model_digest;
   write_chip(program.chip, json);

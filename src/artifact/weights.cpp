@@ -59,6 +59,7 @@ analog::RegionLayout layout_of(const Program& program, const Task& task, const R
   layout.input_zero_point = task.operation.inputs[0].zero_point;
   layout.adc_range = region.adc_range.value_or(0);
   layout.config = &settings;
+  layout.levels_fit = program.levels_fit;
   return layout;
 }
 

@@ -20,8 +20,11 @@ void ArrayConfig::describe(Fields& fields) {
 
 void WeightsConfig::describe(Fields& fields) {
   fields.number({"bits", compile, "bits",
-                 "Precision of a stored weight, with its sign; below 8, weights are rounded again"},
-                &bits, {2, 16});
+                 "Precision of a stored weight, with its sign; one bit holds -1 and +1"},
+                &bits, {1, 16});
+  fields.choice({"scale", compile, "",
+                 "Which weights share a scale: an output channel's, a layer's or an array's"},
+                scale, {"channel", "layer", "array"});
   fields.number({"cell_bits", compile, "bits",
                  "Bits in each slice of a weight; unset, one cell or pair holds it all"},
                 &cell_bits, {1, 16});
@@ -44,7 +47,7 @@ void WeightsConfig::describe(Fields& fields) {
 
 void InputConfig::describe(Fields& fields) {
   fields.number({"bits", compile, "bits",
-                 "Precision of an input's magnitude; below 8, activations are rounded again"},
+                 "Precision of an input: its magnitude, or with input.sign=offset its whole code"},
                 &bits, {1, 16});
   fields.number({"bits_per_phase", compile, "bits", "Input bits that a row carries at once"},
                 &bits_per_phase, {1, 8});

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "acim/base/error.hpp"
 #include "acim/kernel/function.hpp"
 #include "kernel/math.hpp"
 
@@ -32,6 +33,13 @@ inline Int saturated(Wide x) { return static_cast<Int>(clamped<Wide>(x, INT32_MI
 inline Int to_integer(float x) {
   const auto below = static_cast<Int>(std::isnan(x) ? 0.F : clamped(x, -0x1p31F, 0x1.fffffep30F));
   return x >= 0x1p31F ? INT32_MAX : below;
+}
+inline Int fitted(double x) {
+  require(x >= INT32_MIN && x <= INT32_MAX,
+          "the model's int64 arithmetic reaches {:.0f}, which does not fit the chip's 32-bit "
+          "integers; compute that part outside the model",
+          x);
+  return static_cast<Int>(x);
 }
 inline Int remainder(Int a, Int b) { return b == 0 ? 0 : wrapped(Wide{a} % b); }
 inline Int modulo(Int a, Int b) {
@@ -114,6 +122,13 @@ constexpr void for_each_row(Row&& row) {
 
   row(round, "round", kNo, On{2, [](F x) { return to_integer(std::nearbyint(x)); }});
   row(truncate, "truncate", kNo, On{2, [](F x) { return to_integer(x); }});
+  row(checked_add, "checked_add", On{2, [](Int a, Int b) { return fitted(double(a) + b); }}, kNo);
+  row(checked_sub, "checked_sub", On{2, [](Int a, Int b) { return fitted(double(a) - b); }}, kNo);
+  row(checked_mul, "checked_mul", On{3, [](Int a, Int b) { return fitted(double(a) * b); }}, kNo);
+  row(checked_shift_left, "checked_shift_left",
+      On{2, [](Int x, Int bits) { return fitted(std::ldexp(x, clamped(bits, 0, 64))); }}, kNo);
+  row(checked_round, "checked_round", kNo, On{2, [](F x) { return fitted(std::nearbyint(x)); }});
+  row(checked_truncate, "checked_truncate", kNo, On{2, [](F x) { return fitted(std::trunc(x)); }});
   row(floor, "floor", kNo, On{2, [](F x) { return std::floor(x); }});
   row(ceil, "ceil", kNo, On{2, [](F x) { return std::ceil(x); }});
   row(nearest, "nearest", kNo, On{2, [](F x) { return std::nearbyint(x); }});

@@ -3,6 +3,7 @@
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "acim/analog/effects.hpp"
 #include "acim/base/error.hpp"
@@ -10,7 +11,7 @@
 namespace acim::python {
 namespace {
 
-/// As many products of 255 and 127 as a 32-bit total holds.
+/// As many products of 255 and -128 as a 32-bit total holds.
 constexpr Index kMostInputs = 65'536;
 constexpr Index kVectorsPerTask = 64;
 
@@ -26,8 +27,9 @@ const MatrixView& checked_calibration(const MatrixView& weights, const MatrixVie
   return calibration;
 }
 
-InputScale scale_inputs(const MatrixView& calibration, std::optional<Interval> range) {
-  return within("calib", [&] { return InputScale(calibration, range); });
+InputScale scale_inputs(const MatrixView& calibration, const ArrayRequest& request) {
+  const auto precision = analog::InputPrecision::of(request.config.input);
+  return within("calib", [&] { return InputScale(calibration, request.input_range, precision); });
 }
 
 Range piece(Index number, Index size, Index total) {
@@ -66,12 +68,13 @@ double find_adc_range(const analog::RegionLayout& layout, const std::uint8_t* co
 AnalogArray::AnalogArray(const MatrixView& weights, const MatrixView& calibration,
                          const ArrayRequest& request, const Poll& poll)
     : inputs_(weights.rows),
-      input_scale_(scale_inputs(checked_calibration(weights, calibration), request.input_range)),
+      input_scale_(scale_inputs(checked_calibration(weights, calibration), request)),
       blocks_(cut_into_blocks(weights, request.config.array)),
       vectors_per_task_(analog::solves_each_phase(request.config) ? 1 : kVectorsPerTask),
       arena_(request.threads.value_or(int{tbb::task_arena::automatic})) {
   analog::check(request.config);
-  const WeightLevels levels = within("weights", [&] { return WeightLevels(weights); });
+  const WeightLevels levels =
+      within("weights", [&] { return WeightLevels(weights, request.config); });
   for (const double step : levels.steps) output_steps_.push_back(step * input_scale_.step());
   firing_time_ = analog::firing_time(request.config, static_cast<int>(blocks_[0].columns.size()));
   program(levels, calibration, request, poll);
@@ -140,8 +143,11 @@ void AnalogArray::store(std::span<const std::int32_t> totals, Index first_row,
       [&]<class T>(T* out) {
         out += first_row * width;
         for (Index first = 0; first < std::ssize(totals); first += width) {
-          for (Index column = 0; column < width; ++column)
-            out[first + column] = static_cast<T>(totals[first + column] * output_steps_[column]);
+          for (Index column = 0; column < width; ++column) {
+            double value = totals[first + column] * output_steps_[column];
+            if constexpr (std::is_integral_v<T>) value += std::copysign(0.5, value);
+            out[first + column] = static_cast<T>(value);
+          }
         }
       },
       outputs);

@@ -6,9 +6,10 @@
 #include <variant>
 #include <vector>
 
+#include "acim/analog/precision.hpp"
 #include "acim/base/integers.hpp"
 
-/// Between a caller's numbers and the 8-bit levels that an array takes.
+/// Between a caller's numbers and the levels that an array takes.
 namespace acim::python {
 
 /// A matrix in the caller's memory. Strides count elements, and may be zero or negative.
@@ -24,9 +25,9 @@ struct MatrixView {
   bool holds_integers() const;
 };
 
-/// Integers are levels already. Real weights get a symmetric scale for each column.
+/// Integers that fit `weights.bits` are levels already. Other weights are rounded to it.
 struct WeightLevels {
-  explicit WeightLevels(const MatrixView& weights);
+  WeightLevels(const MatrixView& weights, const config::AnalogConfig& config);
 
   /// A dense copy of a rectangle.
   std::vector<std::int8_t> cut(Range rows, Range columns) const;
@@ -44,26 +45,25 @@ struct Clipping {
   Clipping& operator+=(const Clipping& other);
 };
 
-/// One step and zero point for all inputs, with zero exact. Integers have a step of 1.
+/// One step and zero point for all inputs, with zero exact. Integers that fit have a step of 1.
 class InputScale {
  public:
   /// Spans `range`, or else all of `calibration`.
-  InputScale(const MatrixView& calibration, std::optional<Interval> range);
+  InputScale(const MatrixView& calibration, std::optional<Interval> range,
+             analog::InputPrecision precision);
 
   /// Writes some rows' codes, densely. Refuses NaN and infinity, and integers that do not fit.
   Clipping encode(const MatrixView& inputs, Range rows, std::uint8_t* codes) const;
 
-  double step() const { return step_; }
-  int zero_point() const { return zero_point_; }
-  bool whole() const { return whole_; }
+  double step() const { return grid_.step; }
+  int zero_point() const { return grid_.zero_point; }
   Interval range() const;
 
  private:
   Clipping inspect(const MatrixView& inputs, Range rows) const;
 
-  bool whole_;
-  double step_ = 1;
-  int zero_point_ = 0;
+  bool whole_ = false;  ///< inputs are levels
+  analog::InputGrid grid_;
 };
 
 }  // namespace acim::python

@@ -39,18 +39,23 @@ std::string outcome_table(const std::string& heading, const std::vector<Outcome>
 
 }  // namespace
 
-std::string experiments_text(const result::Experiments& experiments, Layers layers) {
+std::string experiments_text(const result::Experiments& experiments, const result::Summary& summary,
+                             Layers layers) {
   const std::optional<double> ideal = experiments.top1_ideal;
   const std::string about =
       fmt::format("{}{}, against the ideal chip{}", counted(experiments.trials, "chip instance"),
                   experiments.trials > 1 ? " (means with 95% confidence intervals)" : "",
                   ideal ? fmt::format(", whose top-1 is {}", percent(ideal, 2)) : "");
+  std::vector<Outcome> chips{experiments.chip};
+  if (experiments.without_replicas) chips.push_back(*experiments.without_replicas);
   return fmt::format(
-      "\n{}{}{}{}{}", line("Experiments", about),
-      outcome_table("chip", {experiments.chip}, ideal, layers),
+      "\n{}{}{}{}{}{}", line("Experiments", about), outcome_table("chip", chips, ideal, layers),
       outcome_table(experiments.over_key.value_or(""), experiments.over, ideal, Layers::all),
       outcome_table("effect alone", experiments.effects, ideal, layers),
-      outcome_table("layer alone", experiments.layers, ideal, layers));
+      outcome_table("layer alone", experiments.layers, ideal, layers),
+      outcome_table("against the float model",
+                    experiments.quantisation.value_or(std::vector<Outcome>()), summary.top1_float,
+                    layers));
 }
 
 }  // namespace acim::report

@@ -24,6 +24,7 @@ std::string scenario_lines(const result::Scenario& scenario, Index batch);
 std::string search_table(const result::Scenario& scenario);
 
 std::string assignment_text(const result::Assignment& assignment, Layers layers);
-std::string experiments_text(const result::Experiments& experiments, Layers layers);
+std::string experiments_text(const result::Experiments& experiments, const result::Summary& summary,
+                             Layers layers);
 
 }  // namespace acim::report

@@ -107,6 +107,32 @@ std::string throughput_text(const Result& result) {
                      grouped(std::llround(*summary.interval_cycles)), tops_text(result));
 }
 
+/// Replicas have device errors of their own, so a mapping with them scores better than one without.
+std::string replicas_text(const Result& result) {
+  const auto replicated = std::ranges::count_if(result.layers, [](const Layer& layer) {
+    return layer.replicas > 1 && !layer.arrays.empty();
+  });
+  if (replicated == 0 || !result.summary.analog_error) return "";
+  return fmt::format("; replicas of {} average the device errors", counted(replicated, "layer"));
+}
+
+std::string accuracy_text(const result::Summary& summary) {
+  std::string text = percent(summary.top1) + " top-1";
+  if (summary.top1_float) text += fmt::format(" (float model {})", percent(summary.top1_float));
+  if (summary.top1_quantised)
+    text += fmt::format("; {} with quantisation alone", percent(summary.top1_quantised));
+  return text;
+}
+
+std::string perplexity_text(const result::Summary& summary) {
+  std::string text = fmt::format("{:.4g}", summary.perplexity.value_or(0));
+  if (summary.perplexity_float)
+    text += fmt::format(" (float model {:.4g})", *summary.perplexity_float);
+  if (summary.perplexity_quantised)
+    text += fmt::format("; {:.4g} with quantisation alone", *summary.perplexity_quantised);
+  return text;
+}
+
 std::string float_error_text(const result::Summary& summary) {
   if (!summary.float_error) return "";
   const Index compared = summary.float_error_samples.value_or(summary.samples);
@@ -114,6 +140,25 @@ std::string float_error_text(const result::Summary& summary) {
       "{} RMS against the float model, of its output's standard deviation{}",
       percent(summary.float_error),
       compared < summary.samples ? fmt::format(" (first {} samples)", compared) : "");
+}
+
+std::string error_text(const result::Summary& summary) {
+  std::string text = float_error_text(summary);
+  if (!summary.analog_error) return text;
+  if (!summary.float_error || !summary.quantisation_error) {
+    return fmt::format("{} RMS of analog error, against the ideal chip",
+                       percent(summary.analog_error));
+  }
+  return fmt::format("{}; quantisation gives {}, and analog error {}", text,
+                     percent(summary.quantisation_error), percent(summary.analog_error));
+}
+
+std::string accuracy_lines(const Result& result) {
+  const result::Summary& summary = result.summary;
+  std::string text;
+  if (summary.top1) text += line("Accuracy", accuracy_text(summary) + replicas_text(result));
+  if (summary.perplexity) text += line("Perplexity", perplexity_text(summary));
+  return text + line("Error", error_text(summary) + (summary.top1 ? "" : replicas_text(result)));
 }
 
 std::string headline(const Result& result) {
@@ -125,17 +170,7 @@ std::string headline(const Result& result) {
     text += line("Latency", latency_text(summary));
   }
   if (summary.latency_s) text += line("Throughput", throughput_text(result));
-  if (summary.top1) {
-    const std::string beside = fmt::format(" (float model {})", percent(summary.top1_float));
-    text += line("Accuracy", percent(summary.top1) + " top-1" + (summary.top1_float ? beside : ""));
-  }
-  if (summary.perplexity) {
-    const std::string beside =
-        fmt::format(" (float model {:.4g})", summary.perplexity_float.value_or(0));
-    text += line("Perplexity", fmt::format("{:.4g}{}", *summary.perplexity,
-                                           summary.perplexity_float ? beside : ""));
-  }
-  text += line("Error", float_error_text(summary));
+  text += accuracy_lines(result);
   text += line("Energy", energy_sentence(result)) + line("Power", power_sentence(result)) +
           line("Area", area_sentence(result)) + line("Writing", programming_sentence(result)) +
           line("Health", health_sentence(result.summary));
@@ -250,7 +285,7 @@ std::string summary_text(const Result& result, Layers layers) {
     text.append("\n") += line("Bottleneck", *result.summary.bottleneck);
   if (result.scenario) text += search_table(*result.scenario);
   if (result.assignment) text += assignment_text(*result.assignment, layers);
-  if (result.experiments) text += experiments_text(*result.experiments, layers);
+  if (result.experiments) text += experiments_text(*result.experiments, result.summary, layers);
   return text;
 }
 

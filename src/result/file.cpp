@@ -49,6 +49,10 @@ void members(Kind<Summary> /*kind*/, auto visit) {
   visit("perplexity_float", &Summary::perplexity_float);
   visit("float_error", &Summary::float_error);
   visit("float_error_samples", &Summary::float_error_samples);
+  visit("top1_quantised", &Summary::top1_quantised);
+  visit("perplexity_quantised", &Summary::perplexity_quantised);
+  visit("quantisation_error", &Summary::quantisation_error);
+  visit("analog_error", &Summary::analog_error);
   visit("macs", &Summary::macs);
   visit("digital_macs", &Summary::digital_macs);
   visit("tiles", &Summary::tiles);
@@ -139,6 +143,8 @@ void members(Kind<Experiments> /*kind*/, auto visit) {
   visit("over", &Experiments::over);
   visit("effects", &Experiments::effects);
   visit("layers", &Experiments::layers);
+  visit("without_replicas", &Experiments::without_replicas);
+  visit("quantisation", &Experiments::quantisation);
 }
 
 void members(Kind<Latencies> /*kind*/, auto visit) {

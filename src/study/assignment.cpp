@@ -13,6 +13,7 @@
 #include "study/effects.hpp"
 #include "study/fidelity.hpp"
 #include "study/layer_patterns.hpp"
+#include "study/threads.hpp"
 
 namespace acim::study {
 namespace {
@@ -49,6 +50,7 @@ class Examiner {
     samples_ = float_outputs_.emplace(*workload.model(), data, samples, labels()).samples;
   }
 
+  const Dataset& data() const { return data_; }
   Index samples() const { return samples_; }
   bool meets(double figure) const {
     return target_.measure == Measure::top1 ? figure >= target_.value : figure <= target_.value;
@@ -89,9 +91,39 @@ class Examiner {
   std::optional<FloatOutputs> float_outputs_;
 };
 
+/// Adds to each layer's error that of its few bits, which a digital tile would remove as well.
+void add_rounding_errors(std::vector<result::Candidate>& candidates,
+                         const artifact::Program& program, Workload& workload,
+                         const Examiner& examiner) {
+  const std::vector<std::string> layers = analog_layers(program);
+  const auto run_with_narrow = [&](const std::string& narrow, const auto& store) {
+    const config::Chip chip =
+        narrowed_only(program.chip, layers, {true, true},
+                      [&](const std::string& layer) { return layer == narrow; });
+    run_reference(compiler::quantise(*workload.model(), chip, workload.calibration()).graph,
+                  examiner.data(), std::min(examiner.samples(), kRankingSamples), store);
+  };
+  std::optional<Baseline> wide;
+  for (result::Candidate& layer : candidates) {
+    const Narrowing narrowing = narrowing_in(program.chip, {&layer.name, 1});
+    if (!narrowing.weights && !narrowing.inputs) continue;
+    if (!wide) {
+      wide.emplace();
+      run_with_narrow("",
+                      [&](Index /*sample*/, const auto& outputs) { wide->add(outputs.front()); });
+    }
+    Scorer scorer(nullptr, &*wide);
+    run_with_narrow(layer.name, [&](Index sample, const auto& outputs) {
+      scorer.add(sample, outputs.front());
+    });
+    const double rounding = scorer.score().output_error.value_or(0);
+    layer.output_error = std::sqrt(layer.output_error * layer.output_error + rounding * rounding);
+  }
+}
+
 /// By the error that each causes alone in the first output. What that cannot tell apart, such as
 /// the wires, goes by the error in the layer's own results.
-std::vector<result::Candidate> rank_layers(const artifact::Program& program,
+std::vector<result::Candidate> rank_layers(const artifact::Program& program, Workload& workload,
                                            const Examiner& examiner) {
   const auto job_on = [&](const config::Chip& chip) {
     return examiner.job(program, chip, kRankingSamples);
@@ -117,6 +149,7 @@ std::vector<result::Candidate> rank_layers(const artifact::Program& program,
     functional::run(noisy);
     ranked.push_back({variant.name, scorer.score().output_error.value(), false, std::nullopt});
   }
+  add_rounding_errors(ranked, program, workload, examiner);
 
   std::map<std::string, double> own;
   const std::vector<functional::LayerError> errors = functional::layer_errors(job_on(program.chip));
@@ -202,7 +235,7 @@ class TargetSearch {
     program_ = calibrated(network);
     record_.before = record_.after = examiner_.figure_of(program_);
     if (!examiner_.meets(record_.before) && !analog_layers(program_).empty()) {
-      record_.layers = rank_layers(program_, examiner_);
+      record_.layers = rank_layers(program_, workload_, examiner_);
       find_fewest(mover);
     }
     workload_.change_chip(program_.chip);

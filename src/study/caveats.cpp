@@ -3,15 +3,18 @@
 #include <algorithm>
 
 #include "acim/analog/effects.hpp"
+#include "acim/analog/precision.hpp"
 #include "acim/artifact/bounds.hpp"
 #include "acim/base/error.hpp"
 #include "acim/base/text.hpp"
+#include "study/effects.hpp"
 
 namespace acim::study {
 
 void note_settings_left_out(std::string_view option, const config::Chip& chip, Notes& notes) {
   std::vector<std::string> settings;
   const auto add = [&](const std::string& key, const config::Parameter& parameter) {
+    if (analog::sets_precision(parameter.key)) return;
     std::string value = config::spell(parameter.value);
     // A result must not depend on where its files lie.
     if (parameter.names_file) value = std::filesystem::path(value).filename().string();
@@ -26,8 +29,17 @@ void note_settings_left_out(std::string_view option, const config::Chip& chip, N
     }
   }
   if (settings.empty()) return;
-  notes.add(fmt::format("{} computes exact 8-bit products, so its values leave out {}", option,
+  notes.add(fmt::format("{} computes exact products, so its values leave out {}", option,
                         join(settings)));
+}
+
+void note_second_rounding(const artifact::Program& program, bool ideal, Notes& notes) {
+  const Narrowing narrowing = narrowing_in(program.chip, analog_layers(program));
+  if (program.levels_fit || !(narrowing.weights || narrowing.inputs)) return;
+  notes.add(fmt::format(
+      "the artifact holds 8-bit levels, which {}; compile the model again, to quantise it straight "
+      "to input.bits and weights.bits",
+      ideal ? "--ideal keeps as they are" : "its arrays round a second time"));
 }
 
 void note_digital_settings(const artifact::Program& program,

@@ -8,6 +8,9 @@ namespace acim::study {
 /// Names the settings, other than the defaults, that `option` leaves out by being exact.
 void note_settings_left_out(std::string_view option, const config::Chip& chip, Notes& notes);
 
+/// Says so if an artifact holds 8-bit levels for layers that have fewer bits.
+void note_second_rounding(const artifact::Program& program, bool ideal, Notes& notes);
+
 /// Names each effect at work in the program's layers whose model is not validated.
 void note_unvalidated(const artifact::Program& program, const config::Chip& chip, Notes& notes);
 

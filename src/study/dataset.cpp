@@ -37,17 +37,19 @@ std::string likely_cause(const Shape& stored, const Shape& wanted) {
   return "stack samples of that shape along axis 0";
 }
 
-/// The position of the first value that `type` cannot hold, or the tensor's size.
+/// The position of the first value that the chip cannot hold for a `type`, or the tensor's size.
 Index find_misfit(const Tensor& tensor, DType type) {
   return with_type(tensor.type(), [&]<class From>(From) {
     return with_type(type, [&]<class To>(To) -> Index {
       const auto values = tensor.values<From>();
       const auto fits = [](From value) {
         const auto real = static_cast<double>(value);
-        if constexpr (std::is_floating_point_v<To>) return std::isfinite(real);
+        // Minus infinity is how a mask hides an element.
+        if constexpr (std::is_floating_point_v<To>) return real < HUGE_VAL;
+        using Held = std::conditional_t<sizeof(To) == 8, std::int32_t, To>;
         return real == std::floor(real) &&
-               real >= static_cast<double>(std::numeric_limits<To>::lowest()) &&
-               real < static_cast<double>(std::numeric_limits<To>::max()) + 1;
+               real >= static_cast<double>(std::numeric_limits<Held>::lowest()) &&
+               real <= static_cast<double>(std::numeric_limits<Held>::max());
       };
       return std::ranges::find_if_not(values, fits) - values.begin();
     });
@@ -147,6 +149,10 @@ std::vector<Tensor> Dataset::load(Index sample) const {
     Tensor tensor = feed.file.read({sample * feed.batch, (sample + 1) * feed.batch});
     if (const Index misfit = find_misfit(tensor, feed.input.type); misfit < tensor.size()) {
       const double value = tensor.at(misfit);
+      require(feed.input.type != DType::i64 || !(std::abs(value) > INT32_MAX),
+              "{}: sample {} has {:.0f} at element {}, which does not fit the chip's 32-bit "
+              "integers; number the values of the input '{}' from 0",
+              feed.file.name(), sample, value, misfit, feed.input.name);
       fail<InputError>("{}: sample {} has {} at element {}, but the input '{}' takes {} numbers",
                        feed.file.name(), sample,
                        std::isnan(value) ? "NaN" : fmt::format("{}", value), misfit,

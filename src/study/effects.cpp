@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "acim/analog/effects.hpp"
-#include "acim/base/text.hpp"
 #include "study/layer_patterns.hpp"
 
 namespace acim::study {
@@ -36,27 +35,47 @@ Chip rebuilt(const Chip& chip, const AnalogConfig& shared, std::span<const std::
 
 AnalogConfig quietened(AnalogConfig config) {
   for (const analog::Effect& effect : analog::active_effects(config)) {
-    if (!effect.changes_ranges) config = analog::without(config, effect.name);
+    config = analog::without(config, effect.name);
   }
   return config;
 }
 
-std::vector<std::string> effects_in(const Chip& chip, std::span<const std::string> layers,
-                                    bool built_in) {
+std::vector<std::string> effects_in(const Chip& chip, std::span<const std::string> layers) {
   std::vector<std::string> names;
   for (const std::string& layer : layers) {
     for (const analog::Effect& effect : analog::active_effects(chip.analog_for(layer))) {
-      if (effect.changes_ranges != built_in || std::ranges::count(names, effect.name) > 0) continue;
-      names.emplace_back(effect.name);
+      if (std::ranges::count(names, effect.name) == 0) names.emplace_back(effect.name);
     }
   }
   return names;
 }
 
+AnalogConfig widened(AnalogConfig config, Narrowing kept) {
+  if (!kept.inputs) config.input.bits = std::max(config.input.bits, 8);
+  if (kept.weights) return config;
+  config.weights.bits = std::max(config.weights.bits, 8);
+  config.weights.scale = config::WeightsConfig::Scale::channel;
+  return config;
+}
+
 }  // namespace
 
-std::string built_in_effects(const Chip& chip, std::span<const std::string> layers) {
-  return join(effects_in(chip, layers, true), " and ");
+Narrowing narrowing_in(const Chip& chip, std::span<const std::string> layers) {
+  Narrowing found;
+  for (const std::string& layer : layers) {
+    const AnalogConfig own = chip.analog_for(layer);
+    const AnalogConfig wide = widened(own, {});
+    found.weights |= own.weights != wide.weights;
+    found.inputs |= own.input != wide.input;
+  }
+  return found;
+}
+
+Chip narrowed_only(const Chip& chip, std::span<const std::string> layers, Narrowing kept,
+                   const std::function<bool(const std::string& layer)>& keeps) {
+  return rebuilt(chip, widened(chip.analog, {}), layers, [&](const std::string& layer) {
+    return widened(chip.analog_for(layer), keeps(layer) ? kept : Narrowing{});
+  });
 }
 
 std::vector<Variant> each_effect_alone(const Chip& chip, std::span<const std::string> layers) {
@@ -65,10 +84,9 @@ std::vector<Variant> each_effect_alone(const Chip& chip, std::span<const std::st
     const auto own = [&](const std::string& layer) { return change(chip.analog_for(layer)); };
     variants.push_back({name, rebuilt(chip, change(chip.analog), layers, own)});
   };
-  for (const std::string& effect : effects_in(chip, layers, false)) {
+  for (const std::string& effect : effects_in(chip, layers)) {
     add(effect, [&](const AnalogConfig& config) { return analog::with_only(config, effect); });
   }
-  if (const std::string name = built_in_effects(chip, layers); !name.empty()) add(name, quietened);
   return variants;
 }
 

@@ -1,6 +1,9 @@
 #include "study/experiments.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
+#include <tuple>
 
 #include "acim/analog/effects.hpp"
 #include "acim/base/log.hpp"
@@ -9,6 +12,7 @@
 #include "acim/functional/engine.hpp"
 #include "acim/result/statistics.hpp"
 #include "study/caveats.hpp"
+#include "study/threads.hpp"
 
 namespace acim::study {
 namespace {
@@ -61,7 +65,53 @@ std::vector<Outcome> worst_first(std::vector<Outcome> outcomes) {
   return outcomes;
 }
 
+/// The program with every replica reading the first one's cells, so that all positions meet the
+/// same device errors. Absent if it has no replicas.
+std::optional<artifact::Program> on_first_replicas(artifact::Program program) {
+  std::map<std::tuple<int, int, Index, Index>, artifact::Region> firsts;
+  bool changed = false;
+  for (artifact::Task& task : program.tasks) {
+    if (task.step_stride == 1) continue;
+    for (artifact::Region& region : task.regions) {
+      const std::tuple block(task.layer, region.weights, region.first_input, region.first_output);
+      const auto [first, is_new] = firsts.emplace(block, region);
+      region = first->second;
+      changed |= !is_new;
+    }
+  }
+  return changed ? std::optional(std::move(program)) : std::nullopt;
+}
+
 }  // namespace
+
+std::vector<Outcome> quantisation_budget(Workload& workload, const artifact::Program& program,
+                                         const Dataset& inputs, const Labels* labels,
+                                         const FloatOutputs& float_outputs) {
+  const std::vector<std::string> layers = analog_layers(program);
+  std::vector<Outcome> rows;
+  const auto add = [&](const std::string& name, Narrowing kept) {
+    const config::Chip chip = narrowed_only(program.chip, layers, kept,
+                                            [](const std::string& /*layer*/) { return true; });
+    Scorer scorer(labels, nullptr);
+    FloatComparison comparison(float_outputs);
+    run_reference(compiler::quantise(*workload.model(), chip, workload.calibration()).graph, inputs,
+                  float_outputs.samples, [&](Index sample, const std::vector<Tensor>& outputs) {
+                    scorer.add(sample, outputs.front());
+                    comparison.add(sample, outputs);
+                  });
+    Score score = scorer.score();
+    score.output_error = comparison.error();
+    if (std::isfinite(score.output_error.value_or(0))) rows.push_back(outcome_of(name, {score}));
+  };
+  const Narrowing all = narrowing_in(program.chip, layers);
+  add("quantisation", all);
+  if (all.weights && all.inputs) {
+    add("weight_rounding", {.weights = true});
+    add("input_rounding", {.inputs = true});
+  }
+  if (all.weights || all.inputs) add("at 8 bits", {});
+  return rows;
+}
 
 Experimenter::Experimenter(const ExperimentRequest& request, const artifact::Job& job,
                            const Labels* labels, Notes& notes)
@@ -72,14 +122,13 @@ Experimenter::Experimenter(const ExperimentRequest& request, const artifact::Job
   if (request.budget) {
     effects_ = each_effect_alone(job.chip, analog_layers(job.program));
     layers_ = each_layer_alone(job.chip, analog_layers(job.program));
-    const std::string built_in = built_in_effects(job.chip, analog_layers(job.program));
-    if (!built_in.empty()) notes.add(fmt::format("every row of the budget includes {}", built_in));
+    without_replicas_ = on_first_replicas(job.program);
     if (job.chip.analog.wires.resistive()) {
       notes.add("layers share their arrays' wires, so the budget by layer leaves the wires out");
     }
   }
   Scorer scorer(labels, nullptr);
-  run_on(job.chip, {job.instance.seed, true}, [&](Index sample, const Tensor& output) {
+  run_on(job.program, job.chip, {job.instance.seed, true}, [&](Index sample, const Tensor& output) {
     scorer.add(sample, output);
     ideal_outputs_.add(output);
   });
@@ -88,23 +137,25 @@ Experimenter::Experimenter(const ExperimentRequest& request, const artifact::Job
           "the ideal chip's outputs are all the same, so an error has no scale; use more samples");
 }
 
-void Experimenter::run_on(const config::Chip& chip, analog::Instance instance,
-                          const Watcher& watch) const {
+void Experimenter::run_on(const artifact::Program& program, const config::Chip& chip,
+                          analog::Instance instance, const Watcher& watch) const {
   const auto store = [&](Index sample, const std::vector<Tensor>& outputs) {
     watch(sample, outputs.front());
   };
-  functional::run({job_.program, chip, instance, job_.samples, job_.load, store, nullptr});
+  functional::run({program, chip, instance, job_.samples, job_.load, store, nullptr});
 }
 
 result::Experiments Experimenter::run(const Score& first) const {
   const Index trials = request_.trials.value_or(1);
-  const Index chips = 1 + std::ssize(over_) + std::ssize(effects_) + std::ssize(layers_);
+  const Index chips = 1 + std::ssize(over_) + std::ssize(effects_) + std::ssize(layers_) +
+                      (without_replicas_ ? 1 : 0);
   Progress progress("samples in experiments", (chips * trials - 1) * job_.samples);
   Index finished = 0;
-  const auto try_out = [&](const Variant& variant, std::vector<Score> scores) {
+  const auto try_out = [&](const artifact::Program& program, const Variant& variant,
+                           std::vector<Score> scores) {
     while (std::ssize(scores) < trials) {
       Scorer scorer(labels_, &ideal_outputs_);
-      run_on(variant.chip, {job_.instance.seed + scores.size(), false},
+      run_on(program, variant.chip, {job_.instance.seed + scores.size(), false},
              [&](Index sample, const Tensor& output) {
                scorer.add(sample, output);
                progress.update(++finished);
@@ -116,16 +167,21 @@ result::Experiments Experimenter::run(const Score& first) const {
   const auto try_each = [&](const std::vector<Variant>& variants) {
     std::vector<Outcome> outcomes;
     outcomes.reserve(variants.size());
-    for (const Variant& variant : variants) outcomes.push_back(try_out(variant, {}));
+    for (const Variant& variant : variants) outcomes.push_back(try_out(job_.program, variant, {}));
     return outcomes;
   };
-  return {.trials = trials,
-          .top1_ideal = ideal_.top1,
-          .chip = try_out({job_.chip.name, job_.chip}, {first}),
-          .over_key = request_.over ? std::optional(request_.over->key) : std::nullopt,
-          .over = try_each(over_),
-          .effects = worst_first(try_each(effects_)),
-          .layers = worst_first(try_each(layers_))};
+  result::Experiments experiments{
+      .trials = trials,
+      .top1_ideal = ideal_.top1,
+      .chip = try_out(job_.program, {job_.chip.name, job_.chip}, {first}),
+      .over_key = request_.over ? std::optional(request_.over->key) : std::nullopt,
+      .over = try_each(over_),
+      .effects = worst_first(try_each(effects_)),
+      .layers = worst_first(try_each(layers_))};
+  if (without_replicas_) {
+    experiments.without_replicas = try_out(*without_replicas_, {"without replicas", job_.chip}, {});
+  }
+  return experiments;
 }
 
 }  // namespace acim::study

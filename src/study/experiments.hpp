@@ -5,6 +5,7 @@
 
 #include "acim/study/scoring.hpp"
 #include "study/effects.hpp"
+#include "study/fidelity.hpp"
 #include "study/workload.hpp"
 
 namespace acim::study {
@@ -25,7 +26,8 @@ class Experimenter {
  private:
   using Watcher = std::function<void(Index sample, const Tensor& output)>;
 
-  void run_on(const config::Chip& chip, analog::Instance instance, const Watcher& watch) const;
+  void run_on(const artifact::Program& program, const config::Chip& chip, analog::Instance instance,
+              const Watcher& watch) const;
 
   const ExperimentRequest& request_;
   artifact::Job job_;
@@ -33,8 +35,16 @@ class Experimenter {
   std::vector<Variant> over_;
   std::vector<Variant> effects_;
   std::vector<Variant> layers_;
+  std::optional<artifact::Program> without_replicas_;
   Baseline ideal_outputs_;
   Score ideal_;
 };
+
+/// The budget's rows for quantisation. Each quantises the workload's model again, for the program's
+/// chip or a wider one, and measures its integer reference against the float model.
+std::vector<result::Outcome> quantisation_budget(Workload& workload,
+                                                 const artifact::Program& program,
+                                                 const Dataset& inputs, const Labels* labels,
+                                                 const FloatOutputs& float_outputs);
 
 }  // namespace acim::study

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "acim/artifact/geometry.hpp"
+#include "acim/functional/engine.hpp"
 #include "study/threads.hpp"
 
 namespace acim::study {
@@ -14,7 +15,8 @@ constexpr Index kUnlabelledSamples = 64;
 constexpr double kNotableShare = 0.01;
 
 /// The real outputs, if there are any: the distance between two class numbers says little.
-std::vector<std::size_t> outputs_to_compare(const graph::Graph& model) {
+template <class Network>
+std::vector<std::size_t> outputs_to_compare(const Network& model) {
   std::vector<std::size_t> all(model.outputs.size());
   std::iota(all.begin(), all.end(), 0);
   std::vector<std::size_t> real;
@@ -24,8 +26,31 @@ std::vector<std::size_t> outputs_to_compare(const graph::Graph& model) {
   return real.empty() ? all : real;
 }
 
-/// Beyond an end of the 256 levels by over half their span, which no calibration means to clip.
-bool is_far_outside(std::int32_t level) { return level < -128 || level > 255 + 128; }
+Index samples_to_compare(Index most, const Labels* labels) {
+  return labels != nullptr ? most : std::min(most, kUnlabelledSamples);
+}
+
+std::optional<double> worst_error(std::span<const double> squares,
+                                  std::span<const Baseline> baselines) {
+  std::optional<double> worst;
+  for (std::size_t i = 0; i < squares.size(); ++i) {
+    if (!std::isfinite(squares[i])) return squares[i];
+    const double spread = baselines[i].spread();
+    if (spread != 0) worst = std::max(worst.value_or(0), std::sqrt(squares[i] / spread));
+  }
+  return worst;
+}
+
+std::optional<double> if_finite(std::optional<double> value) {
+  return value && std::isfinite(*value) ? value : std::nullopt;
+}
+
+/// Beyond an end of the levels by more than any calibration means to clip: half the span of 256,
+/// or several times that of a few.
+bool is_far_outside(std::int32_t level, int top) {
+  const int margin = std::min(128, 4 * top);
+  return level < -margin || level > top + margin;
+}
 
 /// Adds a conversion to `graph`. If it quantises, its unclipped levels become an output, which has
 /// the name of the input that they come from.
@@ -35,10 +60,12 @@ void add_conversion(graph::Graph& graph, kernel::Node node, std::vector<std::str
     if (!origins[tensor].empty()) origins[node.output] = origins[tensor];
   }
   const kernel::Declaration stored = graph.tensors[node.output];
-  const kernel::Expression& lines = node.operation.expression;
-  if (!stored.quantisation || lines.empty() || lines.back().function != kernel::Function::round)
-    return;
-  graph.tensors.push_back({origins[node.output], DType::i32, stored.shape, nullptr, {}});
+  if (!stored.quantisation) return;
+  kernel::Expression& lines = node.operation.expression;
+  if (!lines.empty() && lines.back().function == kernel::Function::min) lines.pop_back();
+  if (lines.empty() || lines.back().function != kernel::Function::round) return;
+  graph.tensors.push_back(
+      {origins[node.output], DType::i32, stored.shape, nullptr, stored.quantisation});
   node.output = static_cast<int>(graph.tensors.size()) - 1;
   graph.outputs.push_back(node.output);
   graph.nodes.push_back(std::move(node));
@@ -48,7 +75,7 @@ void add_conversion(graph::Graph& graph, kernel::Node node, std::vector<std::str
 
 FloatOutputs::FloatOutputs(const graph::Graph& model, const Dataset& inputs, Index most_samples,
                            const Labels* labels)
-    : samples(labels != nullptr ? most_samples : std::min(most_samples, kUnlabelledSamples)),
+    : samples(samples_to_compare(most_samples, labels)),
       compared(outputs_to_compare(model)),
       baselines(compared.size()) {
   Scorer scorer(labels, nullptr);
@@ -67,13 +94,7 @@ void FloatComparison::add(Index sample, const std::vector<Tensor>& outputs) {
 }
 
 std::optional<double> FloatComparison::error() const {
-  std::optional<double> worst;
-  for (std::size_t i = 0; i < squares_.size(); ++i) {
-    if (!std::isfinite(squares_[i])) return squares_[i];
-    const double spread = wanted_.baselines[i].spread();
-    if (spread != 0) worst = std::max(worst.value_or(0), std::sqrt(squares_[i] / spread));
-  }
-  return worst;
+  return worst_error(squares_, wanted_.baselines);
 }
 
 void FloatComparison::report(result::Summary& summary, Notes& notes) const {
@@ -92,6 +113,40 @@ void FloatComparison::report(result::Summary& summary, Notes& notes) const {
   }
 }
 
+LossSplit::LossSplit(artifact::Job job, const Labels* labels, const FloatOutputs* float_outputs)
+    : samples_(samples_to_compare(job.samples, labels)),
+      compared_(outputs_to_compare(job.program)),
+      ideal_(compared_.size()),
+      squares_(compared_.size()) {
+  Scorer scorer(labels, nullptr);
+  std::optional<FloatComparison> comparison;
+  if (float_outputs != nullptr) comparison.emplace(*float_outputs);
+  job.instance.ideal = true;
+  job.samples = samples_;
+  job.store = [&](Index sample, const std::vector<Tensor>& outputs) {
+    scorer.add(sample, outputs.front());
+    if (comparison) comparison->add(sample, outputs);
+    for (std::size_t i = 0; i < compared_.size(); ++i) ideal_[i].add(outputs[compared_[i]]);
+  };
+  functional::run(job);
+  score_ = scorer.score();
+  if (comparison) quantisation_error_ = comparison->error();
+}
+
+void LossSplit::add(Index sample, const std::vector<Tensor>& outputs) {
+  if (sample >= samples_) return;
+  for (std::size_t i = 0; i < squares_.size(); ++i) {
+    squares_[i] += ideal_[i].squared_distance(sample, outputs[compared_[i]]);
+  }
+}
+
+void LossSplit::report(result::Summary& summary) const {
+  summary.top1_quantised = score_.top1;
+  summary.perplexity_quantised = score_.perplexity;
+  summary.quantisation_error = if_finite(quantisation_error_);
+  summary.analog_error = if_finite(worst_error(squares_, ideal_));
+}
+
 void note_clipped_inputs(const std::vector<kernel::Declaration>& tensors,
                          const std::vector<int>& inputs, std::span<const kernel::Node> conversions,
                          const Dataset& data, Index samples, Notes& notes) {
@@ -103,7 +158,10 @@ void note_clipped_inputs(const std::vector<kernel::Declaration>& tensors,
   std::vector<Index> outside(graph.outputs.size());
   run_reference(graph, data, samples, [&](Index /*sample*/, const std::vector<Tensor>& levels) {
     for (std::size_t i = 0; i < levels.size(); ++i) {
-      outside[i] += std::ranges::count_if(levels[i].values<std::int32_t>(), is_far_outside);
+      const int top = graph.tensors[graph.outputs[i]].quantisation.value().top;
+      outside[i] +=
+          std::ranges::count_if(levels[i].values<std::int32_t>(),
+                                [&](std::int32_t level) { return is_far_outside(level, top); });
     }
   });
   for (std::size_t i = 0; i < outside.size(); ++i) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "acim/artifact/job.hpp"
 #include "acim/study/scoring.hpp"
 #include "study/workload.hpp"
 
@@ -28,10 +29,30 @@ class FloatComparison {
   /// The worst output's RMS error, over its standard deviation. Absent if none varies.
   std::optional<double> error() const;
   void report(result::Summary& summary, Notes& notes) const;
+  const FloatOutputs& wanted() const { return wanted_; }
 
  private:
   const FloatOutputs& wanted_;
   std::vector<double> squares_;
+};
+
+/// Tells the loss of quantisation from that of analog error, by running a job's ideal chip too.
+class LossSplit {
+ public:
+  /// Runs the ideal chip, on as many samples as the float model. Either reference may be null.
+  LossSplit(artifact::Job job, const Labels* labels, const FloatOutputs* float_outputs);
+
+  /// Takes the real chip's outputs.
+  void add(Index sample, const std::vector<Tensor>& outputs);
+  void report(result::Summary& summary) const;
+
+ private:
+  Index samples_;
+  std::vector<std::size_t> compared_;
+  std::vector<Baseline> ideal_;
+  std::vector<double> squares_;
+  Score score_;
+  std::optional<double> quantisation_error_;
 };
 
 /// Adds a note for each input that the host's `conversions` clip badly.

@@ -42,6 +42,7 @@ class PeakProgram {
         stacked_(arrays_to_stack(array_)),
         depth_(std::clamp<Index>(chip.sram.bytes / (inputs() + 2 * outputs()) - 1, 2, 4)) {
     program_.chip = chip;
+    program_.levels_fit = false;  // its random bytes serve every precision
     program_.layers = {{"product", "matmul", kFirings * inputs() * outputs() * tiles},
                        {"drain", "copy", 0}};
     weights_ = add_tensor("weights", {array_.rows, array_.columns}, Home::constant);

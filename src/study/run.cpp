@@ -105,6 +105,7 @@ class Run {
       run_on_chip(request_.engine == Engine::functional ? functional::run : timed);
     }
     if (comparison_) comparison_->report(result_.summary, notes_);
+    if (losses_) losses_->report(result_.summary);
     const auto recoveries = result_.counters.find("host.controller.recoveries");
     if (recoveries != result_.counters.end() && recoveries->second > 0) {
       notes_.add("the chip timed out and was reset; times and counters include the repeated work");
@@ -156,6 +157,7 @@ class Run {
       if (sample >= samples_) return;
       if (!outputs.empty()) scorer.add(sample, outputs.front());
       if (comparison_) comparison_->add(sample, outputs);
+      if (losses_) losses_->add(sample, outputs);
       outputs_.add(outputs);
       if (folder_) folder_->append(outputs);
     };
@@ -203,6 +205,7 @@ class Run {
             "--calib C.npy, or use --engine timing",
             request_.model.string());
     watch_fidelity(program.tensors, program.inputs, program.before);
+    note_second_rounding(program, request_.ideal, notes_);
     if (request_.ideal) {
       note_settings_left_out("--ideal", program.chip, notes_);
     } else {
@@ -225,6 +228,11 @@ class Run {
     if ((experimenter || request_.layer_errors) && analog_layers(program).empty())
       notes_.add("no layer uses an analog array, so every chip instance equals the ideal one");
 
+    const FloatOutputs* float_outputs = comparison_ ? &comparison_->wanted() : nullptr;
+    if (has_values() && !request_.ideal && !analog_layers(program).empty() &&
+        !program.outputs.empty())
+      on_threads([&] { losses_.emplace(job, labels(), float_outputs); });
+
     Scorer scorer(labels(), experimenter ? &experimenter->ideal_outputs() : nullptr);
     add_mapping(result_, program);
     const std::vector<Cycle> longer = longer_run(engine, job);
@@ -234,6 +242,10 @@ class Run {
     on_threads([&] {
       if (request_.layer_errors) add_layer_errors(result_, functional::layer_errors(job));
       if (experimenter) result_.experiments = experimenter->run(scorer.score());
+      if (request_.experiments.budget && workload_.model() != nullptr && float_outputs != nullptr) {
+        result_.experiments.value().quantisation =
+            quantisation_budget(workload_, program, *inputs_, labels(), *float_outputs);
+      }
     });
   }
 
@@ -293,6 +305,7 @@ class Run {
   std::optional<Labels> labels_;
   std::shared_ptr<const FloatOutputs> float_outputs_;
   std::optional<FloatComparison> comparison_;
+  std::optional<LossSplit> losses_;
   std::optional<ResultFolder> folder_;
   TensorDigest outputs_;
   Index samples_ = 0;  ///< that are scored and stored

@@ -20,8 +20,6 @@ inline std::vector<Case> effect_cases() {
   using Model = config::AdcConfig::Model;
   using Circuit = config::WiresConfig::Circuit;
   return {
-      {"weight_rounding", [](Config& c, double s) { c.weights.bits = s > 0 ? 4 : 8; }},
-      {"input_rounding", [](Config& c, double s) { c.input.bits = s > 0 ? 4 : 8; }},
       {"programming_error",
        [](Config& c, double s) {
          c = generic(c);

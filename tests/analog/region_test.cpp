@@ -1,5 +1,6 @@
 #include <set>
 
+#include "acim/analog/precision.hpp"
 #include "analog/buckets.hpp"
 #include "analog/effect_cases.hpp"
 #include "analog/kernels.hpp"
@@ -63,6 +64,30 @@ TEST(Region, AnalogPathWithoutEffectsIsTheIntegerSum) {
     const bool wide = config.device.g_min_us > 0 || config.weights.bits + config.input.bits > 16;
     const double rounding = wide ? 1 + 1e-6 * product.rows * 255 * 255 : 0;
     for (std::size_t i = 0; i < want.size(); ++i) ASSERT_NEAR(got[i], want[i], rounding) << seed;
+  }
+}
+
+TEST(Region, NarrowLevelsAreNotRoundedAgain) {
+  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+    Choices between{seed << 32};
+    Config config = any_encoding(flawless(), between);
+    config.weights.bits = between(1, 7);
+    if (config.weights.cell_bits)
+      config.weights.cell_bits = between(1, config.weights.stored_bits());
+    config.weights.combine_slices &= config.weights.slices() > 1;
+    config.input.bits = between(1, 7);
+    config.input.bits_per_phase = between(1, config.input.bits);
+    config.input.phases_per_conversion = between(1, config.input.phases_per_pass());
+    const WeightPrecision cells = WeightPrecision::of(config.weights);
+    const InputGrid grid = InputPrecision::of(config.input).covering(-between(0, 1), 1);
+    Product product{between(1, 70), between(1, 40), between(1, 6), seed};
+    product.zero_point = grid.zero_point;
+    for (std::uint8_t& code : product.inputs) code = between(0, grid.top);
+    for (std::int8_t& weight : product.weights)
+      weight = static_cast<std::int8_t>(between(cells.lowest_level(), cells.top_level()));
+    ASSERT_EQ(product.run(config), product.exact()) << seed;
+    product.weights[0] = static_cast<std::int8_t>(cells.top_level() + 1);
+    ASSERT_THAT([&] { product.run(config); }, refuses("do not fit weights.bits"));
   }
 }
 

@@ -57,10 +57,29 @@ TEST(Function, GivesTheSameBitsOnEveryInstructionSet) {
       const auto function = static_cast<Function>(i);
       const FunctionInfo& row = info(function);
       if (!(type == DType::f32 ? row.float_passes : row.integer_passes)) continue;
+      if (row.name.starts_with("checked_")) continue;  // these refuse most such arguments
       const Tensor first = result(function, arguments);
       on_each_instruction_set([&] { EXPECT_EQ(result(function, arguments), first) << row.name; });
     }
   }
+}
+
+TEST(Function, ACheckedOneIsExactUpTo32BitsAndRefusesMore) {
+  using enum Function;
+  on_each_instruction_set([] {
+    EXPECT_EQ(result(checked_add, DType::i32, {INT32_MAX - 1, 1}), INT32_MAX);
+    EXPECT_EQ(result(checked_sub, DType::i32, {-1, INT32_MAX}), INT32_MIN);
+    EXPECT_EQ(result(checked_mul, DType::i32, {46'340, -46'341}), -2'147'441'940);
+    EXPECT_EQ(result(checked_shift_left, DType::i32, {-1, 31}), INT32_MIN);
+    EXPECT_EQ(result(checked_round, DType::f32, {2.5}), 2);
+    EXPECT_EQ(result(checked_truncate, DType::f32, {-2.7}), -2);
+    EXPECT_THROW(result(checked_add, DType::i32, {INT32_MAX, 1}), InputError);
+    EXPECT_THROW(result(checked_sub, DType::i32, {-2, INT32_MAX}), InputError);
+    EXPECT_THROW(result(checked_mul, DType::i32, {46'341, 46'341}), InputError);
+    EXPECT_THROW(result(checked_shift_left, DType::i32, {1, 31}), InputError);
+    EXPECT_THROW(result(checked_round, DType::f32, {0x1p31}), InputError);
+    EXPECT_THROW(result(checked_truncate, DType::f32, {NAN}), InputError);
+  });
 }
 
 TEST(Function, AgreesWithTheStandardLibrary) {

@@ -188,7 +188,7 @@ ONES = np.ones((2, 2))
         (lambda: AnalogArray(ONES, ONES[:0]), "at least one"),
         (lambda: AnalogArray(ONES, ONES * 0), "no range"),
         (lambda: AnalogArray(ONES * np.inf, ONES), r"weights: the value at \[0, 0\] is inf"),
-        (lambda: AnalogArray([[-128]], [1]), "-127 to 127"),
+        (lambda: AnalogArray([[-129]], [1]), "-128 to 127"),
         (lambda: AnalogArray([[1]], [[-100], [200]]), "more than 256"),
         (lambda: AnalogArray([[1]], [1])([-1]), "levels run from"),
         (lambda: AnalogArray([[1]], [1])(np.array([2**64 - 1], "u8")), "levels run from"),
@@ -227,5 +227,39 @@ def test_a_long_product_lets_python_run_and_ctrl_c_stop_it(weights, inputs):
 def test_settings_that_an_array_cannot_honour_are_named():
     with pytest.raises(acimsim.InputError, match="is digital"):
         AnalogArray([[1.0]], [[1.0]], chip="tpu-v1")
-    with pytest.warns(UserWarning, match="ignores weights.bits"):
-        AnalogArray([[1.0]], [[1.0]], ideal=True, set={"weights.bits": 2})
+    with pytest.warns(UserWarning, match="ignores adc.bits"):
+        AnalogArray([[1.0]], [[1.0]], ideal=True, set={"adc.bits": 2})
+
+
+NO_ERROR = {
+    "device.programming_error": False,
+    "device.read_noise": False,
+    "adc.rounding": False,
+    "adc.clipping": False,
+}
+
+
+@pytest.mark.parametrize("levels", [(-1, 1), (-2, -1, 0, 1), range(-8, 8), range(-64, 64)])
+@pytest.mark.parametrize("step", [1, 0.37])
+def test_values_on_a_narrow_grid_are_multiplied_exactly(levels, step):
+    bits = len(levels).bit_length() - 1
+    random = np.random.default_rng(bits)
+    w = random.choice(levels, (40, 6)) * step
+    x = random.integers(0, 2**bits, (30, 40)) * step
+    settings = {"weights.bits": bits, "input.bits": bits}
+    for array in (
+        AnalogArray(w, x, set=settings | NO_ERROR),
+        AnalogArray(w, x, set=settings, ideal=True),
+    ):
+        np.testing.assert_allclose(array(x), x @ w, atol=1e-6 * np.abs(x @ w).max())
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+def test_an_ideal_array_keeps_its_precision(dtype):
+    w = np.random.default_rng(0).integers(-127, 128, (64, 3)).astype(dtype)
+    x = np.eye(64, dtype=dtype)
+    for scale, most in (("channel", 21), ("layer", 7)):
+        settings = {"weights.bits": 3, "weights.scale": scale}
+        stored = AnalogArray(w, x, set=settings, ideal=True)(x)
+        assert most - 7 < len(np.unique(stored)) <= most
+        assert np.abs(stored - w).max() < 127 / 5

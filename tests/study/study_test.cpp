@@ -63,6 +63,7 @@ TEST_F(Study, ResultsRepeatOnAnyThreadsAndFromAnArtifact) {
   result::Result direct = run(request_);
   direct.summary.float_error.reset();  // an artifact has no float model
   direct.summary.float_error_samples.reset();
+  direct.summary.quantisation_error.reset();
   request_.threads = 3;
   compile_to(request_, folder_ / "a.json");
   request_.model = folder_ / "a.json";
@@ -144,8 +145,7 @@ TEST_F(Study, NotesNameWhatIsLeftOutOrUnvalidated) {
   using testing::HasSubstr;
   set({"weights.bits=4", "adc.step_cycles=2", "layers.*.device.temperature_k=350"});
   EXPECT_THAT(run(request_).notes, ElementsAre(HasSubstr("temperature is not validated")));
-  const auto left_out =
-      ElementsAre(EndsWith("out weights.bits=4, layers.*.device.temperature_k=350"));
+  const auto left_out = ElementsAre(EndsWith("out layers.*.device.temperature_k=350"));
   request_.ideal = true;
   EXPECT_THAT(run(request_).notes, left_out);
   request_.ideal = false;

@@ -45,6 +45,13 @@ TEST_P(RandomPairs, WithDigitalTilesDoTheSame) {
   });
 }
 
+TEST_P(RandomPairs, WithFewBitsDoTheSame) {
+  run_slice([](int seed) {
+    return compile(seed / kSlices % 4 == 0 ? random_encoder(seed) : RandomNetwork(seed).model,
+                   random_narrow_chip_settings(seed));
+  });
+}
+
 INSTANTIATE_TEST_SUITE_P(Slices, RandomPairs, testing::Range(0, kSlices));
 
 TEST(LargeProduct, MapsToTwelveBlocksAndIsExact) {

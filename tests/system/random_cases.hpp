@@ -176,6 +176,28 @@ inline std::vector<std::string> random_chip_settings(std::uint64_t seed) {
   return settings;
 }
 
+/// A random chip with 1 to 7 bits in its inputs, its weights or both.
+inline std::vector<std::string> random_narrow_chip_settings(std::uint64_t seed) {
+  Dice dice(seed * 5 + 2);
+  std::vector<std::string> settings = random_chip_settings(seed);
+  const auto set = [&](std::string_view key, const auto& value) {
+    std::erase_if(settings, [&](const std::string& old) { return old.starts_with(key); });
+    settings.push_back(fmt::format("{}={}", key, value));
+  };
+  const int input_bits = dice.between(1, 8);
+  set("input.bits", input_bits);
+  set("input.bits_per_phase", dice.between(1, input_bits));
+  set("input.sign", dice.pick({"offset", "bipolar", "two_pass"}));
+  set("weights.bits", dice.between(1, input_bits == 8 ? 7 : 8));
+  set("weights.scale", dice.pick({"channel", "layer", "array"}));
+  if (dice.one_in(3)) set("weights.cell_bits", 1);
+  if (dice.one_in(3)) {
+    set("weights.encoding", "offset");
+    set("weights.subtraction", dice.pick({"digital", "reference_column"}));
+  }
+  return settings;
+}
+
 inline std::vector<std::string> random_digital_chip_settings(std::uint64_t seed) {
   Dice dice(seed * 3 + 1);
   std::vector<std::string> settings = random_chip_settings(seed);

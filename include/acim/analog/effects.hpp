@@ -34,8 +34,6 @@ struct Effect {
   std::string_view name;
   std::string_view meaning;
   bool validated = false;  ///< against a circuit simulator, a published fit or a closed formula
-  /// Switching it off changes `compile` parameters, so ADC ranges have to be calibrated again.
-  bool changes_ranges = false;
 };
 
 /// The effects that are at work under `config`.
@@ -44,7 +42,7 @@ std::vector<Effect> active_effects(const config::AnalogConfig& config);
 /// `config` with one effect off, along with the settings that would then have no effect. The
 /// others' random draws stay as they were.
 config::AnalogConfig without(config::AnalogConfig config, std::string_view effect);
-/// `config` with all other effects off, except those that change ranges.
+/// `config` with all other effects off.
 config::AnalogConfig with_only(config::AnalogConfig config, std::string_view effect);
 
 }  // namespace acim::analog

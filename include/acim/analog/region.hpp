@@ -32,6 +32,9 @@ struct RegionLayout {
   /// times one input step, unless they are sliced. An ideal chip needs none.
   double adc_range = 0;
   const config::AnalogConfig* config = nullptr;  ///< the layer's; needed only while programming
+  /// Whether weights and codes are levels within the layer's precision, as the compiler makes them.
+  /// Otherwise they span 8 bits, and a real chip's region scales and rounds them to its own.
+  bool levels_fit = true;
 };
 
 /// Names firings for the random numbers: `count` steps of one sample of the data set.

@@ -144,6 +144,7 @@ struct Program {
   config::Chip chip;  ///< what it was compiled for
   /// False if compiled without data: scales are then placeholders, good for timing alone.
   bool calibrated = true;
+  bool levels_fit = true;    ///< as in analog::RegionLayout
   Index batch = 1;           ///< the inferences in a sample
   std::string model_digest;  ///< of the ONNX files that it was compiled from, if that is known
   std::vector<kernel::Declaration> tensors;

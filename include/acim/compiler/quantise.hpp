@@ -21,7 +21,8 @@ struct CalibrationSet {
 /// Nodes before `on_chip` turn the model's inputs into the chip's types and layouts, and those
 /// after it turn the chip's outputs back; the host runs both. On the chip, stored tensors are
 /// uint8, or int32 or float32 inside a fused chain. A `matmul` with constant weights has a uint8
-/// inputs[0], and an int8 inputs[1] within [-127, 127] with no zero point and no guard.
+/// inputs[0], and an int8 inputs[1] with no zero point and no guard. On arrays, both hold only the
+/// levels of the layer's `input.bits` and `weights.bits`.
 ///
 /// On a digital tile, both inputs may be of a narrow float type instead. In int4 the weights lie in
 /// [-8, 7], the reduction ends in blocks and their terms, and inputs[2] has the blocks' scales.

@@ -22,20 +22,26 @@ struct WeightsConfig {
   enum class Encoding { one_sided, two_sided, offset };
   enum class Subtraction { analog, digital, reference_column };
   enum class EmptyCells { erased, programmed };
+  enum class Scale { channel, layer, array };
+  /// Which levels a region is given: those either side of zero, also the lowest of two's
+  /// complement, or any int8, which it scales onto its own.
+  enum class Levels { symmetric, with_lowest, int8 };
 
   int bits = 8;
+  Scale scale = Scale::channel;
   std::optional<int> cell_bits{};
   Encoding encoding = Encoding::one_sided;
   Subtraction subtraction = Subtraction::analog;
   bool combine_slices = false;
   EmptyCells empty_cells = EmptyCells::erased;
+  Levels levels = Levels::symmetric;  ///< no parameter: each region has its own
 
   void describe(Fields& fields);
   bool operator==(const WeightsConfig&) const = default;
 
   bool paired() const { return encoding != Encoding::offset; }
   /// The bits that cells hold: a pair holds the sign in which of its cells is the higher.
-  int stored_bits() const { return paired() ? bits - 1 : bits; }
+  int stored_bits() const { return paired() && bits > 1 ? bits - 1 : bits; }
   int slices() const {
     return cell_bits ? static_cast<int>(ceil_div(stored_bits(), *cell_bits)) : 1;
   }

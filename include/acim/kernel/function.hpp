@@ -38,6 +38,14 @@ enum class Function {
   round,     ///< to nearest, ties to even
   truncate,  ///< towards zero
 
+  // For a model's int64 arithmetic: as above, but a result beyond 32 bits throws InputError.
+  checked_add,
+  checked_sub,
+  checked_mul,
+  checked_shift_left,
+  checked_round,
+  checked_truncate,
+
   // On floats, giving a float.
   floor,
   ceil,

@@ -18,6 +18,7 @@ using acim::to_string;  // which the overload for lines would hide
 struct Quantisation {
   float scale = 1;
   int zero_point = 0;
+  int top = 255;  ///< the highest code of a uint8 tensor, whose width is the bits that it takes
 
   bool operator==(const Quantisation&) const = default;
 };

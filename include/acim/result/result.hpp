@@ -46,6 +46,11 @@ struct Summary {
   std::optional<double> perplexity_float;
   std::optional<double> float_error;  ///< RMS, over the float output's standard deviation
   std::optional<Index> float_error_samples;
+  /// Of a run with analog error: the ideal chip's figures, and the error against that chip.
+  std::optional<double> top1_quantised;
+  std::optional<double> perplexity_quantised;
+  std::optional<double> quantisation_error;
+  std::optional<double> analog_error;
   Index macs = 0;
   std::optional<Index> digital_macs;  ///< those on systolic arrays
   std::optional<Index> tiles;
@@ -156,6 +161,10 @@ struct Experiments {
   /// The error budget: each effect and each layer alone on an otherwise ideal chip, worst first.
   std::vector<Outcome> effects;
   std::vector<Outcome> layers;
+  /// The whole chip, with one copy of each block in place of its replicas.
+  std::optional<Outcome> without_replicas{};
+  /// With no analog error, and against the float model: the chip's precision, then its parts.
+  std::optional<std::vector<Outcome>> quantisation{};
 };
 
 /// The queries' latencies. A percentile is absent unless some query lies above it.

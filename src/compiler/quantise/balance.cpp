@@ -56,6 +56,15 @@ struct Factor {
   const Node* rotation = nullptr;
 };
 
+/// Whether each output's weights lie on a grid of under 8 bits, which the layer can hold.
+bool has_narrow_grid(const Tensor& matrix, Index width, analog::WeightPrecision precision) {
+  precision.bits = std::min(precision.bits, 7);
+  for (Index first = 0; first < matrix.size(); first += width) {
+    if (!precision.exact_step(matrix.values<float>().subspan(first, width))) return false;
+  }
+  return true;
+}
+
 class Balancer {
  public:
   Balancer(QuantisedGraph& network, const Formats& formats, const StoragePlan& storage)
@@ -137,6 +146,7 @@ class Balancer {
       width = std::max(width, inputs_of(graph_.nodes[reader].operation));
     }
     if (width <= 1 || !channel_made(maker, width) || !runs_in_floats(maker.operation)) return;
+    if (jumps(graph_, maker.operation)) return;  // a sign or a rounding has a grid of its own
     for (const Index position : wiring_.readers[tensor]) {
       const Operation& reader = graph_.nodes[position].operation;
       for (const Operand& input : reader.inputs) {
@@ -166,13 +176,18 @@ class Balancer {
       layers.push_back(&reader);
       if (!seen.is_usable()) continue;
       const Operand& read = reader.inputs[1];
-      const bool is_int4 = formats_.of(graph_.nodes[position]).format == config::Format::int4;
-      weights.push_back({materialise(read, *graph_.tensors[read.tensor].constant,
-                                     varying_extents(read, all_loops(reader))),
-                         is_int4 ? 7.5 : 127});
+      const Node& layer = graph_.nodes[position];
+      const bool is_int4 = formats_.of(layer).format == config::Format::int4;
+      const analog::WeightPrecision precision = formats_.precision_of(layer).weights;
+      Tensor matrix = materialise(read, *graph_.tensors[read.tensor].constant,
+                                  varying_extents(read, all_loops(reader)));
+      const bool keeps_grid = has_narrow_grid(matrix, width, precision);
+      weights.push_back({std::move(matrix), is_int4 ? 7.5 : precision.top_level(), keeps_grid});
     }
+    const analog::InputPrecision input = storage_.precisions[maker.output];
+    const double steps = input.top_level() * (input.has_sign ? 2 : 1);
     const Balance balance =
-        seen.is_usable() ? balance_against(seen, weights)
+        seen.is_usable() ? balance_against(seen, weights, steps)
                          : Balance{std::vector<double>(width, 0), std::vector<double>(width, 1)};
     adjust_result(maker, Function::sub, balance.centres);
     adjust_result(maker, Function::div, balance.divisors);
@@ -359,6 +374,7 @@ void balance_outliers(QuantisedGraph& network, const Formats& formats, StoragePl
                       const CalibrationSet& calibration) {
   storage.balanced = Balancer(network, formats, storage).run(calibration);
   storage.groups.resize(network.graph.tensors.size());
+  storage.precisions.resize(network.graph.tensors.size());
   storage.types.resize(network.graph.tensors.size(), DType::f32);
 }
 

@@ -1,122 +1,78 @@
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "compiler/quantise/linear.hpp"
+#include "compiler/quantise/ranges.hpp"
 #include "compiler/quantise/survey.hpp"
 
 namespace acim::compiler::quantiser {
 namespace {
 
-constexpr int kSteps = 255;
-constexpr int kBins = 2048;
 /// Histograms need the ranges first, and so a second look at every sample.
 constexpr Index kKeptSampleBytes = Index{32} << 20;
 constexpr kernel::Quantisation kPlaceholder{1.F / 16, 128};
 
-/// Always holds zero.
-struct Interval {
-  double least = 0;
-  double most = 0;
+/// The values that a scale must serve.
+struct Measured {
+  Interval range;
+  std::optional<analog::DistinctValues> distinct = analog::DistinctValues();
 
-  void add(const Interval& other) {
-    least = std::min(least, other.least);
-    most = std::max(most, other.most);
+  void add(const Measured& other) {
+    range.add(other.range);
+    if (!other.distinct) distinct.reset();
+    if (distinct && other.distinct) distinct->add(*other.distinct);
   }
 };
 
-/// Whole counts, so the order of the samples cannot matter.
-struct Histogram {
-  std::array<Index, kBins> counts{};
-
-  void add(const Histogram& other) {
-    std::ranges::transform(counts, other.counts, counts.begin(), std::plus{});
-  }
-};
-
-/// Infinite if a value is not finite.
-Interval extremes(std::span<const float> values) {
-  float least = 0;
-  float most = 0;
-  bool finite = true;
-  for (const float value : values) {
-    least = std::min(least, value);
-    most = std::max(most, value);
-    finite &= std::isfinite(value);
-  }
-  return {least, finite ? most : HUGE_VAL};
-}
-
-void count(std::span<const float> values, Interval all, Histogram& histogram) {
-  if (all.most == all.least) return;
-  const double bins_per_unit = kBins / (all.most - all.least);
-  for (const float value : values) {
-    const int bin = std::min(static_cast<int>((value - all.least) * bins_per_unit), kBins - 1);
-    histogram.counts[bin] += value != 0 ? 1 : 0;  // zero is always exact
+/// An input may hold infinity, as a mask does; but it is the first to blame if it spreads.
+void require_finite(const graph::Graph& graph, const StoragePlan& storage,
+                    const std::vector<int>& watched, const std::vector<Extremes>& seen) {
+  std::optional<int> first;
+  for (std::size_t i = 0; i < watched.size(); ++i) {
+    if (seen[i].is_finite()) continue;
+    if (!first) first = watched[i];
+    require(!storage.groups[watched[i]],
+            "the calibration samples make '{}' NaN or infinite; check them and their preprocessing",
+            graph.tensors[*first].name);
   }
 }
 
-double squared_error(const Histogram& histogram, Interval all, Interval kept) {
-  const double step = (kept.most - kept.least) / kSteps;
-  double error = 0;
-  for (int bin = 0; bin < kBins; ++bin) {
-    const double value = all.least + (bin + 0.5) * (all.most - all.least) / kBins;
-    const double clipped = value - std::clamp(value, kept.least, kept.most);
-    error += static_cast<double>(histogram.counts[bin]) * (clipped * clipped + step * step / 12);
-  }
-  return error;
-}
-
-/// Draws each end in, in turn, while that lowers the error.
-Interval least_error(const Histogram& histogram, Interval all) {
-  constexpr double kShrink = 0.98;
-  Interval best = all;
-  double lowest = squared_error(histogram, all, best);
-  for (bool improved = true; improved;) {
-    improved = false;
-    for (double Interval::*end : {&Interval::least, &Interval::most}) {
-      Interval trial = best;
-      trial.*end *= kShrink;
-      const double error = squared_error(histogram, all, trial);
-      if (error >= lowest) continue;
-      best = trial;
-      lowest = error;
-      improved = true;
-    }
-  }
-  return best;
-}
-
-std::vector<Interval> measure(const graph::Graph& graph, const StoragePlan& storage,
+std::vector<Measured> measure(const graph::Graph& graph, const StoragePlan& storage,
                               const std::vector<int>& watched,
                               const config::QuantiserConfig& config,
                               const CalibrationSet& calibration) {
   const bool clips = config.activation_range != config::ActivationRange::min_max;
+  const std::vector<Ends> losing = find_losing_ends(graph);
   Survey survey(graph, watched, calibration);
   if (clips) survey.keep_samples(graph, kKeptSampleBytes);
-  std::vector<Interval> ranges =
-      survey.run<Interval>([](std::size_t, std::span<const float> values, Interval& seen) {
-        seen.add(extremes(values));
+  const std::vector<Extremes> extremes =
+      survey.run<Extremes>([&](std::size_t i, std::span<const float> values, Extremes& seen) {
+        seen.observe(values, losing[watched[i]]);
       });
-  for (std::size_t i = 0; i < watched.size(); ++i) {
-    require(std::isfinite(ranges[i].most),
-            "the calibration samples make '{}' NaN or infinite; check them and their preprocessing",
-            graph.tensors[watched[i]].name);
-  }
-  if (!clips) return ranges;
+  require_finite(graph, storage, watched, extremes);
+  std::vector<Measured> measured;
+  measured.reserve(extremes.size());
+  for (const Extremes& seen : extremes) measured.push_back({seen.range(), seen.distinct()});
+  if (!clips) return measured;
+
+  // A float's precision does not depend on its range, so clipping would gain it nothing.
+  const auto is_clipped = [&](int tensor) {
+    return storage.types[tensor] == DType::u8 &&
+           (storage.precisions[tensor].is_narrow() || !storage.balanced.contains(tensor));
+  };
   const std::vector<Histogram> histograms =
       survey.run<Histogram>([&](std::size_t i, std::span<const float> values, Histogram& seen) {
-        count(values, ranges[i], seen);
+        if (is_clipped(watched[i])) seen.observe(values, measured[i].range);
       });
   for (std::size_t i = 0; i < watched.size(); ++i) {
-    // A float's precision does not depend on its range, so clipping would gain it nothing.
-    if (storage.types[watched[i]] != DType::u8 || storage.balanced.contains(watched[i])) continue;
-    ranges[i] = least_error(histograms[i], ranges[i]);
+    if (!is_clipped(watched[i])) continue;
+    Interval& range = measured[i].range;
+    range = histograms[i].least_error(range, storage.precisions[watched[i]]);
   }
-  return ranges;
+  return measured;
 }
 
-/// Calls visit(group, fill) for each padding value that a group's range must stretch to hold.
+/// Calls visit(group, node, fill) for each padding value that a group must hold.
 template <class Visit>
 void for_each_fill(const graph::Graph& graph, const ScaleGroups& groups, Visit&& visit) {
   for (const kernel::Node& node : graph.nodes) {
@@ -124,46 +80,89 @@ void for_each_fill(const graph::Graph& graph, const ScaleGroups& groups, Visit&&
       // A pool's padding is there to lose, which the end of any range does as well.
       const bool loses = reducer == (read.fill < 0 ? kernel::Reducer::max : kernel::Reducer::min);
       const std::optional<int> group = groups[read.tensor];
-      if (group && !read.guards.empty() && std::isnormal(read.fill) && !loses) {
-        visit(*group, read.fill);
-      }
+      if (group && !read.guards.empty() && read.fill != 0 && !loses) visit(*group, node, read.fill);
     };
     for (const auto& input : node.operation.inputs) consider(input, node.operation.reducer);
     for (const auto& operand : node.operation.operands) consider(operand, kernel::Reducer::sum);
   }
 }
 
-/// The range of each group that needs one, at its leader's position.
-std::vector<Interval> group_ranges(const graph::Graph& graph, const StoragePlan& storage,
-                                   const std::vector<int>& unknown,
-                                   const config::QuantiserConfig& config,
-                                   const CalibrationSet& calibration) {
+/// The values of each group that needs a scale, at its leader's position.
+std::vector<Measured> measure_groups(const graph::Graph& graph, const StoragePlan& storage,
+                                     const std::vector<int>& unknown,
+                                     const config::QuantiserConfig& config,
+                                     const CalibrationSet& calibration) {
   const ScaleGroups& groups = storage.groups;
   std::vector<int> watched;  // the inputs too, so that a bad sample is blamed on its source
   std::ranges::copy_if(graph.inputs, std::back_inserter(watched),
                        [&](int input) { return graph.tensors[input].type == DType::f32; });
   watched.insert(watched.end(), unknown.begin(), unknown.end());
-  const std::vector<Interval> measured = measure(graph, storage, watched, config, calibration);
-  std::vector<Interval> ranges(graph.tensors.size());
+  const std::vector<Measured> measured = measure(graph, storage, watched, config, calibration);
+  std::vector<Measured> totals(graph.tensors.size());
   for (std::size_t i = 0; i < watched.size(); ++i) {
-    if (const std::optional<int> group = groups[watched[i]]) ranges[*group].add(measured[i]);
+    if (const std::optional<int> group = groups[watched[i]]) totals[*group].add(measured[i]);
   }
-  for_each_fill(graph, groups, [&](int group, double fill) { ranges[group].add({fill, fill}); });
-  return ranges;
+  const std::vector<Ends> losing = find_losing_ends(graph);
+  for_each_fill(graph, groups, [&](int group, const kernel::Node& node, double fill) {
+    if (!std::isfinite(fill) || ends_that_lose(node, losing).includes(fill)) return;
+    Measured& total = totals[group];
+    total.range.add({fill, fill});
+    if (total.distinct) total.distinct->add(static_cast<float>(fill));
+  });
+  return totals;
 }
 
-bool is_never_negative(const graph::Graph& graph, const kernel::Node& node) {
-  const std::optional<LinearForm> form = linear_form(node.operation, graph.tensors);
-  return form && form->low >= 0;
+/// What the graph alone says of a group's values.
+struct Origins {
+  int count = 0;
+  bool is_signed = false;
+  bool is_bounded = false;  ///< by a clamp that a range which lies within it makes needless
+
+  void add(const std::optional<LinearForm>& form) {
+    ++count;
+    is_signed |= !form || form->low < 0;
+    if (!form || form->grid) return;
+    is_bounded |= std::isfinite(form->high) || (std::isfinite(form->low) && form->low != 0);
+  }
+};
+
+/// The model's own step, if the levels of it that occur fit, as those after a ReLU may.
+std::optional<analog::InputGrid> with_given_step(const analog::InputGrid& exact,
+                                                 const analog::DistinctValues& values, double step,
+                                                 analog::InputPrecision precision) {
+  if (std::abs(std::remainder(step / exact.step, 1)) > 1e-4) return {};
+  const auto [least, most] = std::ranges::minmax(values.all_but_zero());
+  const auto below = static_cast<int>(std::max(std::nearbyint(-least / step), 0.));
+  const auto above = static_cast<int>(std::max(std::nearbyint(most / step), 0.));
+  if (!precision.holds(below, above)) return {};
+  return precision.with_step(step, below, above);
+}
+
+/// Values that lie on a grid keep it, even if it leaves levels unused.
+kernel::Quantisation grid_for(const Measured& values, const Origins& origins,
+                              const std::optional<kernel::Quantisation>& given,
+                              analog::InputPrecision precision) {
+  std::optional<analog::InputGrid> grid;
+  if (values.distinct && (precision.is_narrow() || !origins.is_bounded))
+    grid = precision.exactly(*values.distinct);
+  if (grid && given && values.distinct)
+    grid = with_given_step(*grid, *values.distinct, given->scale, precision).value_or(*grid);
+  return quantisation_of(grid.value_or(precision.covering(values.range.least, values.range.most)));
+}
+
+kernel::Quantisation placeholder(DType type, analog::InputPrecision precision) {
+  if (type != DType::u8) return {};
+  return precision.is_narrow() ? quantisation_of(precision.covering(-8, 8)) : kPlaceholder;
 }
 
 }  // namespace
 
+kernel::Quantisation quantisation_of(const analog::InputGrid& grid) {
+  return {static_cast<float>(grid.step), grid.zero_point, grid.top};
+}
+
 kernel::Quantisation covering(double least, double most) {
-  least = std::min(least, 0.);
-  const auto scale = static_cast<float>((std::max(most, 0.) - least) / kSteps);
-  if (!std::isnormal(scale)) return {1.F / kSteps, 0};  // all zeros, which any scale holds
-  return {scale, static_cast<int>(std::nearbyint(-least / scale))};
+  return quantisation_of(analog::InputPrecision().covering(least, most));
 }
 
 kernel::Quantisation covering(double least, double most, DType type, double fp8_peak) {
@@ -178,8 +177,7 @@ Scales choose_scales(QuantisedGraph& network, const Formats& formats, const Stor
   const ScaleGroups& groups = storage.groups;
   Scales scales(groups.size());
   std::vector<int> unknown;
-  std::vector<int> sources(groups.size());  // of each group's values
-  std::vector<bool> is_signed(groups.size());
+  std::vector<Origins> origins(groups.size());
   for (const kernel::Node& node : graph.nodes) {
     const std::optional<int> group = groups[node.output];
     if (!group) continue;
@@ -187,7 +185,7 @@ Scales choose_scales(QuantisedGraph& network, const Formats& formats, const Stor
       scales[node.output] = Scale{.quantisation = {}, .type = type};
       continue;
     }
-    if (const auto& given = graph.tensors[*group].quantisation) {
+    if (const auto given = given_grid(graph.tensors[*group], storage.precisions[*group])) {
       scales[node.output] = Scale{*given};
       continue;
     }
@@ -195,28 +193,35 @@ Scales choose_scales(QuantisedGraph& network, const Formats& formats, const Stor
     const auto in_group = [&](const kernel::Operand& in) { return groups[in.tensor] == group; };
     const bool inherits =
         only_selects(node.operation) && std::ranges::all_of(node.operation.inputs, in_group);
-    if (inherits) continue;
-    ++sources[*group];
-    if (!is_never_negative(graph, node)) is_signed[*group] = true;
+    if (!inherits) origins[*group].add(linear_form(node.operation, graph.tensors));
   }
-  for_each_fill(graph, groups, [&](int group, double fill) {
-    ++sources[group];
-    if (fill < 0) is_signed[group] = true;
+  for_each_fill(graph, groups, [&](int group, const kernel::Node& /*node*/, double fill) {
+    ++origins[group].count;
+    origins[group].is_signed |= fill < 0;
   });
   network.calibrated = unknown.empty() || calibration.samples > 0;
-  std::vector<Interval> ranges;
+  std::vector<Measured> measured;
   if (!unknown.empty() && calibration.samples > 0) {
-    ranges = group_ranges(graph, storage, unknown, config, calibration);
+    measured = measure_groups(graph, storage, unknown, config, calibration);
   }
   for (const int tensor : unknown) {
     const int group = groups[tensor].value_or(tensor);
     const DType type = storage.types[tensor];
-    const kernel::Quantisation placeholder =
-        type == DType::u8 ? kPlaceholder : kernel::Quantisation{};
-    scales[tensor] = {
-        ranges.empty() ? placeholder
-                       : covering(ranges[group].least, ranges[group].most, type, formats.fp8_peak),
-        group, sources[group] == 1, !is_signed[group], type};
+    const analog::InputPrecision precision = storage.precisions[tensor];
+    Scale& scale = scales[tensor].emplace(
+        Scale{.quantisation = placeholder(type, precision),
+              .measured_group = group,
+              .is_own = origins[group].count == 1,
+              .is_unsigned = !origins[group].is_signed,
+              .type = type,
+              .is_narrow = precision.is_narrow(),
+              .replaces_grid = graph.tensors[tensor].quantisation.has_value()});
+    if (measured.empty()) continue;
+    const Interval range = measured[group].range;
+    scale.quantisation = type == DType::u8
+                             ? grid_for(measured[group], origins[group],
+                                        graph.tensors[tensor].quantisation, precision)
+                             : covering(range.least, range.most, type, formats.fp8_peak);
   }
   return scales;
 }

@@ -24,11 +24,12 @@ struct FixedPoint {
   double low = 0;
   double high = 255;
   bool clamps = false;
+  std::optional<int> even_from{};  ///< the zero point, if halves go to even levels counted from it
 };
 
 /// Whether some calibration samples would give the output a range that reaches beyond the clamp.
 bool may_exceed_clamp(const Scale& output, const LinearForm& form) {
-  if (form.low > 0 || form.high < 0) return true;
+  if (output.is_narrow || form.low > 0 || form.high < 0) return true;
   if (output.is_own) return false;
   return std::isfinite(form.high) || (std::isfinite(form.low) && !output.is_unsigned);
 }
@@ -40,7 +41,8 @@ std::optional<FixedPoint> as_fixed_point(const Epilogue& epilogue) {
   const double step = epilogue.output->quantisation.scale;
   const double zero = epilogue.output->quantisation.zero_point;
   const bool is_measured = epilogue.output->measured_group.has_value();
-  if (form.grid && (is_measured || std::abs(*form.grid / step - 1) > 1e-5)) return {};
+  const bool keeps_grid = form.grid && !epilogue.output->replaces_grid;
+  if (keeps_grid && (is_measured || std::abs(*form.grid / step - 1) > 1e-5)) return {};
 
   FixedPoint fixed{{}, form.offset * Spread::of(1 / step) + Spread::of(zero + 0.5)};
   double largest = fixed.offset.largest_size() + 1;
@@ -55,11 +57,27 @@ std::optional<FixedPoint> as_fixed_point(const Epilogue& epilogue) {
   // The sum stays below 2^30, which leaves room for the analog error in an accumulator.
   if (!(largest < std::ldexp(1, 30 - kLeastFractionBits))) return {};
   fixed.fraction_bits = std::min(29 - std::ilogb(largest), kMostFractionBits);
-  fixed.low = std::clamp(std::nearbyint(form.low / step) + zero, 0., 255.);
-  fixed.high = std::clamp(std::nearbyint(form.high / step) + zero, 0., 255.);
+  const double top = epilogue.output->quantisation.top;
+  fixed.low = std::clamp(std::nearbyint(form.low / step) + zero, 0., top);
+  fixed.high = std::clamp(std::nearbyint(form.high / step) + zero, 0., top);
+  // With scales that are powers of two, halves are common, and on a coarse grid each one counts.
+  if (keeps_grid && is_coarse(epilogue.output->quantisation) &&
+      step == std::ldexp(1, std::ilogb(step))) {
+    fixed.even_from = epilogue.output->quantisation.zero_point;
+  }
   fixed.clamps =
       is_measured ? may_exceed_clamp(*epilogue.output, form) : fixed.low > 0 || fixed.high < 255;
   return fixed;
+}
+
+/// Takes the last bit off a sum whose level is odd, which lowers the level only if it was a half.
+Value to_even(Writer& writer, Value sum, int fraction_bits, int zero_point) {
+  const Value steps =
+      writer.call(Function::sub, {sum, Value::integer(zero_point << fraction_bits)});
+  const Value parity =
+      writer.call(Function::shift_left, {steps, Value::integer(31 - fraction_bits)});
+  const Value less = writer.call(Function::shift_right, {parity, Value::integer(31)});
+  return writer.call(Function::add, {sum, less});
 }
 
 void write_fixed_point(Writer& writer, const FixedPoint& fixed) {
@@ -73,6 +91,7 @@ void write_fixed_point(Writer& writer, const FixedPoint& fixed) {
     const Value term = writer.call(Function::rescale, {source, multiplier, Value::integer(shift)});
     sum = writer.call(Function::add, {term, sum});
   }
+  if (fixed.even_from) sum = to_even(writer, sum, fixed.fraction_bits, *fixed.even_from);
   const Value level =
       writer.call(Function::shift_right, {sum, Value::integer(fixed.fraction_bits)});
   if (fixed.clamps) {

@@ -27,11 +27,14 @@ bool nests(const std::optional<Spread>& a, const std::optional<Spread>& b) {
          std::ranges::equal(a->extents, b->extents, std::greater_equal{});
 }
 
-bool rounds(const kernel::Line& line) {
-  using enum Function;
-  const Function f = line.function;
-  return f == round || f == truncate || f == floor || f == ceil || f == nearest || f == rem ||
-         f == equal;
+/// A reciprocal that is a short number but for the rounding of the scale.
+double levels_per_unit(double scale) {
+  constexpr int kShortBits = 16;
+  if (scale == 0) return HUGE_VAL;
+  const double exact = 1 / scale;
+  const int shift = kShortBits - std::ilogb(exact);
+  const double shortened = std::ldexp(std::nearbyint(std::ldexp(exact, shift)), -shift);
+  return std::abs(shortened / exact - 1) < 1e-7 ? shortened : exact;
 }
 
 class FloatLanes {
@@ -40,9 +43,9 @@ class FloatLanes {
       : writer_(writer),
         epilogue_(epilogue),
         real_(epilogue.real),
+        jumps_(jumps(writer.graph(), real_)),
         // Regrouping changes a float's last bit, which only matters if the model rounds it.
-        regroups_((epilogue.output || !epilogue.sources.empty()) &&
-                  std::ranges::none_of(real_.expression, rounds)) {
+        regroups_((epilogue.output || !epilogue.sources.empty()) && !jumps_) {
     for (const kernel::Line& line : real_.expression) {
       for (const Value& value : line.arguments) ++uses_[{value.kind, value.index}];
     }
@@ -63,7 +66,10 @@ class FloatLanes {
     }
     const int zero = output->quantisation.zero_point;
     if (output->measured_group || zero != 0) result = plus(result, Spread::of(zero));
-    writer_.call(Function::round, {settled(result)});
+    const Value level = writer_.call(Function::round, {settled(result)});
+    if (const int top = output->quantisation.top; top < UINT8_MAX) {
+      writer_.call(Function::min, {level, Value::integer(top)});
+    }
   }
 
  private:
@@ -110,12 +116,21 @@ class FloatLanes {
     const auto source = epilogue_.sources.find(key);
     if (source == epilogue_.sources.end()) return {stored};
     const Scaled& lanes = source->second;
-    return {lanes.largest ? writer_.call(Function::to_float, {stored}) : stored, lanes.scale};
+    const Value levels = lanes.largest ? writer_.call(Function::to_float, {stored}) : stored;
+    const bool is_rounded = epilogue_.output && !epilogue_.output->measured_group;
+    const bool is_whole_sum = key == kAccumulator && real_.kernel == kernel::Kernel::matmul;
+    if (!jumps_ || is_rounded || !is_whole_sum || !lanes.scale) return {levels, lanes.scale};
+    // A sum of whole numbers must meet its threshold exactly, and only a division is exact.
+    const Value divisor =
+        writer_.constant(lanes.scale->changed(levels_per_unit), DType::f32, "scale");
+    return {writer_.call(Function::div, {levels, divisor})};
   }
 
   std::optional<Spread> as_constant(const Value& value) const {
     std::optional<Spread> constant;
-    if (value.kind == Value::Kind::real) constant = Spread::of(value.literal);
+    // Folding a hiding value, as in (mask - 1) * 1e9, would cancel all that is added to it.
+    if (value.kind == Value::Kind::real && std::abs(value.literal) < kLeastHidingValue)
+      constant = Spread::of(value.literal);
     if (value.kind == Value::Kind::operand) {
       const kernel::Operand& operand = real_.operands[value.index];
       const auto& values = writer_.graph().tensors[operand.tensor].constant;
@@ -182,6 +197,7 @@ class FloatLanes {
   Writer& writer_;
   const Epilogue& epilogue_;
   const kernel::Operation& real_;
+  bool jumps_;
   bool regroups_;
   std::map<std::pair<Value::Kind, int>, int> uses_;
   std::map<int, Pending> loaded_;

@@ -16,14 +16,20 @@ using kernel::Value;
 
 /// Keeps the reciprocal finite for a token that is all zeros.
 constexpr double kLeastPeak = 1e-20;
-constexpr kernel::Quantisation kSymmetricUnit{1.F / 127, 128};
+
+/// A grid from -1 to 1, unless there are too few levels for one.
+std::optional<kernel::Quantisation> symmetric_unit(analog::InputPrecision precision) {
+  const int levels = precision.has_sign ? precision.top_level() : precision.top_level() / 2;
+  if (levels == 0) return {};
+  return quantisation_of(precision.with_step(1. / levels, levels, levels));
+}
 
 class TokenScaler {
  public:
   explicit TokenScaler(graph::Graph& graph) : graph_(graph) {}
 
   /// The nodes that divide each token of the layer's input by its peak. The layer undoes that.
-  std::vector<Node> scale_input(Operation& layer, Index width) {
+  std::vector<Node> scale_input(Operation& layer, Index width, kernel::Quantisation unit) {
     Operand& input = layer.inputs[0];
     name_ = graph_.tensors[input.tensor].name;
     const Index tokens = element_count(graph_.tensors[input.tensor].shape) / width;
@@ -58,7 +64,7 @@ class TokenScaler {
     append_line(scaling, Function::mul, {Value::operand(0), Value::operand(1)});
     input.tensor = add("scaled", scaling, scaling.loops);
     // Balancing its channels too would trade away the precision of the largest tokens.
-    graph_.tensors[input.tensor].quantisation = kSymmetricUnit;
+    graph_.tensors[input.tensor].quantisation = unit;
 
     Operand own_peak{peaks, input.address, {}};
     own_peak.address.offset /= width;
@@ -116,10 +122,11 @@ void scale_gates_by_token(QuantisedGraph& network, const Formats& formats) {
     const int input = layer.inputs[0].tensor;
     const std::optional<Index> maker = wiring.makers[input];
     const Index elements = element_count(graph.tensors[input].shape);
-    if (maker && wiring.readers[input].size() == 1 && !graph.tensors[input].quantisation &&
+    const auto unit = symmetric_unit(formats.precision_of(graph.nodes[i]).input);
+    if (unit && maker && wiring.readers[input].size() == 1 && !graph.tensors[input].quantisation &&
         elements > width && elements % width == 0 &&
         is_gated(graph, graph.nodes[*maker].operation)) {
-      added[i] = TokenScaler(graph).scale_input(layer, width);
+      added[i] = TokenScaler(graph).scale_input(layer, width, *unit);
     }
   }
   insert_nodes(network, std::move(added));

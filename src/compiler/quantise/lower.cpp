@@ -16,7 +16,8 @@ constexpr double kLargestByte = 255;
 double level_of(double real, const Scale& scale) {
   const Quantisation& grid = scale.quantisation;
   if (scale.type == DType::u8) {
-    return std::clamp(std::nearbyint(real / grid.scale) + grid.zero_point, 0., kLargestByte);
+    return std::clamp(std::nearbyint(real / grid.scale) + grid.zero_point, 0.,
+                      static_cast<double>(grid.top));
   }
   const double largest = largest_float(scale.type);
   return std::clamp(real / grid.scale, -largest, largest);
@@ -64,6 +65,7 @@ struct StoredWeights {
   Shape loops;
   Shape reduction;
   config::ProductConfig product;
+  Precision precision;
   std::vector<Operand> inputs;  ///< the levels, then any block scales
   Scaled lanes;
 };
@@ -129,7 +131,8 @@ class Lowering {
     if (inputs.empty() || graph_.tensors[inputs[0].tensor].type != DType::f32) return {};
     if (operation_.kernel == Kernel::matmul) return activation_type(formats_.of(node_).format);
     if (operation_.kernel == Kernel::gather && is_constant(inputs[0]) && epilogue_.output) {
-      return epilogue_.output->type;
+      // A table for few levels stays in floats, so that its values are rounded once.
+      return epilogue_.output->is_narrow ? std::nullopt : std::optional(epilogue_.output->type);
     }
     for (const Operand& input : inputs) {
       if (const std::optional<Scale>& scale = scales_[input.tensor]) return scale->type;
@@ -166,16 +169,23 @@ class Lowering {
 
   const StoredWeights& stored_weights(const config::ProductConfig& product) {
     const Operand& real = operation_.inputs[1];
+    const Precision& precision = formats_.precision_of(node_);
     std::vector<StoredWeights>& alike = stored_[real.tensor];
     const auto found = std::ranges::find_if(alike, [&](const StoredWeights& earlier) {
       return earlier.real == real && earlier.loops == operation_.loops &&
-             earlier.reduction == operation_.reduction && earlier.product == product;
+             earlier.reduction == operation_.reduction && earlier.product == product &&
+             earlier.precision == precision;
     });
     if (found != alike.end()) return *found;
     Weights weights = quantise_weights(operation_, *graph_.tensors[real.tensor].constant, product,
-                                       formats_.fp8_peak);
-    StoredWeights& kept = alike.emplace_back(StoredWeights{
-        real, operation_.loops, operation_.reduction, product, {}, {weights.scales, {}}});
+                                       precision, formats_.fp8_peak);
+    StoredWeights& kept = alike.emplace_back(StoredWeights{real,
+                                                           operation_.loops,
+                                                           operation_.reduction,
+                                                           product,
+                                                           precision,
+                                                           {},
+                                                           {weights.scales, {}}});
     if (product.format == config::Format::int8) kept.lanes.largest = INT8_MAX;
     const auto add = [&](Stored& part, const std::string& role) {
       const int tensor = add_constant(graph_, node_.name + role, std::move(part.values));

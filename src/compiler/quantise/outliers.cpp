@@ -8,7 +8,6 @@ namespace {
 
 using Numbers = std::vector<double>;
 
-constexpr double kActivationSteps = 255;
 /// Fewer tokens do not tell a channel's mean from its spread.
 constexpr Index kLeastTokensToCentre = 32;
 /// Enough of a matrix's outputs to judge a balance by.
@@ -80,7 +79,7 @@ class ErrorModel {
     return result;
   }
 
-  double error(const Numbers& divisors) const {
+  double error(const Numbers& divisors, double steps) const {
     double below = 0;
     double above = 0;
     double weight_squares = 0;
@@ -99,7 +98,7 @@ class ErrorModel {
       }
       weight_steps += count * (peak / levels) * (peak / levels);
     });
-    const double step = (below + above) / kActivationSteps;
+    const double step = (below + above) / steps;
     return step * step * weight_squares + weight_steps * power;
   }
 
@@ -143,7 +142,8 @@ bool ChannelStatistics::is_usable() const {
          });
 }
 
-Balance balance_against(const ChannelStatistics& seen, std::span<const ReadingWeights> readers) {
+Balance balance_against(const ChannelStatistics& seen, std::span<const ReadingWeights> readers,
+                        double steps) {
   Balance best;
   for (const ChannelStatistics::Channel& channel : seen.channels) {
     const double mean = channel.sum / static_cast<double>(seen.tokens);
@@ -151,11 +151,12 @@ Balance balance_against(const ChannelStatistics& seen, std::span<const ReadingWe
   }
   const ErrorModel model(seen, best.centres, readers);
   best.divisors = model.divisors(0, 0);
-  double lowest = model.error(best.divisors);
+  if (std::ranges::any_of(readers, &ReadingWeights::keeps_grid)) return best;
+  double lowest = model.error(best.divisors, steps);
   for (int quarters = 1; quarters <= kQuarters; ++quarters) {
     for (const int for_weights : {0, kQuarters - quarters}) {
       Numbers divisors = model.divisors(quarters, for_weights);
-      if (const double error = model.error(divisors); error < lowest) {
+      if (const double error = model.error(divisors, steps); error < lowest) {
         lowest = error;
         best.divisors = std::move(divisors);
       }

@@ -33,11 +33,14 @@ struct Balance {
 /// Weights that read the tensor: a row for each output, and a column for each channel.
 struct ReadingWeights {
   Tensor matrix;
-  double levels = 0;  ///< on each side of zero
+  double levels = 0;        ///< on each side of zero
+  bool keeps_grid = false;  ///< the model's own, which any divisor would take them off
 };
 
 /// The balance with the least expected error of rounding, of activations and weights together.
-Balance balance_against(const ChannelStatistics& seen, std::span<const ReadingWeights> readers);
+/// The activation's range will have `steps`.
+Balance balance_against(const ChannelStatistics& seen, std::span<const ReadingWeights> readers,
+                        double steps);
 
 /// Each channel's largest magnitude, but no less than the median channel's: one that was quiet in
 /// calibration may not stay so.

@@ -2,11 +2,15 @@
 
 #include <set>
 
+#include "acim/analog/precision.hpp"
 #include "acim/compiler/quantise.hpp"
 #include "compiler/nest.hpp"
 
 /// The steps from a float graph to a quantised one, in the order in which they run.
 namespace acim::compiler::quantiser {
+
+/// Makes int64 arithmetic stop the run where it leaves the lanes' 32 bits.
+void check_wide_integers(graph::Graph& graph);
 
 /// Replaces each constant matrix that is a band of one value in another, as a causal mask is, by
 /// one number with a guard.
@@ -49,6 +53,16 @@ bool is_digital(const QuantisedGraph& network, const kernel::Node& node);
 config::ProductConfig product_of(const QuantisedGraph& network, const config::Chip& chip,
                                  const kernel::Node& node);
 
+/// The levels of a product in integers: all of 8 bits, unless it is on arrays.
+struct Precision {
+  analog::InputPrecision input{};
+  analog::WeightPrecision weights{};
+  /// The most output channels whose weights share a scale.
+  Index channels_in_scale = 1;
+
+  bool operator==(const Precision&) const = default;
+};
+
 /// The formats of a network's products.
 class Formats {
  public:
@@ -56,6 +70,10 @@ class Formats {
 
   const config::ProductConfig& of(const kernel::Node& product) const {
     return products_.at(product.name);
+  }
+
+  const Precision& precision_of(const kernel::Node& product) const {
+    return precisions_.at(product.name);
   }
 
   bool has_integers = false;
@@ -67,6 +85,7 @@ class Formats {
 
  private:
   std::map<std::string, config::ProductConfig> products_;
+  std::map<std::string, Precision> precisions_;
 };
 DType activation_type(config::Format format);
 
@@ -75,13 +94,57 @@ bool is_gated(const graph::Graph& graph, const kernel::Operation& operation);
 /// Gives each token its own scale, where a layer in integers reads the result of a gate.
 void scale_gates_by_token(QuantisedGraph& network, const Formats& formats);
 
+/// Lets rows that are only on or off stand for the two signs.
+void shift_binary_inputs(QuantisedGraph& network, const Formats& formats,
+                         const CalibrationSet& calibration);
+
 /// Marks the tensors whose type is ours to choose: floats that are neither constants, nor the
 /// model's inputs or outputs, nor what the host computes with.
 std::vector<bool> free_tensors(const QuantisedGraph& network);
 
-/// For each tensor, the type that it must have, if any.
-using Needs = std::vector<std::optional<DType>>;
-/// Adds conversions where a tensor's readers need different types.
+/// A constant of this size may be there to hide an element from a maximum or a softmax.
+inline constexpr double kLeastHidingValue = 1e3;
+/// So may padding of this size, or values that lie far from all others.
+inline constexpr double kLeastFarValue = 64;
+
+/// Ends of a tensor's range.
+struct Ends {
+  bool low = false;
+  bool high = false;
+
+  bool includes(double value) const { return value < 0 ? low : high && value > 0; }
+};
+/// For each tensor, the end at which values may saturate, because only maxima or minima read it.
+std::vector<Ends> find_losing_ends(const graph::Graph& graph);
+/// The same for what one node reads.
+Ends ends_that_lose(const kernel::Node& node, const std::vector<Ends>& losing);
+
+/// Whether an expression compares or rounds floats, so that their last bit may matter.
+bool jumps(const graph::Graph& graph, const kernel::Operation& operation);
+
+/// How much a tensor would suffer from a grid of ours.
+enum class Sensitivity {
+  none,
+  wide,   ///< it is stored in float32, unless a product needs it in 8 bits
+  exact,  ///< it is stored in float32, and converted for any product
+};
+std::vector<Sensitivity> find_sensitive(const QuantisedGraph& network);
+
+/// A grid of the model's that has fewer than 8 bits.
+constexpr bool is_coarse(const kernel::Quantisation& grid) { return grid.top < 127; }
+/// The model's own grid for a tensor, if it has one that lies within a precision.
+std::optional<kernel::Quantisation> given_grid(const kernel::Declaration& tensor,
+                                               analog::InputPrecision precision);
+
+/// How a tensor must be stored.
+struct Need {
+  DType type = DType::u8;
+  analog::InputPrecision precision{};
+
+  auto operator<=>(const Need&) const = default;
+};
+using Needs = std::vector<std::optional<Need>>;
+/// Adds conversions where a tensor's readers need different types or precisions.
 Needs find_needs(QuantisedGraph& network, const Formats& formats);
 
 /// For each float tensor that is stored narrower, the group whose scale it shares. A group is named
@@ -89,8 +152,9 @@ Needs find_needs(QuantisedGraph& network, const Formats& formats);
 using ScaleGroups = std::vector<std::optional<int>>;
 struct StoragePlan {
   ScaleGroups groups;
-  std::vector<DType> types;  ///< float32 outside the groups
-  /// Tensors whose rare extremes matter, as a transformer's do, and so are never clipped.
+  std::vector<DType> types;                          ///< float32 outside the groups
+  std::vector<analog::InputPrecision> precisions{};  ///< one for all of a group
+  /// Tensors whose rare extremes matter, as a transformer's do, and so are not clipped in 8 bits.
   std::set<int> balanced{};
 };
 StoragePlan choose_storage(const QuantisedGraph& network, const Formats& formats, Needs needs);
@@ -112,6 +176,10 @@ struct Scale {
   /// No sample can make a value of the group negative, so the zero point is 0.
   bool is_unsigned = false;
   DType type = DType::u8;
+  /// It is measured for fewer than 8 bits, so storing a byte does not bound it.
+  bool is_narrow = false;
+  /// It stands in for a grid of the model's that the layer cannot take.
+  bool replaces_grid = false;
 
   bool always_equals(const Scale& other) const {
     return type == other.type && measured_group == other.measured_group &&
@@ -127,6 +195,7 @@ Scales choose_scales(QuantisedGraph& network, const Formats& formats, const Stor
 /// Rewrites every node for the types that its tensors are stored in.
 void lower_nodes(QuantisedGraph& network, const Formats& formats, const Scales& scales);
 
+kernel::Quantisation quantisation_of(const analog::InputGrid& grid);
 /// The smallest uint8 grid that holds zero exactly and covers [least, most].
 kernel::Quantisation covering(double least, double most);
 /// The same for any 8-bit type; a float's zero point is 0.

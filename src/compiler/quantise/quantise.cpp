@@ -80,6 +80,7 @@ std::vector<int> reshape_for_chip(QuantisedGraph& network) {
 QuantisedGraph quantise(const graph::Graph& model, const config::Chip& chip,
                         const CalibrationSet& calibration) {
   graph::Graph guarded = model;
+  quantiser::check_wide_integers(guarded);
   quantiser::guard_masks(guarded);
   QuantisedGraph network = quantiser::split_host_and_chip(std::move(guarded));
   const std::vector<int> powers = reshape_for_chip(network);
@@ -87,6 +88,7 @@ QuantisedGraph quantise(const graph::Graph& model, const config::Chip& chip,
   quantiser::assign_units(network, chip);
   const quantiser::Formats formats(network, chip);
   if (chip.quantiser.balance_outliers) quantiser::scale_gates_by_token(network, formats);
+  quantiser::shift_binary_inputs(network, formats, calibration);
   quantiser::StoragePlan storage =
       quantiser::choose_storage(network, formats, quantiser::find_needs(network, formats));
   for (const int tensor : powers) {

@@ -33,7 +33,10 @@ class Storage {
         is_divisor_(graph_.tensors.size()),
         leaders_(graph_.tensors.size()) {
     std::iota(leaders_.begin(), leaders_.end(), 0);
-    for (const kernel::Declaration& tensor : graph_.tensors) given_.push_back(tensor.quantisation);
+    for (std::size_t i = 0; i < graph_.tensors.size(); ++i) {
+      precisions_.push_back(needs_[i].value_or(Need{}).precision);
+      given_.push_back(given_grid(graph_.tensors[i], precisions_[i]));
+    }
     for (Index i = 0; i < on_chip_.first; ++i) from_host_[graph_.nodes[i].output] = true;
   }
 
@@ -42,13 +45,13 @@ class Storage {
     while (match_copied_types()) {
     }
     for (const Node& node : graph_.nodes) {
-      if (!only_selects(node.operation)) continue;
-      for (const Operand& input : node.operation.inputs) share_scale(input.tensor, node.output);
+      if (only_selects(node.operation)) share_through(node);
     }
     share_among_reused_weights();
     StoragePlan plan{ScaleGroups(graph_.tensors.size()), {}};
     for (int tensor = 0; tensor < std::ssize(plan.groups); ++tensor) {
       plan.types.push_back(type_of(tensor));
+      plan.precisions.push_back(precisions_[leader(tensor)]);
       if (type_of(tensor) != DType::f32) plan.groups[tensor] = leader(tensor);
     }
     return plan;
@@ -58,7 +61,7 @@ class Storage {
   DType type_of(int tensor) const {
     if (!free_[tensor]) return DType::f32;
     const DType plain = among_floats_[tensor] ? formats_.half.value_or(DType::u8) : DType::u8;
-    return needs_[tensor].value_or(wide_[tensor] ? DType::f32 : plain);
+    return needs_[tensor].value_or(Need{wide_[tensor] ? DType::f32 : plain}).type;
   }
   bool is_byte(int tensor) const { return type_of(tensor) == DType::u8; }
 
@@ -153,7 +156,7 @@ class Storage {
       if (node.operation.kernel != Kernel::copy || std::ranges::none_of(inputs, byte)) continue;
       for (const Operand& input : inputs) {
         changed = changed || (free_[input.tensor] && !byte(input));
-        needs_[input.tensor] = DType::u8;
+        if (!byte(input)) needs_[input.tensor] = Need{};
       }
     }
     return changed;
@@ -164,6 +167,24 @@ class Storage {
     return tensor;
   }
 
+  /// What is only moved keeps its levels. But few levels serve only what has them already, so a
+  /// copy that joins them with others gets a scale of its own.
+  void share_through(const Node& node) {
+    std::set<analog::InputPrecision> precisions;
+    std::set<int> groups;
+    for (const Operand& input : node.operation.inputs) {
+      precisions.insert(precisions_[leader(input.tensor)]);
+      groups.insert(leader(input.tensor));
+    }
+    const std::optional<kernel::Quantisation>& first = given_[*groups.begin()];
+    const auto is_few = [&](int group) { return given_[group] && is_coarse(*given_[group]); };
+    const auto differs = [&](int group) { return given_[group] != first; };
+    if (std::ranges::any_of(groups, is_few) && std::ranges::any_of(groups, differs)) return;
+    if (precisions.size() == 1 && !needs_[node.output])
+      precisions_[node.output] = *precisions.begin();
+    for (const Operand& input : node.operation.inputs) share_scale(input.tensor, node.output);
+  }
+
   /// A group with a scale from the model is led by a tensor that has it.
   void share_scale(int a, int b) {
     if (type_of(a) == DType::f32 || type_of(a) != type_of(b)) return;
@@ -171,6 +192,9 @@ class Storage {
     b = leader(b);
     if (given_[a] && given_[b] && given_[a] != given_[b]) return;
     if (given_[b]) std::swap(a, b);
+    const bool agree = given_[a] ? given_grid(graph_.tensors[a], precisions_[b]).has_value()
+                                 : precisions_[a] == precisions_[b];
+    if (!agree) return;
     leaders_[b] = a;
   }
 
@@ -201,6 +225,7 @@ class Storage {
   std::vector<bool> is_statistic_;
   std::vector<bool> is_divisor_;
   std::vector<int> leaders_;
+  std::vector<analog::InputPrecision> precisions_;
   std::vector<std::optional<kernel::Quantisation>> given_;
 };
 
@@ -226,7 +251,7 @@ void share_given_scales(QuantisedGraph& network) {
       kernel::Declaration& source = graph.tensors[input.tensor];
       const bool is_its_own = wiring.makers[input.tensor] &&
                               wiring.readers[input.tensor].size() == 1 && source.type == DType::f32;
-      if (is_its_own && !source.quantisation) source.quantisation = given;
+      if (is_its_own && !source.quantisation && !is_coarse(*given)) source.quantisation = given;
     }
   }
 }

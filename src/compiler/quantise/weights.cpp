@@ -10,7 +10,6 @@
 namespace acim::compiler::quantiser {
 namespace {
 
-constexpr int kMostLevel = 127;
 constexpr double kLeastNibble = -8;
 constexpr double kMostNibble = 7;
 /// Small enough that sums of scaled blocks fit float16, should they be rounded to it.
@@ -19,44 +18,42 @@ constexpr double kLargestBlockScale = 1. / 64;
 /// Adding and subtracting it rounds a small number, without a call on the baseline instruction set.
 double nearest(double value) { return value + 0x1.8p52 - 0x1.8p52; }
 
-float peak_of(std::span<const float> weights) {
-  float largest = 0;
-  bool finite = true;
-  for (const float weight : weights) {
-    largest = std::max(largest, std::abs(weight));
-    finite &= std::isfinite(weight);
+/// Inputs have a mean, as after a ReLU, so the sum of a channel's rounding errors shifts all of its
+/// results, which few levels magnify. Rounds the weights that are nearest to a half the other way,
+/// until that sum is gone.
+void cancel_rounding_errors(std::span<const float> weights, double step, int top,
+                            std::int8_t* levels) {
+  constexpr double kLeastError = 0.25;
+  const auto error_at = [&](Index i) { return levels[i] - weights[i] / step; };
+  double sum = 0;
+  for (Index i = 0; i < std::ssize(weights); ++i) sum += error_at(i);
+  const int excess = sum > 0 ? 1 : -1;
+  std::vector<Index> candidates;
+  for (Index i = 0; i < std::ssize(weights); ++i) {
+    if (excess * error_at(i) > kLeastError && std::abs(levels[i] - excess) <= top)
+      candidates.push_back(i);
   }
-  require(finite, "a weight is NaN or infinite; export the model again");
-  return largest;
+  std::ranges::stable_sort(candidates, std::greater{},
+                           [&](Index i) { return excess * error_at(i); });
+  candidates.resize(std::min<std::size_t>(candidates.size(), std::llround(std::abs(sum))));
+  for (const Index i : candidates) levels[i] = static_cast<std::int8_t>(levels[i] - excess);
 }
 
-/// Weights that a model stores as integers keep their grid, even if it leaves levels unused.
-double choose_scale(std::span<const float> weights) {
-  const float largest = peak_of(weights);
-  if (largest == 0) return 0;
-  for (int top = kMostLevel; top > kMostLevel / 2; --top) {  // coarser grids lie within these
-    const double levels_per_unit = top / double{largest};
-    const auto on_grid = [&](float weight) {
-      const double level = weight * levels_per_unit;
-      return std::abs(level - nearest(level)) < 1e-3;
-    };
-    if (std::ranges::all_of(weights, on_grid)) return 1 / levels_per_unit;
+double store_integers(std::span<const float> weights, Index terms, const Precision& precision,
+                      std::int8_t* levels) {
+  const double step = precision.weights.quantise(weights, levels);
+  const bool is_narrow = precision.input.is_narrow() || precision.weights.bits < 8;
+  if (!is_narrow || precision.weights.bits == 1 || step == 0) return step;
+  for (Index first = 0; first < std::ssize(weights); first += terms) {
+    cancel_rounding_errors(weights.subspan(first, terms), step, precision.weights.top_level(),
+                           levels + first);
   }
-  return double{largest} / kMostLevel;
+  return step;
 }
 
 /// Each of these stores one output channel's weights, and returns its scale.
-double store_int8(std::span<const float> weights, std::int8_t* levels) {
-  const double scale = choose_scale(weights);
-  const double levels_per_unit = scale == 0 ? 0 : 1 / scale;
-  std::ranges::transform(weights, levels, [&](float weight) {
-    return static_cast<std::int8_t>(nearest(weight * levels_per_unit));
-  });
-  return scale;
-}
-
 double store_floats(std::span<float> weights, DType type, double fp8_peak, std::byte* stored) {
-  const double peak = peak_of(weights);
+  const double peak = analog::peak_weight(weights);
   require(is_scaled(type) || peak <= largest_float(type),
           "a weight of {} does not fit {}; use digital.format=bf16", peak, name_of(type));
   const double scale = is_scaled(type) && peak > 0 ? peak / fp8_peak : 1;
@@ -69,7 +66,7 @@ double store_floats(std::span<float> weights, DType type, double fp8_peak, std::
 /// block of each run of terms is filled up with zeros.
 double store_int4(std::span<const float> weights, Index run, Index block, std::int8_t* levels,
                   std::byte* block_scales) {
-  const double peak = peak_of(weights);
+  const double peak = analog::peak_weight(weights);
   const double scale = peak > 0 ? peak / -kLeastNibble / kLargestBlockScale : 1;
   std::vector<float> steps;
   for (; !weights.empty(); weights = weights.subspan(run)) {
@@ -100,7 +97,8 @@ Index block_length(const kernel::Operation& matmul, const config::ProductConfig&
 }
 
 Weights quantise_weights(const kernel::Operation& matmul, const Tensor& constant,
-                         const config::ProductConfig& product, double fp8_peak) {
+                         const config::ProductConfig& product, const Precision& precision,
+                         double fp8_peak) {
   const kernel::Operand& view = matmul.inputs[1];
   Shape extents = varying_extents(view, kernel::all_loops(matmul));
   const Shape channels(extents.begin(), extents.begin() + std::ssize(matmul.loops));
@@ -123,17 +121,23 @@ Weights quantise_weights(const kernel::Operation& matmul, const Tensor& constant
   const auto part = [&](Tensor& tensor, Index channel) {
     return tensor.bytes().data() + channel * (std::ssize(tensor.bytes()) / count);
   };
-  tbb::parallel_for(Index{0}, count, [&](Index channel) {
-    const Index terms = real.size() / count;
-    const std::span<float> own = real.values<float>().subspan(channel * terms, terms);
+  const Index terms = real.size() / count;
+  // As the mapper cuts a matrix into equal blocks.
+  const Index sharing = ceil_div(count, ceil_div(count, precision.channels_in_scale));
+  tbb::parallel_for(Index{0}, ceil_div(count, sharing), [&](Index group) {
+    const Index channel = group * sharing;
+    const Index members = std::min(sharing, count - channel);
+    const std::span<float> own = real.values<float>().subspan(channel * terms, members * terms);
     std::byte* stored = part(weights.levels.values, channel);
     auto* levels = reinterpret_cast<std::int8_t*>(stored);
-    double& scale = scales.values[channel];
+    double scale = 0;
     if (weights.block_scales) {
       scale = store_int4(own, run, block, levels, part(weights.block_scales->values, channel));
     } else {
-      scale = is_float(type) ? store_floats(own, type, fp8_peak, stored) : store_int8(own, levels);
+      scale = is_float(type) ? store_floats(own, type, fp8_peak, stored)
+                             : store_integers(own, terms, precision, levels);
     }
+    std::fill_n(&scales.values[channel], members, scale);
   });
   if (is_scaled(type)) weights.scales = std::move(scales);
   return weights;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "acim/config/digital.hpp"
+#include "compiler/quantise/passes.hpp"
 #include "compiler/quantise/spread.hpp"
 
 namespace acim::compiler::quantiser {
@@ -12,7 +12,7 @@ struct Stored {
 };
 
 struct Weights {
-  Stored levels;  ///< int8 within [-127, 127] or, for int4, [-8, 7]; or a narrow float
+  Stored levels;  ///< int8 within the precision or, for int4, [-8, 7]; or a narrow float
   std::optional<Spread> scales{};        ///< of each output channel; 16-bit floats need none
   std::optional<Stored> block_scales{};  ///< for int4, in float16
 };
@@ -20,9 +20,10 @@ struct Weights {
 /// The terms in each block, when the last axis of a reduction is cut into blocks.
 Index block_length(const kernel::Operation& matmul, const config::ProductConfig& product);
 
-/// Quantises the constant inputs[1] of a `matmul`, symmetrically for each output channel. For int4
-/// the addresses count blocks and then their terms, in place of the reduction's last axis.
+/// Quantises the constant inputs[1] of a `matmul`, with no zero point. For int4 the
+/// addresses count blocks and then their terms, in place of the reduction's last axis.
 Weights quantise_weights(const kernel::Operation& matmul, const Tensor& constant,
-                         const config::ProductConfig& product, double fp8_peak);
+                         const config::ProductConfig& product, const Precision& precision,
+                         double fp8_peak);
 
 }  // namespace acim::compiler::quantiser

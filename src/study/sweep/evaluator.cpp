@@ -39,6 +39,10 @@ void add_accuracy(result::Result& result, const result::Result& accuracy, Engine
   result.summary.perplexity_float = accuracy.summary.perplexity_float;
   result.summary.float_error = accuracy.summary.float_error;
   result.summary.float_error_samples = accuracy.summary.float_error_samples;
+  result.summary.top1_quantised = accuracy.summary.top1_quantised;
+  result.summary.perplexity_quantised = accuracy.summary.perplexity_quantised;
+  result.summary.quantisation_error = accuracy.summary.quantisation_error;
+  result.summary.analog_error = accuracy.summary.analog_error;
   result.experiments = accuracy.experiments;
   result.digests = accuracy.digests;
   std::erase(result.notes, no_accuracy_note(engine));

@@ -27,7 +27,7 @@ bool needs_labels(const std::string& name) {
 }
 
 bool is_accuracy(const std::string& name) {
-  return needs_labels(name) || name.starts_with("float_error") || name == "output_error";
+  return needs_labels(name) || name.starts_with("float_error") || name.ends_with("_error");
 }
 
 Constraint::Operand operand_from(const std::string& text) {

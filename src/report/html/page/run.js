@@ -22,6 +22,9 @@ function runHeading({summary, chip, engine, seed, ideal, scenario, generation}) 
     ["Perplexity", say("perplexity", plain), say("perplexity_float", plain, "in float")],
     ["Error against float", say("float_error", percent),
      say("float_error_samples", (count) => `RMS, on ${counted(count, "sample")}`)],
+    ["Quantisation's error", say("quantisation_error", percent),
+     say("top1_quantised", (top1) => `${plain(100 * top1)}%`, "top-1 with it alone")],
+    ["Analog error", say("analog_error", percent), "against the ideal chip"],
     ["Energy an inference", say("energy_per_inference_j", joules),
      say("tops_per_w", plain, "TOPS/W")],
     ["Power", say("power_w", withUnit("W")), say("peak_power_w", withUnit("W"), "at the peak")],
@@ -116,12 +119,13 @@ function errorSections({layers: all, experiments}) {
              {format: percent, stacked: false});
   }
   const titles = {effects: "Each effect alone", layers: "Each layer alone",
+                  quantisation: "Quantisation alone, against the float model",
                   over: `Error against ${experiments?.over_key}`};
   for (const [key, title] of Object.entries(titles)) {
     const outcomes = (experiments?.[key] ?? [])
       .map(({name, output_error: error}) => ({name, mean: error.mean}));
     if (outcomes.length === 0) continue;
-    barChart(section(`error-${key}`, title, "Output error, over the ideal outputs' deviation."),
+    barChart(section(`error-${key}`, title, "Output error, over the exact outputs' deviation."),
              namesOf(outcomes), [bars("output error", outcomes, "mean", colour(3))],
              {format: percent});
   }
