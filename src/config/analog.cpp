@@ -73,13 +73,17 @@ void InputConfig::describe(Fields& fields) {
   fields.number({"time_constant_cycles", run, "cycles",
                  "Time constant of a row; unset, rows settle completely"},
                 &time_constant_cycles, {1e-3, 1e6});
-  fields.number({"gain_sigma", program, "", "Relative spread of the row drivers' gains"},
-                &gain_sigma, {0, 0.5});
+  fields.number(
+      {"gain_sigma", program, "", "Relative spread of the row drivers' gains", Affects::values},
+      &gain_sigma, {0, 0.5});
   fields.number({"inl_lsb", program, "LSB",
-                 "Spread of the DAC's levels between zero and full scale, which all rows share"},
+                 "Spread of the DAC's levels between zero and full scale, which all rows share",
+                 Affects::values},
                 &inl_lsb, {0, 16});
-  fields.number({"noise_lsb", run, "LSB", "Noise on each row in each phase"}, &noise_lsb, {0, 64});
-  fields.number({"coupling", run, "", "Share of a row's drive that reaches each neighbouring row"},
+  fields.number({"noise_lsb", run, "LSB", "Noise on each row in each phase", Affects::values},
+                &noise_lsb, {0, 64});
+  fields.number({"coupling", run, "", "Share of a row's drive that reaches each neighbouring row",
+                 Affects::values},
                 &coupling, {0, 0.5});
 }
 
@@ -88,22 +92,25 @@ void AdcConfig::describe(Fields& fields) {
       {"model", run, "", "The converter's circuit, which sets its steps and its kinds of error"},
       model, {"ideal", "sar", "ramp", "pipeline", "cyclic", "oscillator"});
   try {
-    fields.number({"bits", compile, "bits", "Resolution of a conversion"}, &bits, {1, 20});
+    fields.number({"bits", compile, "bits", "Resolution of a conversion", Affects::mapping}, &bits,
+                  {1, 20});
   } catch (const InputError& error) {  // Other tools take zero bits to mean no rounding.
     fail<InputError>("{}; for unlimited resolution set adc.rounding=false, or use --ideal",
                      error.what());
   }
-  fields.number({"count", compile, "", "Converters that an array's columns share"}, &count,
-                {1, 1 << 20});
+  fields.number(
+      {"count", compile, "", "Converters that an array's columns share", Affects::mapping}, &count,
+      {1, 1 << 20});
   fields.flag({"rounding", run, "", "Round sums to whole codes"}, rounding);
   fields.flag({"clipping", run, "", "Saturate sums beyond the range"}, clipping);
-  fields.choice({"range_method", compile, "", "How calibration picks each range"}, range_method,
-                {"least_error", "percentile", "full_scale"});
-  fields.number(
-      {"range_percentile", compile, "%", "Share of sums that the percentile method keeps in range"},
-      &range_percentile, {1, 100});
+  fields.choice({"range_method", compile, "", "How calibration picks each range", Affects::mapping},
+                range_method, {"least_error", "percentile", "full_scale"});
+  fields.number({"range_percentile", compile, "%",
+                 "Share of sums that the percentile method keeps in range", Affects::mapping},
+                &range_percentile, {1, 100});
   fields.number({"range", compile, "",
-                 "A fixed range, in cell levels times input levels; unset, calibration picks it"},
+                 "A fixed range, in cell levels times input levels; unset, calibration picks it",
+                 Affects::mapping},
                 &range, {1e-3, 1e15});
   fields.number({"retries", run, "", "Times that a saturated sum is halved and converted again"},
                 &retries, {0, 16});
@@ -121,22 +128,27 @@ void AdcConfig::describe(Fields& fields) {
               hold);
   fields.flag({"overlap", run, "", "Drive the next phase while the last one's sums are converted"},
               overlap);
-  fields.number({"offset_lsb", program, "LSB", "Spread of the converters' offsets"}, &offset_lsb,
-                {0, 1e4});
-  fields.number({"gain_sigma", program, "", "Relative spread of the converters' gains"},
-                &gain_sigma, {0, 0.5});
   fields.number(
-      {"inl_lsb", program, "LSB", "Spread of the peaks of each converter's bow and S-shaped bend"},
-      &inl_lsb, {0, 1e4});
-  fields.number({"dnl_lsb", program, "LSB", "Spread of the widths of codes"}, &dnl_lsb, {0, 0.4});
-  fields.number({"noise_lsb", run, "LSB", "Noise at a converter's input"}, &noise_lsb, {0, 1e4});
+      {"offset_lsb", program, "LSB", "Spread of the converters' offsets", Affects::values},
+      &offset_lsb, {0, 1e4});
   fields.number(
-      {"capacitor_sigma", program, "",
-       "Relative spread of a unit capacitor in a SAR, ramp, pipeline or cyclic converter"},
-      &capacitor_sigma, {0, 0.25});
-  fields.number({"amplifier_gain_db", program, "dB",
-                 "Open-loop gain in a pipeline or cyclic stage; unset, it is infinite"},
-                &amplifier_gain_db, {10, 200});
+      {"gain_sigma", program, "", "Relative spread of the converters' gains", Affects::values},
+      &gain_sigma, {0, 0.5});
+  fields.number({"inl_lsb", program, "LSB",
+                 "Spread of the peaks of each converter's bow and S-shaped bend", Affects::values},
+                &inl_lsb, {0, 1e4});
+  fields.number({"dnl_lsb", program, "LSB", "Spread of the widths of codes", Affects::values},
+                &dnl_lsb, {0, 0.4});
+  fields.number({"noise_lsb", run, "LSB", "Noise at a converter's input", Affects::values},
+                &noise_lsb, {0, 1e4});
+  fields.number({"capacitor_sigma", program, "",
+                 "Relative spread of a unit capacitor in a SAR, ramp, pipeline or cyclic converter",
+                 Affects::values},
+                &capacitor_sigma, {0, 0.25});
+  fields.number(
+      {"amplifier_gain_db", program, "dB",
+       "Open-loop gain in a pipeline or cyclic stage; unset, it is infinite", Affects::values},
+      &amplifier_gain_db, {10, 200});
 }
 
 void DeviceConfig::describe(Fields& fields) {

@@ -16,6 +16,7 @@ GROUPS: list[dict[str, list[Any]]] = [
         "input.bits": [8, 4],
         "weights.bits": [8, 3],
         "weights.encoding": ["one_sided", "offset"],
+        "weights.scale": ["channel", "layer"],
         "array.rows": [256, 16],
         "digital.tiles": [0, 1],
         "mapper.objective": ["throughput", "energy"],
@@ -65,7 +66,7 @@ class Points(InFolder):
             self.succeed(*run, "--engine=functional")
             accuracy = self.read("alone/result.json")
             for key, value in accuracy["summary"].items():
-                if key.startswith(("top1", "float_error")):
+                if key.startswith("top1") or "_error" in key:
                     alone["summary"][key] = value
             alone |= {"digests": accuracy["digests"], "notes": swept["notes"]}
         self.assertEqual(swept, alone)
