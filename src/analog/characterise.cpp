@@ -142,7 +142,7 @@ void check_experiment(const config::AnalogConfig& config, const MvmExperiment& e
 }
 
 FiringTime with_retries(FiringTime time, const Activity& activity, Index firings) {
-  const Cycle retrying = ceil_div(activity.retry_rounds * time.round_cycles, firings);
+  const Cycle retrying = ceil_div(activity.retry_rounds * time.retry_cycles, firings);
   time.rounds += static_cast<int>(ceil_div(activity.retry_rounds, firings));
   time.conversions += ceil_div(activity.retry_conversions, firings);
   time.interval += retrying;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "acim/base/cycles.hpp"
 #include "acim/base/text.hpp"
 #include "acim/report/costs.hpp"
 #include "acim/report/table.hpp"
@@ -261,6 +262,12 @@ std::string layer_table(const Result& result, Layers layers) {
                      digital_table(result, layers));
 }
 
+/// A program compiles even if no timed engine could count a sample's cycles.
+std::string cycles_text(double cycles) {
+  if (cycles > static_cast<double>(kMostCycles)) return fmt::format("{:.4g}", cycles);
+  return grouped(std::llround(std::ceil(cycles)));
+}
+
 std::string bounds_table(const Result& result, Layers layers) {
   if (result.bounds.empty()) return "";
   Table table({{"bound", left},
@@ -270,7 +277,7 @@ std::string bounds_table(const Result& result, Layers layers) {
                {"heaviest layer", left}});
   for (const result::Bound& bound : result.bounds) {
     table.add(
-        {bound.resource, bound.place, grouped(std::llround(std::ceil(bound.cycles))),
+        {bound.resource, bound.place, cycles_text(bound.cycles),
          rate_text(result.summary.inferences_in_sample() * result.chip.clock_hz / bound.cycles),
          shown_name(bound.layer, layers)});
   }

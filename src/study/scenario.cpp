@@ -243,8 +243,8 @@ result::ServerTrial LoadGenerator::judge(std::span<const Cycle> finished, double
   const std::optional<double> p99_s =
       result::describe_latencies(cycles, kServerOneIn, clock_hz_).p99_s;
   const Index queries = std::ssize(cycles);
-  return {qps, queries, p99_s, late,
-          qps >= saturation_qps_ ? "overloaded" : verdict_on(late, queries)};
+  return {qps, p99_s, late, qps >= saturation_qps_ ? "overloaded" : verdict_on(late, queries),
+          queries};
 }
 
 result::Scenario LoadGenerator::describe(std::span<const Cycle> finished) const {

@@ -119,7 +119,7 @@ TEST(ResultFile, ReadsBackAndOmitsWhatIsUnknown) {
   Result result = timed_run({reading("tile_3_1.simd", "busy_cycles", 900)});
   result.experiments.emplace().chip.output_error = result::summarise({0.1, 0.3});
   result.scenario.emplace().latency = result::describe_latencies({5, 9, 700}, 10, 1e9);
-  result.scenario->search = {{{1e3, 1000, 0.5, 2, "met"}}};
+  result.scenario->search = {{{1e3, 0.5, 2, "met", 1000}}};
   result.assignment.emplace().layers = {{"heavy", 0.25, true, 0.9}};
   result.chip.analog.device.model = "/data/cell.csv";
   const std::string text = result::format_result(result);

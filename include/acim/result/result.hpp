@@ -185,10 +185,10 @@ struct Latencies {
 /// A run of the server scenario, against its latency bound.
 struct ServerTrial {
   double qps = 0;
-  std::optional<Index> queries;
   std::optional<double> p99_s;
   Index late_queries = 0;
   std::string verdict;  ///< "met", "missed", "overloaded" or "undecided"
+  std::optional<Index> queries{};
 };
 
 /// A run under a pattern of arrivals.
