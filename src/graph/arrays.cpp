@@ -195,6 +195,13 @@ View matmul(Builder& builder, const View& a, const View& b, const Epilogue& epil
     fail<InputError>("matrices of shapes {} and {} cannot be multiplied", to_string(a.shape),
                      to_string(b.shape));
   }
+  if (a.shape.back() == 0) {
+    const Shape stack =
+        broadcast_shape(part(a.shape, 0, a.rank() - 2), part(b.shape, 0, b.rank() - 2));
+    const View zeros =
+        builder.filled(a.type, 0, joined(stack, {a.shape[a.rank() - 2], b.shape.back()}));
+    return epilogue ? map(builder, epilogue(zeros), a.type) : zeros;
+  }
   // The product keeps the work that needs only constants, such as a bias; the rest is a `map`.
   const std::optional<Term> result = finished(epilogue, a.type);
   if (result && !std::ranges::all_of(result->views(), &View::constant)) {

@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 
 OLDEST_OPSET, NEWEST_OPSET = 7, 29
 NEWEST_ONNXRUNTIME_OPSET = 28
-MICROSOFT, ML = "com.microsoft", "ai.onnx.ml"
+MICROSOFT, ML, QONNX = "com.microsoft", "ai.onnx.ml", "qonnx.custom_op.general"
 LONGEST = 2**63 - 1
 NUMBERS = "f4", "f4", "i4", "i8"
 ANY_TYPE = *NUMBERS, "u1", "i1", "?"
@@ -191,7 +191,7 @@ class Case(random.Random):
         names = [name for name in self.outputs or self.nodes[-1].output if name]
         outputs = [onnx.ValueInfoProto(name=name) for name in names]
         graph = helper.make_graph(self.nodes, "case", inputs, outputs, self.constants)
-        versions = {"": self.opset, MICROSOFT: 1, ML: 1, "local": 1}
+        versions = {"": self.opset, MICROSOFT: 1, ML: 1, QONNX: 1, "local": 1}
         opsets = [helper.make_opsetid(*entry) for entry in versions.items()]
         return helper.make_model(
             graph, opset_imports=opsets, functions=self.functions, ir_version=10

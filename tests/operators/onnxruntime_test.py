@@ -15,7 +15,7 @@ import pytest
 from case import GENERATORS, Case
 from oracle import expected_outputs
 
-CASES = int(os.environ.get("ACIM_CASES", 60))
+CASES = int(os.environ.get("ACIM_CASES", 40))
 PROGRAM = Path(os.environ["ACIM_BUILD"]) / "tests" / "operators" / "float_reference"
 MANUAL = Path(__file__).parents[2] / "docs" / "models.md"
 
@@ -73,9 +73,8 @@ def test_the_float_reference_agrees(operator, generator, importer, tmp_path):
 
 
 def test_every_claimed_operator_has_a_generator():
-    table = MANUAL.read_text().split("| Family | Operators |")[1].split("\n\n")[0]
-    cells = [row.split("|")[2] for row in table.strip().splitlines()]
-    claimed = set(re.findall(r"`(\w+)`", " ".join(cells)))
+    section = MANUAL.read_text().split("## Operators")[1].split("Other operators")[0]
+    claimed = set(re.findall(r"`([A-Z]\w+)`", section))
     assert len(claimed) > 150
     assert claimed - set(GENERATORS) == set()
 

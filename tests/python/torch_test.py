@@ -256,7 +256,7 @@ class Adapted(nn.Linear):
         self.extra = nn.Linear(6, 4)
 
     def forward(self, inputs):
-        return nn.functional.linear(inputs, 3 * self.weight).relu() + self.extra(inputs)
+        return nn.functional.linear(inputs, self.weight.flip(0)).relu() + self.extra(inputs)
 
 
 def test_a_run_keeps_the_forward_and_the_hooks_of_an_analog_layer():

@@ -50,7 +50,7 @@ void lower_loop(Call& call) {
   std::vector<std::vector<View>> scans(body->outputs.size() - state.size());
   const auto scanned = std::span(body->outputs).subspan(state.size());
   const std::string outer = scope.prefix;
-  for (int turn = 0; turn < turns && (!call.has_input(1) || goes_on()); ++turn) {
+  for (int turn = 0; turn < turns && goes_on(); ++turn) {
     require(turn < kMostNodeInputs, "it has over {} turns", kMostNodeInputs);
     require_few_nodes(++scope.nodes_lowered);
     scope.prefix = fmt::format("{}{}.{}.", outer, call.node.name, turn);

@@ -149,6 +149,23 @@ Term chosen_gelu(Call& call) {
   return x * 0.5 * (apply(Function::tanh, inner) + 1);
 }
 
+/// By squaring, since a float holds only 24 bits.
+Term whole_power(const Term& base, const Term& exponent) {
+  constexpr int kBits = 6;
+  // Only 0, 1 and -1 have larger powers that fit, and for them only the parity counts.
+  const Term size = apply(Function::abs, exponent);
+  Term left = min(size, Term(Function::mod, {size, 2}) + ((1 << kBits) - 2));
+  Term square = base;
+  Term result = 1;
+  for (int bit = 0; bit < kBits; ++bit) {
+    result = result * select(Term(Function::mod, {left, 2}), square, 1);
+    left = left / 2;
+    square = square * square;
+  }
+  const Term is_fraction = min(less(exponent, 0), less(1, apply(Function::abs, base)));
+  return select(is_fraction, 0, result);
+}
+
 Term power(Call& call) {
   const View base = call.input(0);
   const View exponent = call.input(1);
@@ -159,9 +176,9 @@ Term power(Call& call) {
     if (value == 3) return base * base * base;
     if (value == 0.5 && base.real()) return apply(Function::sqrt, base);
   }
-  Term result(Function::pow, {as_real(base), as_real(exponent)});
-  if (base.real()) return result;
-  return apply(exponent.real() ? Function::truncate : Function::round, result);
+  if (!base.real() && !exponent.real()) return whole_power(base, exponent);
+  const Term result(Function::pow, {as_real(base), as_real(exponent)});
+  return base.real() ? result : apply(Function::truncate, result);
 }
 
 Term prelu(Call& call) {

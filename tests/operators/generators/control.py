@@ -45,7 +45,7 @@ def loop(case):
     )
     for value in body.input[2:]:
         value.CopyFrom(helper.make_tensor_value_info(value.name, TensorProto.FLOAT, shape))
-    condition = case.constant(True) if stops or case.chance() else None
+    condition = case.constant(True) if count is None or case.chance() else None
     results = case.add(case.constant(count, "i8"), condition, first, second, body=body, outputs=3)
     case.outputs = [*results, case.node("Add", first, results[0])]
 

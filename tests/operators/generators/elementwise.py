@@ -92,6 +92,10 @@ def power(case):
     if base == "f4" and exponent == "f4" and case.chance():
         usual = case.choice([0, 0.5, 1, 2, 3, -1, -0.5])
         case.add(case.data(shape), case.constant(np.full([1] * case.randint(0, 2), usual, "f4")))
+    elif base != "f4" and exponent != "f4" and case.chance():
+        case.add(
+            case.data(shape, base, -5, 5), case.data(case.broadcastable(shape), exponent, 0, 13)
+        )
     else:
         whole = case.array(case.broadcastable(shape), "i4", -2 if base == "f4" else 0, 4)
         case.add(case.data(shape, base, -6, 6), case.given(whole.astype(exponent)))

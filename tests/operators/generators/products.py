@@ -17,6 +17,12 @@ def matmul(case):
 
 
 @generates("MatMul")
+def over_an_empty_axis(case):
+    rows, columns = case.integers(2, 1, 4)
+    case.add(case.data([*case.shape(0, 1), rows, 0]), case.data([0, columns]))
+
+
+@generates("MatMul")
 def dense_after_flatten(case):
     shape = case.shape(3)
     axis = case.randint(1, len(shape) - 1)

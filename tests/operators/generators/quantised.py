@@ -1,5 +1,6 @@
 import numpy as np
-from case import MICROSOFT, code_of, generates
+from case import MICROSOFT, QONNX, code_of, generates
+from onnx import TensorProto, helper, parser
 
 from .products import factor_shapes, gemm_parts
 from .windows import convolution, pooling
@@ -78,6 +79,47 @@ def moved_between_the_pair(case):
     for move in case.sample(moves, case.randint(0, 3)):
         x = move(x)
     case.add(x, *(grid(case, dtype) if case.chance(0.3) else (scale, zero)))
+
+
+@generates("QuantizeLinear")
+def to_4_or_16_bits_and_back(case):
+    case.opset = case.randint(21, NEWEST_QUANTISING_OPSET)
+    shape = [*case.shape(1, 3), case.randint(4, 6)]
+    grids, attributes = granularity(case, shape)
+    kind = case.choice([TensorProto.INT4, TensorProto.UINT4, TensorProto.INT16, TensorProto.UINT16])
+    zeros = case.array(grids, "i4", 0, 7).ravel().tolist()
+    case.constants.append(helper.make_tensor("zero", kind, grids, zeros))
+    scale = case.constant(np.exp2(case.array(grids, "i4", -15, -1)), "f4")
+    codes = case.add(case.data(shape), scale, "zero", **attributes)
+    case.node("DequantizeLinear", codes, scale, "zero", **attributes)
+
+
+@generates("Quant", "IntQuant", "BipolarQuant")
+def qonnx(case):
+    """onnxruntime runs its formula, as a local function that the importer passes over."""
+    shape, bits, signed, narrow = case.shape(1), case.randint(2, 9), *case.integers(2, 0, 1)
+    least = narrow - 2 ** (bits - 1) if signed else 0
+    most = 2 ** (bits - 1) - 1 if signed else 2**bits - 1 - narrow
+    rounding = case.choice(["Round", "Floor", "Ceil"])
+    inputs = [case.data(shape), case.data(case.broadcastable(shape), "f4", 0.02, 0.5)]
+    if case.op == "BipolarQuant":
+        attributes, formula = {}, "(x, scale) => (y) { sign = Sign(x)  y = Mul(sign, scale) }"
+    else:
+        inputs += [case.constant(case.randint(0, 1), "f4"), case.constant(bits, "f4")]
+        attributes = {"signed": signed, "narrow": narrow, "rounding_mode": rounding.upper()}
+        formula = f"""<signed, narrow, rounding_mode> (x, scale, zero, bits) => (y) {{
+            least = Constant <value_float = {least}.0> ()
+            most = Constant <value_float = {most}.0> ()
+            steps = Div(x, scale)
+            shifted = Add(steps, zero)
+            bounded = Clip(shifted, least, most)
+            codes = {rounding}(bounded)
+            centred = Sub(codes, zero)
+            y = Mul(centred, scale)
+        }}"""
+    header = f'<domain: "{QONNX}", opset_import: ["": {case.opset}]>'
+    case.functions.append(parser.parse_function(f"{header} {case.op} {formula}"))
+    case.add(*inputs, domain=QONNX, **attributes)
 
 
 def factor_types(case):

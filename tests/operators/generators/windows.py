@@ -41,6 +41,9 @@ def perhaps_padded(case, shape):
 @generates("Conv")
 def conv(case):
     x, weights, attributes = convolution(case)
+    if (attributes["auto_pad"] or "").startswith("SAME") and case.chance(0.3):
+        case.judge_by_onnx()
+        attributes["dilations"] = case.integers(len(x) - 2, 1, 3)
     bias = case.data(weights[:1]) if case.chance() else None
     case.add(perhaps_padded(case, x), case.data(weights), bias, **attributes)
 
