@@ -56,7 +56,7 @@ enum Probe { kSomeRows, kOtherRows, kBothRows, kProbesInTrial };
 std::vector<std::uint8_t> random_probes(const Site& site, int probes, double share) {
   const RandomKey key = site.key.with(-1, Source::probes);
   std::vector<std::uint8_t> inputs(Index{probes} * site.layout.rows);
-  const Range codes = InputCode(site.layout).codes();
+  const Range codes = input_codes(site.layout);
   for (Index i = 0; i < std::ssize(inputs); ++i) {
     const double draw = key.uniform(i) / share;
     const double code = static_cast<double>(codes.first) + draw * static_cast<double>(codes.size());

@@ -24,7 +24,16 @@ bool is_one_binary_cell(const config::WeightsConfig& config) {
   return config.bits == 1 && !config.paired();
 }
 
+int origin_of(const RegionLayout& layout) {
+  return layout.config->input.sign == Sign::offset ? 0 : layout.input_zero_point;
+}
+
 }  // namespace
+
+Range input_codes(const RegionLayout& layout) {
+  const int top = layout.levels_fit ? (1 << layout.config->input.bits) - 1 : kCodes;
+  return overlap({0, kCodes}, {origin_of(layout) - top, origin_of(layout) + top + 1});
+}
 
 WeightCode::WeightCode(const config::WeightsConfig& config)
     : config_(config),
@@ -72,12 +81,11 @@ double WeightCode::crossbar_place(int crossbar) const {
 InputCode::InputCode(const RegionLayout& layout) {
   const config::InputConfig& config = layout.config->input;
   bits_per_phase_ = config.bits_per_phase;
-  origin_ = config.sign == Sign::offset ? 0 : layout.input_zero_point;
+  origin_ = origin_of(layout);
   plain_ = config.sign != Sign::two_pass && config.bits == 8;
   const int top = (1 << config.bits) - 1;
   const int largest = std::max(origin_, kCodes - 1 - origin_);
   step_ = step_for(config.bits, top, layout.levels_fit ? 0 : largest);
-  if (layout.levels_fit) codes_ = overlap(codes_, {origin_ - top, origin_ + top + 1});
   for (int code = 0; code < kCodes; ++code) {
     const int value = code - origin_;
     applied_[code] =

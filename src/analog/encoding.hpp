@@ -66,8 +66,6 @@ class InputCode {
   const std::vector<Phase>& phases() const { return phases_; }
   const std::vector<double>& group_places() const { return group_places_; }
 
-  /// The codes that the rows can carry.
-  Range codes() const { return codes_; }
   /// The code in applied steps.
   int applied(int code) const { return applied_[code]; }
   const std::array<std::int16_t, kCodes>& levels(int phase) const { return levels_[phase]; }
@@ -79,7 +77,6 @@ class InputCode {
   int origin_ = 0;
   bool plain_ = false;
   double step_ = 1;
-  Range codes_{0, kCodes};
   std::array<int, kCodes> applied_{};
   std::vector<Phase> phases_;
   std::vector<double> group_places_;

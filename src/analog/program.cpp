@@ -125,6 +125,13 @@ Netlist export_netlist(int array, std::span<const RegionLayout> regions, const I
   const Site& site = sites[fired];
   require(std::ssize(inputs) == site.layout.rows, "expected {} inputs, not {}", site.layout.rows,
           inputs.size());
+  const Range held = input_codes(site.layout);
+  require(std::ranges::all_of(inputs,
+                              [&](Index code) {
+                                return held.contains({code, code + 1});
+                              }),
+          "with input.bits={}, the region takes codes from {} to {}", site.config().input.bits,
+          held.first, held.end - 1);
   require(phase >= 0 && phase < site.config().input.phases(), "a firing has phases 0 to {}, not {}",
           site.config().input.phases() - 1, phase);
   require(!instance.ideal && !site.config().device.nonlinear,

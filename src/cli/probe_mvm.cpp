@@ -89,7 +89,7 @@ Action probe_mvm(Options& options) {
                                             "Spread of the weights, whose full scale is 1");
   const bool& signed_inputs = options.flag("--signed", "Draw inputs from -1 to 1, not from 0");
   const bool& real =
-      options.flag("--real", "Count the rounding of weights and inputs to 8 bits as error");
+      options.flag("--real", "Count the rounding of weights and inputs to their bits as error");
   const bool& ideal = options.flag("--ideal", "Remove all analog error");
   const Index& seed = seed_option(options);
   const std::string& spice =

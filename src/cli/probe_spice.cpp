@@ -45,10 +45,13 @@ std::vector<std::uint8_t> read_row_codes(const std::string& file) {
   return {codes.begin(), codes.end()};
 }
 
-std::vector<std::uint8_t> draw_row_codes(int rows, std::uint64_t seed) {
-  std::vector<std::uint8_t> codes(rows);
-  for (int row = 0; row < rows; ++row)
-    codes[row] = static_cast<std::uint8_t>(256 * RandomKey(seed).uniform(row));
+std::vector<std::uint8_t> draw_row_codes(const analog::RegionLayout& layout, std::uint64_t seed) {
+  const Range held = analog::input_codes(layout);
+  std::vector<std::uint8_t> codes(layout.rows);
+  for (int row = 0; row < layout.rows; ++row) {
+    const double above_first = static_cast<double>(held.size()) * RandomKey(seed).uniform(row);
+    codes[row] = static_cast<std::uint8_t>(held.first + static_cast<Index>(above_first));
+  }
   return codes;
 }
 
@@ -104,7 +107,7 @@ Action probe_spice(Options& options) {
             contents.layouts.size());
     const analog::Instance instance{static_cast<std::uint64_t>(seed)};
     const std::vector<std::uint8_t> codes =
-        codes_file.empty() ? draw_row_codes(contents.layouts[region].rows, instance.seed)
+        codes_file.empty() ? draw_row_codes(contents.layouts[region], instance.seed)
                            : read_row_codes(codes_file);
     const analog::Netlist netlist =
         analog::export_netlist(number, contents.layouts, instance, static_cast<int>(region), codes,

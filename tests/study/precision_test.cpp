@@ -167,6 +167,41 @@ TEST_F(Precision, TheArtifactHoldsTheNarrowLevelsAndEachTensorsWidth) {
   EXPECT_REFUSAL(run(request_), "input.bits");
 }
 
+TEST_F(Precision, AnArtifactOfEightBitLevelsKeepsItsIdealBitsOnNarrowArrays) {
+  make_float_layers({"adc.rounding=false", "device.programming_error=false"});
+  const std::filesystem::path file = folder_ / "wide.json";
+  compile_to(calibrated(), file);
+  request_.model = file;
+  request_.chip.clear();
+  request_.settings.clear();
+  request_.ideal = true;
+  run(request_);
+  const Tensor wide = read_npy(request_.out / "outputs.npy");
+
+  std::string text = read_file(file);
+  const auto replace = [&](const std::string& from, const std::string& to) {
+    text.replace(text.find(from), from.size(), to);
+  };
+  replace(R"("levels_fit": true,)", "");
+  replace(R"("input.bits": 8)", R"("input.bits": 5)");
+  write_file(file, text);
+  EXPECT_THAT(run(request_).notes, testing::Contains(testing::HasSubstr("holds 8-bit levels")));
+  EXPECT_EQ(read_npy(request_.out / "outputs.npy"), wide);
+  request_.ideal = false;
+  EXPECT_THAT(run(request_).summary.analog_error.value(),
+              testing::AllOf(testing::Gt(0.01), testing::Lt(0.2)));
+}
+
+TEST_F(Precision, ATargetMovesTheLayerThatLosesMostToItsBits) {
+  const std::string first = model_.dense(input({8, 32}), 32, 32);
+  const std::string second = model_.dense(first, 32, 32);
+  request_.target = {AccuracyTarget::Measure::float_error, 0.05};
+  error_of(model_.dense(second, 32, 8),
+           {"digital.tiles=1", "layers." + second + ".weights.bits=2"});
+  EXPECT_THAT(result_.assignment.value().settings,
+              testing::ElementsAre("layers." + second + ".mapping.unit=digital"));
+}
+
 TEST_F(Precision, EachBitHalvesTheErrorAsRoundingOnceDoes) {
   for (const int bits : {3, 4, 5, 6, 7}) {
     start_again();

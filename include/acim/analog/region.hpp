@@ -37,6 +37,9 @@ struct RegionLayout {
   bool levels_fit = true;
 };
 
+/// The codes that a region's rows can carry.
+Range input_codes(const RegionLayout& layout);
+
 /// Names firings for the random numbers: `count` steps of one sample of the data set.
 struct Firings {
   Index sample = 0;
