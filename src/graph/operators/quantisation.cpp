@@ -238,21 +238,21 @@ void lower_qonnx_quant(Call& call) {
   const bool is_signed = call.flag("signed", true);
   const int spared = call.flag("narrow") ? 1 : 0;
   const std::string mode = lower_case(call.optional<std::string>("rounding_mode", "round"));
-  const std::optional<double> bits = single_number(call, 3);
-  require(bits && *bits >= 1 && *bits <= 32 && *bits == std::round(*bits),
+  const double bits = single_number(call, 3).value_or(0);
+  require(bits >= 1 && bits <= 32 && bits == std::round(bits),
           "its bit width must be one constant whole number from 1 to 32");
   const Term scale = as_real(call.input(1));
   const Term zero = as_real(call.input(2));
   const Term steps = call.real_input(0) / scale + zero;
-  if (*bits == 1 && is_signed) {
+  if (bits == 1 && is_signed) {
     output_on_grid(call, (bipolar(steps) - zero) * scale, single_number(call, 2), {-1, 1});
     return;
   }
-  const double count = std::exp2(*bits);
+  const double count = std::exp2(bits);
   const double least = is_signed ? spared - count / 2 : 0;
   const double most = is_signed ? count / 2 - 1 : count - 1 - spared;
   const Term result = (rounded_as(mode, clamp(steps, least, most)) - zero) * scale;
-  if (*bits > kMostBits) return call.output(map(call.builder, result));
+  if (bits > kMostBits) return call.output(map(call.builder, result));
   output_on_grid(call, result, single_number(call, 2),
                  {static_cast<int>(least), static_cast<int>(most)});
 }
