@@ -42,10 +42,12 @@ acim_part(artifact PUBLIC acim::kernel acim::analog acim::digital acim::riscv
           PRIVATE nlohmann_json::nlohmann_json TBB::tbb)
 acim_part(result PUBLIC acim::analog acim::digital PRIVATE nlohmann_json::nlohmann_json)
 
-acim_part(compiler PUBLIC acim::graph acim::artifact PRIVATE acim::result TBB::tbb)
-acim_part(soc PUBLIC acim::artifact acim::result acim::systemc)
-acim_embed(acim_soc firmware_files src/firmware/controller.elf)
-acim_part(estimate PUBLIC acim::artifact acim::result)
+acim_part(perf PUBLIC acim::artifact)
+acim_part(estimate PUBLIC acim::perf acim::result)
+
+acim_part(compiler PUBLIC acim::graph acim::perf PRIVATE acim::estimate TBB::tbb)
+acim_part(soc PUBLIC acim::perf acim::result acim::systemc)
+acim_embed(acim_soc firmware_files src/firmware/*.elf)
 acim_part(functional PUBLIC acim::artifact acim::result PRIVATE TBB::tbb)
 
 acim_part(report PUBLIC acim::result acim::analog)

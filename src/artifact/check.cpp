@@ -1,6 +1,7 @@
 #include "acim/artifact/check.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "acim/artifact/geometry.hpp"
 #include "artifact/check_product.hpp"
@@ -101,7 +102,7 @@ class HostCheck {
   std::vector<bool> known_;
 };
 
-void check_steps(const Program& program, const Task& task) {
+void check_steps(const Task& task) {
   const Shape& loops = task.operation.loops;
   require(task.step_loops >= 0 && task.step_loops <= std::ssize(loops),
           "step_loops: {} must be at most the {} loops", task.step_loops, loops.size());
@@ -112,12 +113,39 @@ void check_steps(const Program& program, const Task& task) {
           "first_step: {} must be one of the nest's {} steps", task.first_step, steps);
   require(task.step_stride >= 1 && task.step_stride <= kMostSteps,
           "step_stride: it must be from 1 to {}", kMostSteps);
+  require(task.step_run >= 1 && task.step_run <= task.step_stride,
+          "step_run: it must be from 1 to step_stride");
   require(task.pacing.delay_cycles >= 0 && task.pacing.delay_cycles <= 1'000'000'000,
           "delay_cycles: it must be from 0 to 1e9");
+}
+
+/// Later results lie further on, both within a step and from step to step.
+void check_output_strides(const Task& task, Index elements) {
+  const Shape& loops = task.operation.loops;
+  require(task.output_strides.size() == loops.size(), "output: strides: give one for each loop");
+  Index spanned = 1;
+  for (auto loop = std::ssize(loops) - 1; loop >= 0; --loop) {
+    if (loop + 1 == task.step_loops) spanned = 1;
+    const Index stride = task.output_strides[loop];
+    require(stride >= 0 && stride <= 2 * elements && spanned <= 2 * elements &&
+                (loops[loop] == 1 || (stride >= spanned && loops[loop] - 1 <= elements / stride)),
+            "output: strides: loop {} must pass all that the later ones write, within the tensor",
+            loop);
+    spanned += stride * (loops[loop] - 1);
+  }
+}
+
+void check_output(const Program& program, const Task& task) {
   const kernel::Declaration& output = program.tensors[task.output];
   const Index elements = element_count(output.shape);
+  const bool is_scattered = !task.output_strides.empty();
+  if (is_scattered) check_output_strides(task, elements);
+  const auto stays_inside = [&] {
+    const Index last = Scatter(program, task).origin(nest_step(task, step_count(task) - 1));
+    return last + (is_scattered ? 1 : results_per_step(task)) <= elements;
+  };
   require(task.output_offset >= 0 && task.output_offset < elements && task.output_pitch >= 0 &&
-              task.output_pitch <= elements && written(task, step_count(task) - 1).end <= elements,
+              task.output_pitch <= elements && stays_inside(),
           "output: with offset {} and pitch {} its steps leave the {} elements of '{}'",
           task.output_offset, task.output_pitch, elements, output.name);
 }
@@ -132,6 +160,8 @@ void check_dma(const Program& program, const Task& task) {
               program.tensors[operation.inputs[0].tensor].type == program.tensors[task.output].type,
           "operation: a dma task is a copy of one input to the same type, with no guard, zero "
           "point or expression");
+  require(task.step_run == 1 && task.output_strides.empty(),
+          "a dma task has neither a step_run nor strides for its output");
   const kernel::Operand& input = operation.inputs[0];
   const Home memory = task.node == noc.host_terminal() ? Home::host : Home::dram;
   const Home from = program.flows[input.tensor].home;
@@ -182,14 +212,21 @@ void check_buffer(const Program& program, const Task& task, const Buffer& buffer
   require(!buffer.window.empty() && token.contains(buffer.window),
           "window: [{}, {}] must lie within a token's {} elements", buffer.window.first,
           buffer.window.end, token.end);
-  if (buffer.window != token) {
-    const Range needed = needed_window(program, task, buffer.tensor);
-    require(buffer.window.contains(needed), "window: the task reads [{}, {}] of a token",
-            needed.first, needed.end);
-    require(program.flows[buffer.tensor].home != Home::dram,
-            "window: a buffer in DRAM keeps whole tokens");
+  const Turns& turns = buffer.turns;
+  require(turns.run >= 1 && turns.run <= turns.stride && turns.stride <= kMostSampleBytes &&
+              turns.first > -turns.run && turns.first + turns.run <= turns.stride &&
+              tokens_per_sample(program, buffer) > 0,
+          "turns: a run of {} from token {} must keep some token, and end within the stride of {}",
+          turns.run, turns.first, turns.stride);
+  require(turns.takes_all() || program.tensors[buffer.tensor].history == 0,
+          "turns: a buffer with a history keeps every token");
+  require(window_of(program, buffer).keeps_all() || program.flows[buffer.tensor].home != Home::dram,
+          "window: a buffer in DRAM keeps whole tokens, and all of them");
+  if (const std::optional<Range> run = unkept_read(program, task, buffer)) {
+    fail<InputError>("window: the task reads elements [{}, {}], of which it keeps too few",
+                     run->first, run->end);
   }
-  const Demand held = demand(program, task, buffer.tensor);
+  const Demand held = demand(program, task, buffer);
   Index least = 1;
   for (std::size_t step = 0; step < held.needed.size(); ++step) {
     least =
@@ -225,7 +262,8 @@ void check_task(const Program& program, const Task& task) {
           "node: the chip has no DRAM; set dram.attached");
   require(in_range(task.output, program.tensors), "output: there is no tensor {}", task.output);
   kernel::check(task.operation, program.tensors, program.tensors[task.output].type);
-  check_steps(program, task);
+  check_steps(task);
+  check_output(program, task);
   require(task.blocking.has_value() == (task.engine == Engine::systolic),
           "blocking: a systolic task, and no other, has one");
   if (task.engine == Engine::dma) {
@@ -243,8 +281,9 @@ void check_written_once(const Program& program, const std::vector<int>& writers,
   std::vector<Range> parts;
   for (const int writer : writers) {
     const Task& task = program.tasks[writer];
+    const Scatter scatter(program, task);
     for (Index step = 0, steps = step_count(task); step < steps; ++step)
-      parts.push_back(written(task, step));
+      scatter.for_each_run(nest_step(task, step), [&](Range run, Index) { parts.push_back(run); });
   }
   std::ranges::sort(parts, {}, &Range::first);
   const Index elements = element_count(program.tensors[tensor].shape);
@@ -262,12 +301,20 @@ void check_written_once(const Program& program, const std::vector<int>& writers,
 void check_wiring(const Program& program) {
   const Wiring wiring(program);
   std::vector<int> readers(program.tensors.size());
+  std::vector<int> latest_phase(program.chip.noc.terminals());
   for (int position = 0; position < std::ssize(program.tasks); ++position) {
     const Task& task = program.tasks[position];
+    require(task.phase >= std::exchange(latest_phase[task.node], task.phase),
+            "task '{}': phase: list a node's tasks in the order of their phases", task.name);
     for (const Buffer& buffer : task.buffers) ++readers[buffer.tensor];
     const bool sends = std::ranges::any_of(wiring.fed_by(position), [&](BufferRef buffer) {
       return program.tasks[buffer.task].node != task.node;
     });
+    for (const BufferRef buffer : wiring.fed_by(position)) {
+      require(program.tasks[buffer.task].phase >= task.phase,
+              "task '{}': phase: it cannot come before that of '{}', whose results it reads",
+              program.tasks[buffer.task].name, task.name);
+    }
     require(!sends || task.outbox,
             "task '{}': outbox: it needs one, as its results go to another node", task.name);
   }

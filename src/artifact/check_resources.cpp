@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <map>
 #include <set>
 #include <tuple>
 
 #include "acim/artifact/geometry.hpp"
+#include "acim/artifact/phases.hpp"
 #include "acim/artifact/product.hpp"
 #include "artifact/tensor_file.hpp"
 
@@ -57,8 +57,6 @@ void check_region(const Program& program, const Task& task, const Region& region
 void check_weight_values(const Program& program, const Region& region) {
   const auto weights = program.tensors[region.weights].constant->values<std::int8_t>();
   const std::string& name = program.tensors[region.weights].name;
-  require(std::memchr(weights.data(), INT8_MIN, weights.size()) == nullptr,
-          "tensor '{}': a weight has a sign and 7 bits, so -128 must be -127", name);
   if (!region.used) return;
   const auto used = program.tensors[*region.used].constant->values<std::uint8_t>();
   std::uint8_t stray = 0;
@@ -82,20 +80,24 @@ struct Cells {
 struct Extent {
   Range bytes;
   std::string owner;
+  Range phases;  ///< in which it is live
 };
 
 void check_extents(std::vector<Extent>& extents, Index capacity, const std::string& memory) {
   std::ranges::stable_sort(extents, {}, [](const Extent& extent) { return extent.bytes.first; });
-  for (std::size_t position = 0; position < extents.size(); ++position) {
-    const Extent& extent = extents[position];
+  std::vector<const Extent*> open;  // the earlier ones that reach as far as this
+  for (const Extent& extent : extents) {
     require(Range{0, capacity}.contains(extent.bytes),
             "{}: address: bytes {} to {} leave the {} bytes of {}", extent.owner,
             extent.bytes.first, extent.bytes.end, capacity, memory);
-    if (position == 0) continue;
-    const Extent& before = extents[position - 1];
-    require(before.bytes.end <= extent.bytes.first,
-            "{}: address: {} lies inside {}, which ends at {} in {}", extent.owner,
-            extent.bytes.first, before.owner, before.bytes.end, memory);
+    std::erase_if(open,
+                  [&](const Extent* before) { return before->bytes.end <= extent.bytes.first; });
+    for (const Extent* before : open) {
+      require(overlap(before->phases, extent.phases).empty(),
+              "{}: address: {} lies inside {}, which ends at {} in {}", extent.owner,
+              extent.bytes.first, before->owner, before->bytes.end, memory);
+    }
+    open.push_back(&extent);
   }
 }
 
@@ -168,10 +170,13 @@ void check_memory(const Program& program) {
   constexpr Index kFarAddress = Index{1} << 48;
   std::vector<std::vector<Extent>> srams(chip.noc.terminals());
   std::vector<Extent> dram;
-  const auto add = [](std::vector<Extent>& extents, Index address, Index bytes, std::string owner) {
+  const auto add = [](std::vector<Extent>& extents, Index address, Index bytes, std::string owner,
+                      std::optional<Range> phases = {}) {
     require(address >= 0 && address < kFarAddress, "{}: address: {} is outside any memory", owner,
             address);
-    if (bytes > 0) extents.push_back({{address, address + bytes}, std::move(owner)});
+    if (bytes > 0)
+      extents.push_back(
+          {{address, address + bytes}, std::move(owner), phases.value_or(Range{0, INT64_MAX})});
   };
 
   std::set<std::pair<int, int>> resident;
@@ -185,6 +190,7 @@ void check_memory(const Program& program) {
     add(srams[entry.node], entry.address, element_count(tensor.shape) * size_of(tensor.type),
         fmt::format("the resident '{}'", tensor.name));
   }
+  const LiveRanges live(program);
   std::map<int, const Buffer*> dram_rings;  // by tensor
   std::set<std::tuple<int, Index, Index>> images;
   for (const Task& task : program.tasks) {
@@ -213,13 +219,14 @@ void check_memory(const Program& program) {
       if (ring != &buffer) continue;
       add(in_dram ? dram : srams[task.node], buffer.address, buffer_bytes(program, buffer),
           fmt::format("the buffer for '{}' of task '{}'", program.tensors[buffer.tensor].name,
-                      task.name));
+                      task.name),
+          live.of(task, buffer));
     }
     if (!task.outbox) continue;
     require(task.outbox->steps >= 1 && task.outbox->steps <= 1 << 20,
             "task '{}': outbox: steps must be from 1 to 2^20", task.name);
     add(srams[task.node], task.outbox->address, outbox_bytes(program, task),
-        fmt::format("the outbox of task '{}'", task.name));
+        fmt::format("the outbox of task '{}'", task.name), live.of(task));
   }
   for (int node = 0; node < chip.noc.terminals(); ++node) {
     check_extents(srams[node], sram_bytes(chip, node),

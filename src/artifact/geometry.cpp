@@ -13,10 +13,6 @@ int walk_count(const Task& task) {
   return static_cast<int>(task.operation.inputs.size() + task.operation.operands.size());
 }
 
-Index floor_div(Index value, Index divisor) {
-  return value >= 0 ? value / divisor : -ceil_div(-value, divisor);
-}
-
 /// A walk that is asked only what a step touches, so its loops may come in any order. Those that
 /// move nothing are left out, and the others nest by stride, which makes the fewest pieces.
 kernel::Walk unordered_walk(const kernel::Operand& operand, DType type, const Shape& loops,
@@ -100,7 +96,7 @@ std::optional<Period> period_of(const Task& task, int tensor, Index token) {
   const Index for_steps = task.step_stride / std::gcd(inner, task.step_stride);
   if (for_steps > loops[outer] / for_tokens) return {};
   const Index turns = for_tokens * for_steps;
-  return Period{turns * inner / task.step_stride, turns * *stride / token};
+  return Period{turns * inner / task.step_stride * task.step_run, turns * *stride / token};
 }
 
 /// The first token that each step reads and the one past its last, or `tokens` and 0 for none.
@@ -123,15 +119,13 @@ void find_tokens_read(const Program& program, const Task& task, int tensor, Inde
   }
 }
 
-bool writes_into(const Program& program, const Task& task, const Buffer& buffer) {
-  const Index token = program.flows[buffer.tensor].token_elements;
-  // Where a step starts within a token repeats after at most `token` steps.
-  const Index distinct = task.output_pitch % token == 0 ? 1 : token;
-  bool met = false;
-  for (Index step = 0; step < std::min(step_count(task), distinct) && !met; ++step) {
-    for_each_token(written(task, step), token, buffer.window, [&](Index, Range) { met = true; });
+bool writes_into(const Task& task, const Scatter& scatter, const Window& window) {
+  if (window.keeps_all()) return true;
+  const Index steps = std::min(step_count(task), scatter.period(task.turns(), window));
+  for (Index step = 0; step < steps; ++step) {
+    if (scatter.kept(nest_step(task, step), window).size > 0) return true;
   }
-  return met;
+  return false;
 }
 
 }  // namespace
@@ -140,14 +134,31 @@ Index tokens_per_sample(const Program& program, int tensor) {
   return element_count(program.tensors[tensor].shape) / program.flows[tensor].token_elements;
 }
 
+Index tokens_per_sample(const Program& program, const Buffer& buffer) {
+  return buffer.turns.before(tokens_per_sample(program, buffer.tensor));
+}
+
 Index nest_steps(const Task& task) {
   Index steps = 1;
   for (int loop = 0; loop < task.step_loops; ++loop) steps *= task.operation.loops[loop];
   return steps;
 }
 
-Index step_count(const Task& task) {
-  return ceil_div(nest_steps(task) - task.first_step, task.step_stride);
+Index step_count(const Task& task) { return task.turns().before(nest_steps(task)); }
+
+std::vector<kernel::Steps> step_series(const Task& task) {
+  const Index end = nest_steps(task);
+  const Index rounds = ceil_div(end - task.first_step, task.step_stride);
+  std::vector<kernel::Steps> series;
+  if (task.step_run <= rounds) {
+    for (Index first = task.first_step; first < std::min(task.first_step + task.step_run, end);
+         ++first)
+      series.push_back({first, ceil_div(end - first, task.step_stride), task.step_stride});
+    return series;
+  }
+  for (Index first = task.first_step; first < end; first += task.step_stride)
+    series.push_back({first, std::min(task.step_run, end - first), 1});
+  return series;
 }
 
 Index results_per_step(const Task& task) {
@@ -215,11 +226,17 @@ std::vector<int> constants_read(const Program& program, const Task& task) {
   return constants;
 }
 
-Demand demand(const Program& program, const Task& task, int tensor) {
-  const Index tokens = tokens_per_sample(program, tensor);
+Demand demand(const Program& program, const Task& task, const Buffer& buffer) {
+  const int tensor = buffer.tensor;
+  const Index tokens = tokens_per_sample(program, buffer);
   const Index steps = step_count(task);
   Demand held{std::vector<Index>(steps), std::vector<Index>(steps), tokens};
-  find_tokens_read(program, task, tensor, tokens, held.done_with, held.needed);
+  find_tokens_read(program, task, tensor, tokens_per_sample(program, tensor), held.done_with,
+                   held.needed);
+  if (!buffer.turns.takes_all()) {
+    for (Index& first : held.done_with) first = buffer.turns.before(first);
+    for (Index& end : held.needed) end = buffer.turns.before(end);
+  }
   for (Index most = 0; Index & needed : held.needed) needed = most = std::max(most, needed);
   // Each entry now holds its step's first token; going backwards makes it the least of the later.
   for (Index step = steps - 1; step >= 0; --step) {
@@ -241,42 +258,38 @@ Demand demand(const Program& program, const Task& task, int tensor) {
   return held;
 }
 
-Range needed_window(const Program& program, const Task& task, int tensor) {
-  const Index token = program.flows[tensor].token_elements;
-  const Range whole{0, token};
-  const Index steps = step_count(task);
-  Range window;
+std::optional<Range> unkept_read(const Program& program, const Task& task, const Buffer& buffer) {
+  const Window window = window_of(program, buffer);
+  if (window.keeps_all()) return std::nullopt;
   std::vector<Range> runs;
-  for (const kernel::Walk& walk : walks_over(program, task, tensor)) {
-    for (Index step = 0; step < steps && window != whole; ++step) {
+  for (const kernel::Walk& walk : walks_over(program, task, buffer.tensor)) {
+    for (Index step = 0, steps = step_count(task); step < steps; ++step) {
       runs.clear();
       walk.runs(nest_step(task, step), runs);
       for (const Range run : runs) {
-        const Index first = run.first - floor_div(run.first, token) * token;
-        window =
-            hull(window, first + run.size() > token ? whole : Range{first, first + run.size()});
+        if (window.positions(run).size() != run.size()) return run;
       }
     }
   }
-  return window.empty() ? Range{0, 1} : window;
-}
-
-Range written(const Task& task, Index step) {
-  const Index first = task.output_offset + nest_step(task, step) * task.output_pitch;
-  return {first, first + results_per_step(task)};
+  return std::nullopt;
 }
 
 Wiring::Wiring(const Program& program)
     : writers_(program.tensors.size()), fed_(program.tasks.size()) {
   const int tasks = static_cast<int>(program.tasks.size());
-  for (int task = 0; task < tasks; ++task) writers_[program.tasks[task].output].push_back(task);
+  scatters_.reserve(tasks);
+  for (int task = 0; task < tasks; ++task) {
+    writers_[program.tasks[task].output].push_back(task);
+    scatters_.emplace_back(program, program.tasks[task]);
+  }
 
   std::vector<int> awaited(tasks);
   for (int reader = 0; reader < tasks; ++reader) {
     const std::vector<Buffer>& buffers = program.tasks[reader].buffers;
     for (int buffer = 0; buffer < std::ssize(buffers); ++buffer) {
+      const Window window = window_of(program, buffers[buffer]);
       for (const int writer : writers_[buffers[buffer].tensor]) {
-        if (!writes_into(program, program.tasks[writer], buffers[buffer])) continue;
+        if (!writes_into(program.tasks[writer], scatters_[writer], window)) continue;
         fed_[writer].push_back({reader, buffer});
         ++awaited[reader];
       }

@@ -13,6 +13,8 @@
 namespace acim::artifact {
 namespace {
 
+constexpr Index kMostPhases = 1 << 20;
+
 constexpr Index kMostInt = std::numeric_limits<int>::max();
 
 std::vector<JsonReader> items_at(const JsonReader& json, std::string_view key) {
@@ -157,11 +159,14 @@ class Reader {
       root_["format_version"].refuse(fmt::format(
           "{} is from a later acimsim; this one reads up to {}", version, kFormatVersion));
     }
-    root_.allow_keys({"$schema",    "format", "format_version", "firmware_abi", "calibrated",
-                      "levels_fit", "batch",  "tensor_file",    "model_digest", "chip",
-                      "files",      "inputs", "outputs",        "layers",       "tensors",
-                      "before",     "tasks",  "after",          "arrays",       "residents"});
-    if (const auto abi = root_.find("firmware_abi")) abi->integer(1, ACIM_ABI_VERSION);
+    root_.allow_keys({"$schema",      "format", "format_version", "firmware_abi", "calibrated",
+                      "levels_fit",   "batch",  "tensor_file",    "model_digest", "chip",
+                      "files",        "inputs", "outputs",        "layers",       "tensors",
+                      "before",       "tasks",  "after",          "arrays",       "residents",
+                      "phase_samples"});
+    if (const auto abi = root_.find("firmware_abi")) abi->integer(1, ACIM_PHASES_ABI_VERSION);
+    if (const auto samples = root_.find("phase_samples"))
+      program_.phase_samples = samples->integer(1, kMostInt);
     program_.chip = read_chip(root_, file_);
     if (const auto digest = root_.find("model_digest")) program_.model_digest = digest->text();
     read(root_, "calibrated", program_.calibrated);
@@ -269,7 +274,7 @@ class Reader {
     json.allow_keys({"name",       "layer",      "node",        "engine", "kernel",   "loops",
                      "reduction",  "reducer",    "lookup",      "inputs", "operands", "expression",
                      "step_loops", "first_step", "step_stride", "output", "buffers",  "outbox",
-                     "regions",    "blocking",   "float_sum",   "pacing"});
+                     "regions",    "blocking",   "float_sum",   "pacing", "step_run", "phase"});
     Task task;
     task.name = json["name"].text();
     task.node = nodes_[json["node"]];
@@ -278,7 +283,10 @@ class Reader {
     task.step_loops =
         static_cast<int>(json["step_loops"].integer(0, std::ssize(task.operation.loops)));
     read(json, "first_step", task.first_step);
+    read(json, "step_run", task.step_run);
     read(json, "step_stride", task.step_stride);
+    if (const auto phase = json.find("phase"))
+      task.phase = static_cast<int>(phase->integer(0, kMostPhases));
     within(json.where(), [&] { element_count(task.operation.loops); });
     read_output(json["output"], task);
     for (const JsonReader& buffer : items_at(json, "buffers"))
@@ -308,10 +316,15 @@ class Reader {
       task.output = tensors_[json];
       return;
     }
-    json.allow_keys({"tensor", "offset", "pitch"});
+    json.allow_keys({"tensor", "offset", "pitch", "strides"});
     task.output = tensors_[json["tensor"]];
     read(json, "offset", task.output_offset);
     read(json, "pitch", task.output_pitch);
+    if (const auto strides = json.find("strides")) {
+      if (json.find("pitch")) strides->refuse("give these or a pitch, not both");
+      task.output_strides = strides->integers();
+      task.output_pitch = 0;
+    }
   }
 
   /// A task that names no layer is one of its own.
@@ -327,7 +340,9 @@ class Reader {
   }
 
   Index count_macs(const Task& task) const {
-    if (task.operation.kernel != kernel::Kernel::matmul || task.step_stride < 1) return 0;
+    if (task.operation.kernel != kernel::Kernel::matmul || task.step_stride < 1 ||
+        task.step_run > task.step_stride)
+      return 0;
     Index cells = 0;
     for (const Region& region : task.regions)
       cells += element_count(program_.tensors[region.weights].shape);
@@ -337,7 +352,7 @@ class Reader {
   }
 
   Buffer read_buffer(const JsonReader& json) const {
-    json.allow_keys({"tensor", "window", "tokens", "address"});
+    json.allow_keys({"tensor", "window", "turns", "tokens", "address"});
     const int tensor = tensors_[json["tensor"]];
     Buffer buffer{tensor,
                   {0, program_.flows[tensor].token_elements},
@@ -348,6 +363,12 @@ class Reader {
       if (ends.size() != 2)
         window->refuse("write the first element and the one past the last, as in [0, 64]");
       buffer.window = {ends[0].integer(0, kMostIndex), ends[1].integer(0, kMostIndex)};
+    }
+    if (const auto turns = json.find("turns")) {
+      turns->allow_keys({"first", "run", "stride"});
+      read(*turns, "first", buffer.turns.first);
+      read(*turns, "run", buffer.turns.run);
+      read(*turns, "stride", buffer.turns.stride);
     }
     return buffer;
   }

@@ -55,6 +55,7 @@ Product::Product(const Program& program, const Task& task) : program_(program), 
   }
   results_.strides = dense_strides(operation.loops);
   std::fill_n(results_.strides.begin(), task.step_loops, 0);
+  stores_ = {task.output_offset, output_strides(task)};
   output_passes_ = std::max<Index>(1, count_passes(operation, program.tensors).per_result);
   if (operation.inputs.size() == 3 && extents_.depth > 0)
     output_passes_ += kScalePasses * (extents_.depth / operation.reduction.back());

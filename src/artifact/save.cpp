@@ -3,7 +3,7 @@
 #include <set>
 
 #include "acim/artifact/file.hpp"
-#include "acim/artifact/firmware_abi.h"
+#include "acim/artifact/phases.hpp"
 #include "acim/base/files.hpp"
 #include "acim/base/signals.hpp"
 #include "artifact/chip_files.hpp"
@@ -195,6 +195,16 @@ class Writer {
     return json;
   }
 
+  Json buffer(const Buffer& entry) const {
+    Json json{{"tensor", tensor_names_[entry.tensor]},
+              {"window", {entry.window.first, entry.window.end}},
+              {"tokens", entry.tokens},
+              {"address", entry.address}};
+    if (const Turns& turns = entry.turns; !turns.takes_all())
+      json["turns"] = {{"first", turns.first}, {"run", turns.run}, {"stride", turns.stride}};
+    return json;
+  }
+
   Json task(const Task& entry) const {
     Json json{{"name", entry.name},
               {"layer", layer_names_[entry.layer]},
@@ -203,16 +213,16 @@ class Writer {
     add_operation(entry.operation, json);
     json["step_loops"] = entry.step_loops;
     if (entry.first_step != 0) json["first_step"] = entry.first_step;
+    if (entry.step_run != 1) json["step_run"] = entry.step_run;
     if (entry.step_stride != 1) json["step_stride"] = entry.step_stride;
-    json["output"] = {{"tensor", tensor_names_[entry.output]},
-                      {"offset", entry.output_offset},
-                      {"pitch", entry.output_pitch}};
-    for (const Buffer& buffer : entry.buffers) {
-      json["buffers"].push_back({{"tensor", tensor_names_[buffer.tensor]},
-                                 {"window", {buffer.window.first, buffer.window.end}},
-                                 {"tokens", buffer.tokens},
-                                 {"address", buffer.address}});
+    if (entry.phase != 0) json["phase"] = entry.phase;
+    json["output"] = {{"tensor", tensor_names_[entry.output]}, {"offset", entry.output_offset}};
+    if (entry.output_strides.empty()) {
+      json["output"]["pitch"] = entry.output_pitch;
+    } else {
+      json["output"]["strides"] = entry.output_strides;
     }
+    for (const Buffer& ring : entry.buffers) json["buffers"].push_back(buffer(ring));
     if (entry.outbox)
       json["outbox"] = {{"steps", entry.outbox->steps}, {"address", entry.outbox->address}};
     for (const Region& part : entry.regions) json["regions"].push_back(region(part));
@@ -240,13 +250,14 @@ void save(const Program& program, const std::filesystem::path& file) {
   OutputFile tensor_file(tensor_file_of(file));
   Json json{{"format", "acimsim artifact"},
             {"format_version", kFormatVersion},
-            {"firmware_abi", ACIM_ABI_VERSION},
+            {"firmware_abi", firmware_abi(program)},
             {"calibrated", program.calibrated},
             {"levels_fit", program.levels_fit},
             {"tensor_file", tensor_file_of(file).filename().string()}};
   if (!program.model_digest.empty()) json["model_digest"] = program.model_digest;
   write_chip(program.chip, json);
   if (program.batch > 1) json["batch"] = program.batch;
+  if (program.phase_samples > 1) json["phase_samples"] = program.phase_samples;
   Writer(program, tensor_file).add_program(json);
   OutputFile json_file(file);
   json_file.append(format_json(json));

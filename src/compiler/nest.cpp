@@ -173,6 +173,26 @@ void split_axis(Operation& operation, int axis, Index inner) {
   shape.insert(place + 1, inner);
 }
 
+void swap_loops(Operation& operation, int loop) {
+  for_each_affine(operation, loop, [&](Affine& affine) {
+    std::swap(affine.strides[loop], affine.strides[loop + 1]);
+  });
+  std::swap(operation.loops[loop], operation.loops[loop + 1]);
+}
+
+void pad_first_loop(Operation& operation, Index unit) {
+  const Index turns = operation.loops[0];
+  for_each_read(operation, [&](kernel::Operand& operand) {
+    if (!varies(operand, operation.loops, 0)) return;
+    if (operand.guards.empty()) operand.fill = operand.zero_point;
+    kernel::Guard& guard = operand.guards.emplace_back();
+    guard.index.strides.resize(operand.address.strides.size());
+    guard.index.strides[0] = 1;
+    guard.extent = turns;
+  });
+  operation.loops[0] = round_up(turns, unit);
+}
+
 void slice_axis(Operation& operation, int axis, Range turns) {
   for_each_affine(operation, axis,
                   [&](Affine& affine) { affine.offset += affine.strides[axis] * turns.first; });
@@ -207,7 +227,7 @@ Index most_turns(const Operation& operation, int step_loops, Index most) {
   return turns;
 }
 
-Fold fold_loop(Operation& operation, int loop, int spare) {
+Fold fold_loop(Operation& operation, int loop, int spare, bool may_overlap) {
   kernel::Operand& input = operation.inputs[0];
   const auto first = static_cast<int>(operation.loops.size());
   const Index turns = operation.loops[loop];
@@ -215,7 +235,7 @@ Fold fold_loop(Operation& operation, int loop, int spare) {
     return (turns - 1) * fold.shift + (operation.reduction[fold.axis] - 1) * fold.spread + 1;
   };
   Fold best{spare, 1, 1};
-  for (int axis = 0; axis < std::ssize(operation.reduction) && turns > 1; ++axis) {
+  for (int axis = 0; axis < std::ssize(operation.reduction) && turns > 1 && may_overlap; ++axis) {
     const auto fold = align(movement(input, loop), movement(input, first + axis), axis);
     if (fold && widened(*fold) * operation.reduction[best.axis] <=
                     widened(best) * operation.reduction[axis]) {

@@ -38,6 +38,10 @@ void insert_loop(kernel::Operation& operation, int position);
 void insert_reduction(kernel::Operation& operation, int position, Index address_stride);
 /// Makes two axes of one; the second has `inner` turns, which must divide the extent.
 void split_axis(kernel::Operation& operation, int axis, Index inner);
+/// Exchanges a loop with the next.
+void swap_loops(kernel::Operation& operation, int loop);
+/// Lengthens the first loop to a multiple of `unit`. Guards keep the added turns from reading.
+void pad_first_loop(kernel::Operation& operation, Index unit);
 /// Keeps only some turns of an axis.
 void slice_axis(kernel::Operation& operation, int axis, Range turns);
 
@@ -59,9 +63,9 @@ struct Fold {
 };
 
 /// Widens the reduction until it reads all that the turns of `loop` read, so that the first input
-/// no longer moves with that loop. Windows that overlap share their positions. `spare` is a
-/// reduction axis of one turn, which takes the loop if no other does better.
-Fold fold_loop(kernel::Operation& operation, int loop, int spare);
+/// no longer moves with that loop. `spare` is a reduction axis of one turn, which takes the loop,
+/// unless `may_overlap` and its windows can share the positions of another.
+Fold fold_loop(kernel::Operation& operation, int loop, int spare, bool may_overlap = true);
 
 /// Calls `visit` with the affine's value at each position of `shape`, in row-major order.
 template <class Visit>

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "acim/artifact/cost.hpp"
+#include "acim/perf/cost.hpp"
 
 namespace acim::estimate {
 
@@ -64,20 +64,19 @@ AnalogUnit::AnalogUnit(Machine& machine, SimdUnit& simd, std::span<Stepper* cons
   // A pipelined bank holds the codes of every firing in flight, beside those being added up.
   Index in_flight = 1;
   for (const Stepper* task : tasks) {
-    for (const artifact::Firing& firing : task->work.cost.firings)
+    for (const perf::Firing& firing : task->work.cost.firings)
       in_flight = std::max(in_flight, ceil_div(firing.time.latency, firing.time.interval));
   }
   std::map<int, Array*> known;
   for (Stepper* task : tasks) {
-    const artifact::TaskCost& cost = task->work.cost;
+    const perf::TaskCost& cost = task->work.cost;
     Duty& duty = duty_of(*task);
     duty = {task, {}, real(cost.step.simd), 0, std::ssize(cost.firings)};
-    for (const artifact::Firing& firing : cost.firings) {
+    for (const perf::Firing& firing : cost.firings) {
       Array*& array = known[firing.array];
       if (array == nullptr)
         array = arrays_.emplace_back(std::make_unique<Array>(*this, in_flight + 1)).get();
-      const double combine =
-          real(artifact::combine_cycles(machine.chip.simd, firing.time.conversions));
+      const double combine = real(perf::combine_cycles(machine.chip.simd, firing.time.conversions));
       duty.regions.push_back(
           {&duty, array, real(firing.time.interval), real(firing.time.latency), combine});
       duty.finish_cycles -= combine;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "acim/artifact/bursts.hpp"
+#include "acim/perf/bursts.hpp"
 #include "estimate/work.hpp"
 
 namespace acim::estimate {
@@ -89,11 +89,10 @@ class BlockSampler {
     if (!is_in_dram(program_, blocking_, task_.output)) return;
     kernel::Operand results;
     results.tensor = task_.output;
-    results.address = product_.results();
+    results.address = product_.stores();
     std::vector<Range> runs;
-    product_.runs(results.address, 0, block, runs);
-    add(Way::to_dram, results, block, std::move(runs),
-        artifact::written(task_, step).first * size_of(program_.tensors[task_.output].type));
+    product_.runs(results.address, artifact::nest_step(task_, step), block, runs);
+    add(Way::to_dram, results, block, std::move(runs), 0);
   }
 
   void add(Way way, const kernel::Operand& operand, const Section& block, std::vector<Range> runs,
@@ -122,18 +121,17 @@ class BurstCounter {
       : chip_(chip), dram_(chip.memory.dram), most_(artifact::burst_bytes(chip)) {}
 
   void add(const BlockSample& sample) {
-    artifact::add_runs(nominal_, chip_, sample.nominal.runs, sample.nominal.run_elements);
+    perf::add_runs(nominal_, chip_, sample.nominal.runs, sample.nominal.run_elements);
     on_channels_.assign(dram_.channels, 0);
     for (const Range run : sample.addresses) add(run);
     on_busiest_ += std::ranges::max(on_channels_);
   }
 
   /// Returns the cycles that a burst takes of the channel that its block uses most.
-  double correct(artifact::Bursts& bursts) const {
+  double correct(perf::Bursts& bursts) const {
     if (bursts.count == 0 || found_.count == 0) return 0;
-    for (Index artifact::Bursts::*sum :
-         {&artifact::Bursts::count, &artifact::Bursts::bytes, &artifact::Bursts::granule_bytes,
-          &artifact::Bursts::flits})
+    for (Index perf::Bursts::*sum : {&perf::Bursts::count, &perf::Bursts::bytes,
+                                     &perf::Bursts::granule_bytes, &perf::Bursts::flits})
       bursts.*sum = std::max<Index>(1, scaled(bursts.*sum, found_.*sum, nominal_.*sum));
     return real(on_busiest_) / real(found_.count) * dram_.granule_s() * chip_.clock_hz;
   }
@@ -157,8 +155,8 @@ class BurstCounter {
   const config::Chip& chip_;
   const config::DramConfig& dram_;
   Index most_;
-  artifact::Bursts nominal_;
-  artifact::Bursts found_;
+  perf::Bursts nominal_;
+  perf::Bursts found_;
   std::vector<Index> on_channels_;  ///< granules of one sample
   Index on_busiest_ = 0;
 };
@@ -177,7 +175,7 @@ std::vector<BlockSample> sample_blocks(const artifact::Program& program,
   return task.blocking ? BlockSampler(program, task).sample() : std::vector<BlockSample>{};
 }
 
-Crowding correct_cost(artifact::ProductCost& cost, std::span<const BlockSample> samples,
+Crowding correct_cost(perf::ProductCost& cost, std::span<const BlockSample> samples,
                       const config::Chip& chip) {
   BurstCounter loads(chip);
   BurstCounter stores(chip);
@@ -194,7 +192,7 @@ Crowding correct_cost(artifact::ProductCost& cost, std::span<const BlockSample> 
   }
   cost.sram_words = scaled(cost.sram_words, words, nominal_words);
   const Crowding crowding{loads.correct(cost.loads), stores.correct(cost.stores)};
-  cost.dram_cycles = artifact::dram_cycles(cost, chip);
+  cost.dram_cycles = perf::dram_cycles(cost, chip);
   return crowding;
 }
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "acim/artifact/bounds.hpp"
+#include "acim/perf/bounds.hpp"
 
 /// A product's closed-form cost takes every run of bytes to be aligned, and a convolution's padding
 /// to be there. Some of its blocks, at their real addresses, tell how far that is out.
@@ -30,7 +30,7 @@ struct Crowding {
 };
 
 /// Scales the words and bursts of `cost` as the samples differ from their closed form.
-Crowding correct_cost(artifact::ProductCost& cost, std::span<const BlockSample> samples,
+Crowding correct_cost(perf::ProductCost& cost, std::span<const BlockSample> samples,
                       const config::Chip& chip);
 
 }  // namespace acim::estimate

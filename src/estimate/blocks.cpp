@@ -2,22 +2,22 @@
 
 #include <algorithm>
 
-#include "acim/artifact/bursts.hpp"
+#include "acim/perf/bursts.hpp"
 
 namespace acim::estimate {
 namespace {
 
-BurstRoute route_of(const Loads& loads, const TaskWork& task, const artifact::Bursts& bursts,
+BurstRoute route_of(const Loads& loads, const TaskWork& task, const perf::Bursts& bursts,
                     bool loading) {
   if (bursts.count == 0) return {};
   const config::Chip& chip = loads.work.chip;
   const config::DramConfig& dram = chip.memory.dram;
   const double bytes = real(bursts.granule_bytes) / real(bursts.count);
   std::vector<Passage> passages{
-      {Stations::kDram, bytes * chip.clock_hz / dram.bytes_per_s / artifact::awake_share(dram)}};
-  double round_trip = artifact::dram_latency(chip) + artifact::kBurstHandovers;
+      {Stations::kDram, bytes * chip.clock_hz / dram.bytes_per_s / perf::awake_share(dram)}};
+  double round_trip = perf::dram_latency(chip) + perf::kBurstHandovers;
   for (const int position : task.bursts) {
-    const artifact::Transfer& leg = loads.work.transfers[position];
+    const perf::Transfer& leg = loads.work.transfers[position];
     if (is_of_loads(leg, chip.noc) != loading) continue;
     const std::vector<Passage>& on_leg = loads.passages(position);
     passages.insert(passages.end(), on_leg.begin(), on_leg.end());
@@ -49,7 +49,7 @@ Index blocks_from_dram(const artifact::Product& product, const artifact::Extents
 Blocks::Blocks(const Loads& loaded, int task, Index most) {
   const config::Chip& chip = loaded.work.chip;
   const TaskWork& work = loaded.work.tasks[task];
-  const artifact::ProductCost& cost = work.cost.step.product.value();
+  const perf::ProductCost& cost = work.cost.step.product.value();
   const artifact::Product product(loaded.work.program, loaded.work.program.tasks[task]);
   const artifact::Blocking& blocking = product.task().blocking.value();
   const artifact::Extents all = blocks_in_step(product, blocking);

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <map>
 
-#include "acim/artifact/cost.hpp"
 #include "acim/config/routes.hpp"
+#include "acim/perf/cost.hpp"
 #include "acim/result/counter_kinds.hpp"
 
 namespace acim::estimate {
@@ -68,14 +68,14 @@ class CounterBook {
     BlockSums& simd = blocks_[node + ".simd"];
     simd.add(result::kSimdBusy, *tally.simd_cycles);
     simd.add(result::kOperations,
-             steps * artifact::simd_operations(work_.program, task) + tally.conversions);
-    if (const Index bytes = artifact::host_call_bytes(work_.program, task, work_.chip); bytes > 0)
+             steps * perf::simd_operations(work_.program, task) + tally.conversions);
+    if (const Index bytes = perf::host_call_bytes(work_.program, task, work_.chip); bytes > 0)
       simd.add(result::kCallBytes, steps * bytes);
     if (!task.regions.empty()) blocks_[node + ".sequencer"].add(result::kSequencerSteps, steps);
     return tally;
   }
 
-  void add_transfer(const artifact::Transfer& transfer, std::span<const config::Link> links) {
+  void add_transfer(const perf::Transfer& transfer, std::span<const config::Link> links) {
     BlockSums& source = *dmas_[transfer.source];
     if (!transfer.credits || !transfer.bursts)
       source.add(transfer.credits ? result::kCreditPackets : result::kDataPackets,
@@ -121,13 +121,13 @@ class CounterBook {
  private:
   static constexpr std::array kRouters{".router", ".control_router"};
 
-  result::TaskTally add_firings(const artifact::Task& task, const artifact::TaskCost& cost) {
+  result::TaskTally add_firings(const artifact::Task& task, const perf::TaskCost& cost) {
     const artifact::Program& program = work_.program;
     const Index steps = cost.steps;
     result::TaskTally tally;
     std::map<int, Cycle> on_array;
     for (std::size_t region = 0; region < cost.firings.size(); ++region) {
-      const artifact::Firing& firing = cost.firings[region];
+      const perf::Firing& firing = cost.firings[region];
       const analog::FiringTime& time = firing.time;
       const std::string site = artifact::array_path(program, program.arrays[firing.array]);
       const Index cells = element_count(program.tensors[task.regions[region].weights].shape);
@@ -150,7 +150,7 @@ class CounterBook {
     return tally;
   }
 
-  result::TaskTally add_product(const std::string& node, const artifact::ProductCost& cost,
+  result::TaskTally add_product(const std::string& node, const perf::ProductCost& cost,
                                 Index steps) {
     BlockSums& engine = blocks_[node + ".systolic"];
     engine.add(result::kFeedTime, steps * cost.work.interval);

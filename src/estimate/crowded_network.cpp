@@ -19,7 +19,7 @@ Index crowded_hops(const Loads& loads) {
   Index hops = 0;
   bool crowded = false;
   for (int position = 0; position < std::ssize(work.transfers); ++position) {
-    const artifact::Transfer& transfer = work.transfers[position];
+    const perf::Transfer& transfer = work.transfers[position];
     if (transfer.credits || transfer.bursts) continue;
     // Two routings would each need virtual channels of their own.
     if (transfer.routing != work.chip.noc.routing) return 0;
@@ -43,8 +43,9 @@ class CrowdedNetwork::Dma final : public Unit {
     mesh_.watch(node, *this);
   }
 
-  void send(Source& task, double written) {
-    steps_.emplace(std::ranges::upper_bound(steps_, written, {}, &Step::first), written, &task);
+  void send(Source& task, Index step, double written) {
+    steps_.insert(std::ranges::upper_bound(steps_, written, {}, &Step::written),
+                  {written, &task, step});
     wake_at(written);
   }
 
@@ -52,18 +53,19 @@ class CrowdedNetwork::Dma final : public Unit {
     const config::Chip& chip = machine_.chip;
     const Index ahead = chip.noc.interface_packets + kDmaAccesses + chip.sram.latency_cycles;
     while (!steps_.empty() && mesh_.backlog(node_) < ahead) {
-      if (steps_.front().first > now) return wake_at(steps_.front().first);
-      Source& task = *steps_.front().second;
-      const Route& route = task.routes[route_];
-      const double read =
-          machine_.move(node_, Stations::kSendPort, now + kClaimCycles, route.packet);
-      mesh_.inject(*route.tree, read + chip.sram.latency_cycles + 1);
-      if (++packet_ < route.packets) continue;
+      const Step step = steps_.front();
+      if (step.written > now) return wake_at(step.written);
+      Source& task = *step.task;
+      if (const Route& route = task.routes[route_]; route.bytes->of(step.number) > 0) {
+        read_ = machine_.move(node_, Stations::kSendPort, now + kClaimCycles, route.packet);
+        mesh_.inject(*route.tree, read_ + chip.sram.latency_cycles + 1);
+        if (++packet_ < route.packets) continue;
+      }
       packet_ = 0;
       if (++route_ < task.routes.size()) continue;
       route_ = 0;
       steps_.pop_front();
-      task.departures.add(read, now);
+      task.departures.add(std::max(read_, now), now);
     }
   }
 
@@ -81,7 +83,11 @@ class CrowdedNetwork::Dma final : public Unit {
   }
 
  private:
-  using Step = std::pair<double, Source*>;
+  struct Step {
+    double written = 0;
+    Source* task = nullptr;
+    Index number = 0;
+  };
 
   Machine& machine_;
   PacketMesh& mesh_;
@@ -89,6 +95,7 @@ class CrowdedNetwork::Dma final : public Unit {
   std::deque<Step> steps_;
   std::size_t route_ = 0;  ///< of the first step, as is the packet
   Index packet_ = 0;
+  double read_ = 0;  ///< the latest packet
   Series landed_;
 };
 
@@ -105,8 +112,10 @@ CrowdedNetwork::CrowdedNetwork(Machine& machine)
     Source& source = tasks_[task];
     source.dma = &dma_of(all.program.tasks[task].node);
     source.routes.resize(messages.size());
-    for (std::size_t route = 0; route < messages.size(); ++route)
-      lay_route(source.routes[route], messages[route], all.tasks[task].cost.steps);
+    for (std::size_t route = 0; route < messages.size(); ++route) {
+      source.routes[route].bytes = &all.outline.tasks[task].route_bytes[route];
+      lay_route(source.routes[route], messages[route]);
+    }
   }
 }
 
@@ -117,9 +126,10 @@ CrowdedNetwork::Dma& CrowdedNetwork::dma_of(int node) {
   return *dmas_[node];
 }
 
-void CrowdedNetwork::lay_route(Route& route, const Message& message, Index steps) {
-  const artifact::Transfer& transfer = machine_.work.transfers[message.transfer];
-  const Index packets = route.packets = transfer.packets / steps;
+void CrowdedNetwork::lay_route(Route& route, const Message& message) {
+  const perf::Transfer& transfer = machine_.work.transfers[message.transfer];
+  const Index packets = route.packets =
+      (transfer.packets + transfer.messages / 2) / transfer.messages;
   route.packet = one_of(packets, message.read);
   route.landings.reserve(message.landings.size());  // the receivers point into it
   std::vector<PacketMesh::Receiver> receivers;
@@ -132,10 +142,10 @@ void CrowdedNetwork::lay_route(Route& route, const Message& message, Index steps
   route.tree = &mesh_.add_tree(message.transfer, std::move(receivers));
 }
 
-void CrowdedNetwork::send(int task, double written) {
+void CrowdedNetwork::send(int task, Index step, double written) {
   Source& source = tasks_[task];
-  if (source.dma == nullptr) return open_.send(task, written);
-  source.dma->send(source, written);
+  if (source.dma == nullptr) return open_.send(task, step, written);
+  source.dma->send(source, step, written);
   open_.charge_credits(task);
 }
 

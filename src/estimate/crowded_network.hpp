@@ -19,7 +19,7 @@ class CrowdedNetwork final : public Network {
   explicit CrowdedNetwork(Machine& machine);
   ~CrowdedNetwork() override;
 
-  void send(int task, double written) override;
+  void send(int task, Index step, double written) override;
   Series& departures(int task) override;
   Signal arrivals(int task, int route, int node) override;
   Signal credits(artifact::BufferRef buffer, Series& releases, int node) override {
@@ -35,6 +35,7 @@ class CrowdedNetwork final : public Network {
     Series steps;
   };
   struct Route {
+    const perf::StepBytes* bytes = nullptr;
     const PacketMesh::Tree* tree = nullptr;
     Index packets = 0;  ///< in a step
     Access packet;
@@ -47,7 +48,7 @@ class CrowdedNetwork final : public Network {
   };
 
   Dma& dma_of(int node);
-  void lay_route(Route& route, const Message& message, Index steps);
+  void lay_route(Route& route, const Message& message);
 
   Machine& machine_;
   OpenNetwork open_;

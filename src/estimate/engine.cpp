@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "acim/artifact/cost.hpp"
+#include "acim/artifact/phases.hpp"
 #include "acim/base/cycles.hpp"
+#include "acim/perf/cost.hpp"
 #include "estimate/counters.hpp"
 #include "estimate/token_run.hpp"
 
@@ -33,7 +34,7 @@ void require_modelled(const artifact::Program& program, const artifact::Task& ta
           "the pacing or notice of task '{}' allows a race, which the estimate engine cannot "
           "judge; use --engine timing",
           task.name);
-  artifact::require_known_indices(program, task);
+  perf::require_known_indices(program, task);
 }
 
 void require_countable(double cycles) {
@@ -42,24 +43,27 @@ void require_countable(double cycles) {
 
 /// A short run can finish its samples faster than the chip could keep up, so they are held to the
 /// tightest bound. The last quarter keep their gaps, as the pipeline drains.
-void keep_to(double least_interval, Course& course) {
+void keep_to(double least_interval, std::size_t batch, Course& course) {
   std::vector<double>& finished = course.finished;
   const std::size_t draining = finished.size() - finished.size() / 4;
   double delay = 0;
-  for (std::size_t sample = 1; sample < finished.size(); ++sample) {
-    if (sample < draining)
-      delay = std::max(0.0, finished[sample - 1] + least_interval - finished[sample]);
+  for (std::size_t sample = batch; sample < finished.size(); ++sample) {
+    const double soonest =
+        finished[sample - batch] + real(static_cast<Index>(batch)) * least_interval;
+    if (batch > 1) delay = std::max(delay, soonest - finished[sample]);
+    if (batch == 1 && sample < draining) delay = std::max(0.0, soonest - finished[sample]);
     finished[sample] += delay;
   }
   course.quiet += delay;
 }
 
 /// Puts the samples that were not followed in the middle, at the steady state's pace.
-void extend_to(Index samples, Course& course) {
+void extend_to(Index samples, Index batch, Course& course) {
   const std::vector<double>& finished = course.finished;
   const Index followed = std::ssize(finished);
   const Index added = samples - followed;
   if (added == 0) return;
+  if (batch > 1) return course.repeat_batch(batch, added / batch);
   const Index margin = followed / 4;
   const double gap = (finished[followed - 1 - margin] - finished[margin]) /
                      static_cast<double>(followed - 1 - 2 * margin);
@@ -87,8 +91,9 @@ result::Measurement Estimator::run(const config::Chip& chip, Index samples) cons
   const Loads loads(work);
   require_countable(loads.most() * static_cast<double>(samples));
   Course course = run_tokens(loads, samples);
-  keep_to(loads.most(), course);
-  extend_to(samples, course);
+  const Index batch = artifact::turn_samples(work.program, chip);
+  keep_to(loads.most(), batch, course);
+  extend_to(samples, batch, course);
   require_countable(course.quiet);
 
   result::Measurement measurement = count_work(work, samples);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "acim/artifact/bursts.hpp"
-#include "acim/artifact/cost.hpp"
+#include "acim/perf/bursts.hpp"
+#include "acim/perf/cost.hpp"
 
 namespace acim::estimate {
 namespace {
@@ -43,14 +43,14 @@ Loads::Loads(const Work& costed)
 
 void Loads::add_task(const artifact::Task& task, const TaskWork& costed) {
   const double steps = real(costed.cost.steps);
-  const artifact::StepCost& step = costed.cost.step;
+  const perf::StepCost& step = costed.cost.step;
   const bool uses_simd = !costed.memory && !step.product;
   add_access(task.node, Stations::kFetchPort, costed.fetch, steps);
   add_access(task.node, Stations::kReadPort, costed.read, steps);
   add_access(task.node, uses_simd ? Stations::kWritePort : Stations::kEnginePort, costed.write,
              steps);
   cycles_[Stations::of(task.node, Stations::kLanes)] += steps * real(step.simd);
-  for (const artifact::Firing& firing : costed.cost.firings)
+  for (const perf::Firing& firing : costed.cost.firings)
     cycles_[stations.array(firing.array)] += steps * real(firing.time.interval);
   if (step.product) {
     cycles_[Stations::of(task.node, Stations::kSystolicArray)] +=
@@ -63,7 +63,7 @@ void Loads::add_task(const artifact::Task& task, const TaskWork& costed) {
     for (const Passage& passage : memory_passages(work.chip, *memory, burst))
       cycles_[passage.station] += accesses * passage.cycles;
   }
-  for (const Message& message : costed.messages) add_message(message, costed.cost.steps);
+  for (const Message& message : costed.messages) add_message(message);
 }
 
 void Loads::add_access(int node, Stations::Part port, const Access& access, double steps) {
@@ -71,10 +71,10 @@ void Loads::add_access(int node, Stations::Part port, const Access& access, doub
   cycles_[Stations::of(node, Stations::kBanks)] += steps * access.bank_cycles;
 }
 
-void Loads::add_message(const Message& message, Index steps) {
-  const artifact::Transfer& transfer = work.transfers[message.transfer];
+void Loads::add_message(const Message& message) {
+  const perf::Transfer& transfer = work.transfers[message.transfer];
   if (transfer.credits) return;
-  const double packets = real(transfer.packets) / real(steps);
+  const double packets = real(transfer.packets) / real(transfer.messages);
   std::vector<Passage>& passages = passages_[message.transfer];
   const auto add = [&](int node, Stations::Part port, const Access& access) {
     passages.push_back({Stations::of(node, port), dma_port_cycles(access.words / packets)});
@@ -87,7 +87,7 @@ void Loads::add_message(const Message& message, Index steps) {
 
 void Loads::add_links(int position) {
   const config::NocConfig& noc = work.chip.noc;
-  const artifact::Transfer& transfer = work.transfers[position];
+  const perf::Transfer& transfer = work.transfers[position];
   const double flits = real(transfer.flits) / real(transfer.packets);
   const bool own_wires = transfer.credits && noc.networks > 1;
   const bool own_channels = transfer.credits && (noc.networks > 1 || noc.vcs > 1);
@@ -130,18 +130,18 @@ std::array<Passage, 2> memory_passages(const config::Chip& chip, const MemoryWor
   const double inward = real(traffic.inward_bytes) * each;
   const double outward = real(traffic.outward_bytes) * each;
   if (memory.on_host) return {{{Stations::kToChip, inward}, {Stations::kToHost, outward}}};
-  const double awake = artifact::awake_share(chip.memory.dram);
+  const double awake = perf::awake_share(chip.memory.dram);
   return {{{Stations::kDram, inward / awake}, {Stations::kDram, outward / awake}}};
 }
 
-double credit_waits(const config::NocConfig& noc, const artifact::Transfer& transfer) {
+double credit_waits(const config::NocConfig& noc, const perf::Transfer& transfer) {
   const Index flits = ceil_div(transfer.flits, transfer.packets);
   return real(noc.zero_load_cycles(0, flits) - noc.zero_load_cycles(0, 1) - (flits - 1));
 }
 
 double flight_cycles(const config::Chip& chip, int from, int to, Index flits) {
   return real(chip.noc.zero_load_cycles(config::hops_between(chip.noc, from, to), flits) +
-              artifact::chip_link_cycles(chip.noc, chip.clock_hz, from, to, flits));
+              perf::chip_link_cycles(chip.noc, chip.clock_hz, from, to, flits));
 }
 
 int channels_for(const config::NocConfig& noc, bool control) {

@@ -83,7 +83,7 @@ class Loads {
  private:
   void add_task(const artifact::Task& task, const TaskWork& costed);
   void add_access(int node, Stations::Part port, const Access& access, double steps);
-  void add_message(const Message& message, Index steps);
+  void add_message(const Message& message);
   void add_links(int position);
 
   std::vector<std::vector<Passage>> passages_;
@@ -101,7 +101,7 @@ inline double dma_port_cycles(double words) { return std::max(words, words / 2 +
 
 /// The cycles that a transfer's packets each lose in an empty network, to buffers that are shorter
 /// than the credits' round trip.
-double credit_waits(const config::NocConfig& noc, const artifact::Transfer& transfer);
+double credit_waits(const config::NocConfig& noc, const perf::Transfer& transfer);
 
 /// A packet's time between two interfaces in an empty network.
 double flight_cycles(const config::Chip& chip, int from, int to, Index flits);

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "acim/artifact/bursts.hpp"
-#include "acim/artifact/cost.hpp"
 #include "acim/artifact/geometry.hpp"
+#include "acim/perf/bursts.hpp"
+#include "acim/perf/cost.hpp"
 
 namespace acim::estimate {
 namespace {
 
-using artifact::kDescriptorBytes;
+using perf::kDescriptorBytes;
 
 constexpr Index kStatusBytes = 4;
 
@@ -35,7 +35,7 @@ MemoryTraffic traffic_of(const config::MemoryConfig& memory, bool on_host, bool 
   const Index granule = on_host ? (reads ? host.granule_bytes : 1) : memory.dram.granule_bytes;
   const auto on_wire = [&](Index access_bytes) {
     const Index data = round_up(access_bytes, granule);
-    return on_host && data > 0 ? artifact::host_wire_bytes(host, data) : data;
+    return on_host && data > 0 ? perf::host_wire_bytes(host, data) : data;
   };
   const Index burst = memory.dma.burst_bytes;
   const Index accesses = runs * ceil_div(bytes, burst);
@@ -53,7 +53,7 @@ MemoryWork::MemoryWork(const artifact::Program& program, const config::Chip& chi
   const config::HostConfig& host = memory.host;
   cycles_per_byte = chip.clock_hz / (on_host ? host.link_bytes_per_s : memory.dram.bytes_per_s);
   latency = on_host ? chip.clock_hz * (2 * host.link_latency_s + host.memory_latency_s)
-                    : artifact::dram_latency(chip);
+                    : perf::dram_latency(chip);
 
   const Index size = size_of(program.tensors[task.output].type);
   step_bytes = artifact::results_per_step(task) * size;

@@ -26,22 +26,26 @@ class OpenNetwork::Sender final : public Unit {
  public:
   explicit Sender(OpenNetwork& network) : Unit(network.machine_.agenda), network_(network) {}
 
-  void add(Source& task, double written) {
+  void add(Source& task, Index step, double written) {
     if (waiting_.empty() && written < network_.machine_.now() + kSoonResults)
-      return network_.pass(task, written);
-    waiting_.emplace(std::ranges::upper_bound(waiting_, written, {}, &Results::first), written,
-                     &task);
+      return network_.pass(task, step, written);
+    waiting_.insert(std::ranges::upper_bound(waiting_, written, {}, &Results::written),
+                    {written, &task, step});
     wake_at(written);
   }
 
   void act(double now) override {
-    network_.pass(*waiting_.front().second, now);
+    network_.pass(*waiting_.front().task, waiting_.front().step, now);
     waiting_.pop_front();
-    if (!waiting_.empty()) wake_at(waiting_.front().first);
+    if (!waiting_.empty()) wake_at(waiting_.front().written);
   }
 
  private:
-  using Results = std::pair<double, Source*>;
+  struct Results {
+    double written = 0;
+    Source* task = nullptr;
+    Index step = 0;
+  };
 
   OpenNetwork& network_;
   std::deque<Results> waiting_;
@@ -56,8 +60,13 @@ OpenNetwork::OpenNetwork(Machine& machine)
     Source& source = tasks_[task];
     source.sender = sender.get();
     source.node = machine.work.program.tasks[task].node;
-    for (const Message& message : work.messages)
-      source.routes.push_back(route_of(message, work.cost.steps));
+    for (const Message& message : work.messages) {
+      const perf::StepBytes& bytes =
+          machine.work.outline.tasks[task].route_bytes[source.routes.size()];
+      source.routes.push_back(route_of(message));
+      if (machine.work.transfers[message.transfer].messages < work.cost.steps)
+        source.routes.back().bytes = &bytes;
+    }
     for (const int transfer : work.credits) {
       const double packets = real(machine.work.transfers[transfer].packets) / real(work.cost.steps);
       for (const Passage& passage : machine.loads.passages(transfer)) {
@@ -70,10 +79,10 @@ OpenNetwork::OpenNetwork(Machine& machine)
 
 OpenNetwork::~OpenNetwork() = default;
 
-OpenNetwork::Route OpenNetwork::route_of(const Message& message, Index steps) const {
+OpenNetwork::Route OpenNetwork::route_of(const Message& message) const {
   const Loads& loads = machine_.loads;
-  const artifact::Transfer& transfer = loads.work.transfers[message.transfer];
-  const double packets = real(transfer.packets) / real(steps);
+  const perf::Transfer& transfer = loads.work.transfers[message.transfer];
+  const double packets = real(transfer.packets) / real(transfer.messages);
   Route route;
   std::vector<Passage> beyond;
   for (Passage passage : loads.passages(message.transfer)) {
@@ -95,9 +104,9 @@ int OpenNetwork::entry_of(int node) const {
   return stations.on_link(stations.entry_link(node), Stations::kDataChannels);
 }
 
-void OpenNetwork::send(int task, double written) {
+void OpenNetwork::send(int task, Index step, double written) {
   Source& source = tasks_[task];
-  if (!source.routes.empty()) source.sender->add(source, written);
+  if (!source.routes.empty()) source.sender->add(source, step, written);
   charge_credits(task);
 }
 
@@ -107,10 +116,11 @@ void OpenNetwork::charge_credits(int task) {
 }
 
 /// Stations beyond the node do not stand idle until `time`: they would serve other nodes first.
-void OpenNetwork::pass(Source& task, double time) {
+void OpenNetwork::pass(Source& task, Index step, double time) {
   const double now = machine_.now();
   double read = time;
   for (Route& route : task.routes) {
+    if (route.bytes != nullptr && route.bytes->of(step) == 0) continue;
     read = machine_.move(task.node, Stations::kSendPort, time, route.read);
     double passed = std::max(read, machine_.serve(entry_of(task.node), time, route.entry_cycles));
     for (const Passage& passage : route.passages) {
@@ -127,8 +137,8 @@ void OpenNetwork::pass(Source& task, double time) {
 Signal OpenNetwork::arrivals(int task, int route, int node) {
   const Work& work = machine_.work;
   const Message& message = work.tasks[task].messages[route];
-  const artifact::Transfer& transfer = work.transfers[message.transfer];
-  const double packets = real(transfer.packets) / real(work.tasks[task].cost.steps);
+  const perf::Transfer& transfer = work.transfers[message.transfer];
+  const double packets = real(transfer.packets) / real(transfer.messages);
   const auto place = std::ranges::find(transfer.destinations, node) - transfer.destinations.begin();
   const double slowest =
       std::ranges::max(machine_.loads.passages(message.transfer), {}, &Passage::cycles).cycles;

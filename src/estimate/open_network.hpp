@@ -18,7 +18,7 @@ class OpenNetwork final : public Network {
   explicit OpenNetwork(Machine& machine);
   ~OpenNetwork() override;
 
-  void send(int task, double written) override;
+  void send(int task, Index step, double written) override;
   Series& departures(int task) override { return tasks_[task].departures; }
   Signal arrivals(int task, int route, int node) override;
   Signal credits(artifact::BufferRef buffer, Series& releases, int node) override;
@@ -33,6 +33,7 @@ class OpenNetwork final : public Network {
     double entry_cycles = 0;
     std::vector<Passage> passages;
     Series passed;
+    const perf::StepBytes* bytes = nullptr;  ///< null if every step takes it
   };
   struct Source {
     Sender* sender = nullptr;
@@ -42,9 +43,9 @@ class OpenNetwork final : public Network {
     Series departures;
   };
 
-  Route route_of(const Message& message, Index steps) const;
+  Route route_of(const Message& message) const;
   int entry_of(int node) const;
-  void pass(Source& task, double time);
+  void pass(Source& task, Index step, double time);
 
   Machine& machine_;
   std::vector<Source> tasks_;

@@ -4,7 +4,6 @@
 #include <limits>
 #include <map>
 #include <span>
-#include <tuple>
 
 namespace acim::estimate {
 namespace {
@@ -14,13 +13,6 @@ constexpr Index kSampledSteps = 24;
 
 /// In place of a count of steps to wait for. No run follows as many.
 constexpr int kNoWait = std::numeric_limits<int>::min();
-
-/// How many of a stream's elements before `element` lie in the window of their token.
-Index kept_before(Index element, Index token_elements, Range window) {
-  if (window.size() == token_elements) return element;
-  return element / token_elements * window.size() +
-         std::clamp<Index>(element % token_elements - window.first, 0, window.size());
-}
 
 std::vector<Range> sampled_runs(const artifact::Task& task, const kernel::Walk& walk,
                                 Index sampled) {
@@ -57,7 +49,7 @@ std::vector<SampledReads> sample_reads(const artifact::Program& program,
 
 /// Where a writer's steps fall among the tokens of a window.
 struct Footprint {
-  std::vector<Index> first;  ///< for a step that misses the window, the next one's
+  std::vector<Index> first;  ///< that it or a later step writes
   std::vector<Index> end;    ///< for such a step, zero
 };
 
@@ -82,18 +74,15 @@ std::vector<int> steps_before(std::span<const Index> marks, Index slack,
   return counts;
 }
 
-Footprint footprint(const artifact::Program& program, const artifact::Task& task, Range window) {
-  const Index token = program.flows[task.output].token_elements;
+Footprint footprint(const artifact::Task& task, const artifact::Scatter& scatter,
+                    const artifact::Window& window, Index tokens) {
   const Index steps = artifact::step_count(task);
   Footprint print{std::vector<Index>(steps), std::vector<Index>(steps)};
-  Index next = artifact::tokens_per_sample(program, task.output);
-  for (Index step = steps - 1; step >= 0; --step) {
-    const Range elements = artifact::written(task, step);
-    const Range kept{kept_before(elements.first, token, window),
-                     kept_before(elements.end, token, window)};
+  for (Index step = steps - 1, next = tokens; step >= 0; --step) {
+    const Range kept = scatter.kept(artifact::nest_step(task, step), window).positions;
     if (!kept.empty()) {
-      next = kept.first / window.size();
-      print.end[step] = ceil_div(kept.end, window.size());
+      next = std::min(next, kept.first / window.part.size());
+      print.end[step] = ceil_div(kept.end, window.part.size());
     }
     print.first[step] = next;
   }
@@ -101,7 +90,7 @@ Footprint footprint(const artifact::Program& program, const artifact::Task& task
 }
 
 /// The route among a writer's that serves a buffer, if it is on another node.
-std::optional<int> route_to(std::span<const artifact::Route> routes, artifact::BufferRef buffer) {
+std::optional<int> route_to(std::span<const perf::Route> routes, artifact::BufferRef buffer) {
   for (int route = 0; route < std::ssize(routes); ++route) {
     for (const artifact::BufferRef served : routes[route].buffers) {
       if (served.task == buffer.task && served.buffer == buffer.buffer) return route;
@@ -130,25 +119,36 @@ class TieFinder {
   void couple(artifact::BufferRef buffer, std::span<const int> writers) {
     const artifact::Task& reader = program_.tasks[buffer.task];
     const artifact::Buffer& ring = reader.buffers[buffer.buffer];
-    const Index tokens = artifact::tokens_per_sample(program_, ring.tensor);
-    const artifact::Demand demand = artifact::demand(program_, reader, ring.tensor);
+    const Index tokens = artifact::tokens_per_sample(program_, ring);
+    const artifact::Demand demand = artifact::demand(program_, reader, ring);
     std::vector<Index> given_up{demand.skipped};  // before each step
     given_up.insert(given_up.end(), demand.done_with.begin(), demand.done_with.end() - 1);
     // A history only takes up that much of the ring.
     std::vector<Index> freed = given_up;
     for (Index& count : freed) count += demand.history();
     for (const int writer : writers) {
-      Footprint& print = footprints_[{writer, ring.window.first, ring.window.end}];
-      if (print.first.empty()) print = footprint(program_, program_.tasks[writer], ring.window);
-      std::vector<int> awaited = steps_before(demand.needed, 0, print.first, tokens);
-      for (std::size_t step = 0; step < awaited.size(); ++step) {
-        // Tokens that the reader has given up need not arrive.
-        if (awaited[step] <= 0 || print.end[awaited[step] - 1] <= given_up[step])
-          awaited[step] = kNoWait;
-      }
+      const Footprint print = footprint(program_.tasks[writer], outline_.wiring.scatter(writer),
+                                        artifact::window_of(program_, ring), tokens);
       const std::optional<int> route = route_to(outline_.tasks[writer].routes, buffer);
-      add({writer, {buffer.task, buffer, false}, route}, std::move(awaited));
-      add({buffer.task, {writer, buffer, true}, route},
+      std::vector<int> awaited = steps_before(demand.needed, 0, print.first, tokens);
+      Index steps = 0;
+      Index counted = 0;  // those of them that its route takes, or all without one
+      Index reached = 0;
+      const auto pass = [&](Index end) {
+        for (; steps < end; ++steps) {
+          counted += !route || print.end[steps] > 0 ? 1 : 0;
+          reached = std::max(reached, print.end[steps]);
+        }
+      };
+      for (std::size_t step = 0; step < awaited.size(); ++step) {
+        pass(awaited[step]);
+        // Tokens that the reader has given up need not arrive.
+        const bool waits = awaited[step] > 0 && reached > given_up[step];
+        awaited[step] = waits ? static_cast<int>(counted) : kNoWait;
+      }
+      pass(std::ssize(print.end));
+      add({writer, {buffer.task, buffer, false}, route, counted}, std::move(awaited));
+      add({buffer.task, {writer, buffer, true}, route, std::ssize(freed)},
           steps_before(print.end, ring.tokens - demand.history(), freed, tokens));
     }
   }
@@ -175,8 +175,7 @@ class TieFinder {
 
   Outline& outline_;
   const artifact::Program& program_;
-  std::map<std::tuple<int, Index, Index>, Footprint> footprints_;  ///< by writer and window
-  std::vector<std::vector<std::vector<int>>> counts_;              ///< by task, tie and step
+  std::vector<std::vector<std::vector<int>>> counts_;  ///< by task, tie and step
 };
 
 }  // namespace
@@ -188,18 +187,18 @@ Index drawn_from(Index count, Index draws, Index draw) {
 
 Range kept_of(const artifact::Program& program, const artifact::Buffer& buffer, Range elements) {
   const Index history = program.tensors[buffer.tensor].history;
-  const Index token = program.flows[buffer.tensor].token_elements;
-  return {kept_before(elements.first + history, token, buffer.window),
-          kept_before(elements.end + history, token, buffer.window)};
+  return artifact::window_of(program, buffer).positions(shifted(elements, history));
 }
 
 Outline::Outline(const artifact::Program& planned)
-    : program(planned), wiring(program), credits(artifact::credit_returns(program, wiring)) {
+    : program(planned), wiring(program), credits(perf::credit_returns(program, wiring)) {
   for (int position = 0; position < std::ssize(program.tasks); ++position) {
     const artifact::Task& task = program.tasks[position];
     tasks.push_back({.reads = sample_reads(program, task),
                      .blocks = sample_blocks(program, task),
-                     .routes = artifact::routes_of(program, task, wiring.fed_by(position))});
+                     .routes = perf::routes_of(program, task, wiring.fed_by(position))});
+    for (const perf::Route& route : tasks.back().routes)
+      tasks.back().route_bytes.emplace_back(program, task, wiring.scatter(position), route.window);
   }
   TieFinder(*this).find();
 }

@@ -174,7 +174,7 @@ void PacketMesh::watch(int node, Unit& sender) {
 Index PacketMesh::backlog(int node) const { return std::ssize(interfaces_[node]->entries); }
 
 const PacketMesh::Tree& PacketMesh::add_tree(int position, std::vector<Receiver> receivers) {
-  const artifact::Transfer& transfer = machine_.work.transfers[position];
+  const perf::Transfer& transfer = machine_.work.transfers[position];
   Link& entry = link_at(machine_.loads.stations.entry_link(transfer.source), std::nullopt);
   Tree& tree = *trees_.emplace_back(
       std::make_unique<Tree>(Tree{transfer.source,

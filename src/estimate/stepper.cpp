@@ -43,7 +43,7 @@ void Stepper::connect(Engine& engine, Network& network, std::span<Stepper> all) 
 
 Stepper::Source Stepper::source_of(const Tie& tie, std::span<Stepper> all) {
   Stepper& other = all[tie.other];
-  const Index period = other.work.cost.steps;
+  const Index period = tie.period;
   if (!tie.wait.for_room)
     return {tie.route ? network_->arrivals(tie.other, *tie.route, node) : Signal{&other.written_},
             period};
@@ -55,6 +55,11 @@ Stepper::Source Stepper::source_of(const Tie& tie, std::span<Stepper> all) {
   Series& releases = only_driven ? other.fetched : other.read;
   return {tie.route ? network_->credits(tie.wait.buffer, releases, node) : Signal{&releases},
           period};
+}
+
+void Stepper::await_turn(const Signal& entered, Index turn, Index turns) {
+  entered.series->remember_for(entered.delay);
+  turns_.push_back({{entered, turns}, turn});
 }
 
 inline bool Stepper::await(const Signal& signal, Index nth) {
@@ -73,7 +78,12 @@ void Stepper::resume() {
     if (!await(source.signal, sample_ * source.period + need_->count)) return;
   }
   if (own_steps_.series != nullptr && !await(own_steps_, started_ - own_lead_)) return;
-  if (step_ == 0 && !await(commands_, sample_ - command_lead_)) return;
+  if (step_ == 0) {
+    if (!await(commands_, sample_ - command_lead_)) return;
+    for (const auto& [source, number] : turns_) {
+      if (!await(source.signal, sample_ / plan_.batch * source.period + number + 1)) return;
+    }
+  }
   engine_->grant(*this);
 }
 
@@ -92,7 +102,7 @@ void Stepper::start(double now) {
 
 bool Stepper::write(double time) {
   written_.add(time, machine_.now());
-  network_->send(number, time);
+  network_->send(number, work.cost.steps - unwritten_, time);
   if (--unwritten_ > 0) return false;
   if (written_.count() == work.cost.steps) ended_ = time;
   unwritten_ = work.cost.steps;

@@ -27,10 +27,11 @@ class Network {
  public:
   virtual ~Network() = default;
 
-  virtual void send(int task, double written) = 0;
+  /// `step` counts within a sample.
+  virtual void send(int task, Index step, double written) = 0;
   /// When the steps of a task have left its outbox.
   virtual Series& departures(int task) = 0;
-  /// When they have landed on `node`.
+  /// When those that take a route have landed on `node`.
   virtual Signal arrivals(int task, int route, int node) = 0;
   /// When `node` learns of each of `releases`, which are those of one of a task's buffers.
   virtual Signal credits(artifact::BufferRef buffer, Series& releases, int node) = 0;
@@ -39,6 +40,7 @@ class Network {
 /// What the tasks of a run share.
 struct Plan {
   Index samples = 0;  ///< that may be begun
+  Index batch = 1;    ///< samples in a phase's turn
   Series finished;    ///< the samples whose outputs are with the host
   std::function<void(const Stepper&)> on_completion;
 };
@@ -50,6 +52,8 @@ class Stepper final : public Waiter {
 
   /// `all` are the steppers of all tasks.
   void connect(Engine& engine, Network& network, std::span<Stepper> all);
+  /// Makes each sample wait until a node has taken its `turn`, of the `turns` in a batch.
+  void await_turn(const Signal& entered, Index turn, Index turns);
   void resume() override;
 
   /// Of the next step.
@@ -82,6 +86,11 @@ class Stepper final : public Waiter {
     Index period = 0;
   };
 
+  struct Turn {
+    Source source;
+    Index number = 0;
+  };
+
   Source source_of(const Tie& tie, std::span<Stepper> all);
   bool await(const Signal& signal, Index nth);
 
@@ -91,7 +100,8 @@ class Stepper final : public Waiter {
   Engine* engine_ = nullptr;
   Network* network_ = nullptr;
   std::vector<Source> sources_;  ///< for each tie
-  const Need* need_;             ///< the first that is not yet met
+  std::vector<Turn> turns_;
+  const Need* need_;  ///< the first that is not yet met
   double ready_;
   Index sample_ = 0;
   Index step_ = 0;

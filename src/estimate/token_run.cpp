@@ -4,10 +4,12 @@
 #include <map>
 #include <memory>
 
+#include "acim/artifact/phases.hpp"
 #include "acim/result/statistics.hpp"
 #include "estimate/analog_unit.hpp"
 #include "estimate/crowded_network.hpp"
 #include "estimate/dma_channel.hpp"
+#include "estimate/phase_order.hpp"
 #include "estimate/steady.hpp"
 #include "estimate/systolic_unit.hpp"
 
@@ -23,6 +25,7 @@ constexpr Index kLeastBlocks = 32;
 /// Packets are followed link by link if a sample has no more hops than this. Some count as a step.
 constexpr Index kMostHops = 2'000'000;
 constexpr Index kHopsForStep = 16;
+constexpr Index kLeastBatches = 2;
 
 Index blocks_for_each_step(const Work& work) {
   Index steps = 1;
@@ -44,8 +47,12 @@ class TokenRun {
       steps_ += work_.tasks[number].cost.steps;
     }
     for (auto& [node, tasks] : nodes) build_node(node, tasks);
-    wanted_ = std::min(samples,
-                       std::max<Index>(result::kLeastSamplesForInterval, kFollowedSteps / steps_));
+    const Index batch = plan_.batch = artifact::turn_samples(work_.program, work_.chip);
+    const Index least = batch == 1 ? result::kLeastSamplesForInterval : kLeastBatches * batch;
+    // Whole batches are left out, so that the last one is as full as the run's.
+    const Index spared = std::max<Index>(0, samples - std::max(least, kFollowedSteps / steps_));
+    wanted_ = samples - spared / batch * batch;
+    phases_.emplace(machine_, plan_, tasks_);
     plan_.samples = wanted_;
     plan_.on_completion = [this](const Stepper& task) { note_completion(task); };
     incomplete_.assign(wanted_, std::ssize(tasks_));
@@ -107,7 +114,9 @@ class TokenRun {
       finished_[sample] = std::max(finished_[sample], task.completions().back());
       if (--unstored_[sample] == 0) plan_.finished.add(finished_[sample], machine_.now());
     }
-    if (--incomplete_[sample] == 0 && plan_.samples == wanted_) stop_if_steady(sample + 1);
+    phases_->note_completion(task);
+    if (--incomplete_[sample] == 0 && plan_.samples == wanted_ && plan_.batch == 1)
+      stop_if_steady(sample + 1);
   }
 
   /// Lets the pipeline drain, if the samples still to come would only repeat the latest.
@@ -153,6 +162,7 @@ class TokenRun {
   Plan plan_;
   std::unique_ptr<Network> network_;
   std::vector<Stepper> tasks_;
+  std::optional<PhaseOrder> phases_;
   std::map<int, Tags> tags_;  ///< of each node's tensor DMA
   std::vector<std::unique_ptr<Engine>> engines_;
   std::vector<DmaChannel*> channels_;
@@ -167,6 +177,16 @@ class TokenRun {
 };
 
 }  // namespace
+
+void Course::repeat_batch(Index batch, Index count) {
+  const double period = finished[2 * batch - 1] - finished[batch - 1];
+  const Index end = 2 * batch;
+  for (double& time : std::span(finished).subspan(end)) time += period * real(count);
+  finished.insert(finished.begin() + end, count * batch, 0);
+  for (Index added = end; added < end + count * batch; ++added)
+    finished[added] = finished[added - batch] + period;
+  quiet += period * real(count);
+}
 
 void Course::insert(Index sample, Index count, double gap) {
   const double delay = gap * real(count);

@@ -14,6 +14,8 @@ struct Course {
 
   /// Puts `count` samples that were not followed in front of `sample`, `gap` apart.
   void insert(Index sample, Index count, double gap);
+  /// Puts `count` more batches like the second one behind it.
+  void repeat_batch(Index batch, Index count);
 };
 
 /// Takes each step through its engine and the network. Once all tasks keep one pace, the samples

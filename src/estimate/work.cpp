@@ -56,9 +56,9 @@ class AccessCounter {
     double steps = 0;
   };
 
-  void add(int task, int node, double NodeWords::*total, Access& access, Range addresses,
+  void add(Index times, int node, double NodeWords::*total, Access& access, Range addresses,
            double words) {
-    const double steps = real(work_.tasks[task].cost.steps);
+    const double steps = real(times);
     access.words += words;
     work_.words[node].*total += steps * words;
     if (words > 0) parts_[node].push_back({&access, addresses, words, steps});
@@ -92,7 +92,7 @@ class AccessCounter {
     const Task& task = program_.tasks[position];
     TaskWork& work = work_.tasks[position];
     const auto add_read = [&](Access& access, Range addresses, double words) {
-      add(position, task.node, &NodeWords::read, access, addresses, words);
+      add(work.cost.steps, task.node, &NodeWords::read, access, addresses, words);
     };
     if (task.operation.kernel == kernel::Kernel::gather) {
       add_read(work.read, place_of(task, task.operation.inputs[0].tensor),
@@ -114,41 +114,45 @@ class AccessCounter {
   void count_writes(int position) {
     const Task& task = program_.tasks[position];
     TaskWork& work = work_.tasks[position];
-    const auto add_write = [&](Range addresses, Index bytes) {
-      add(position, task.node, &NodeWords::written, work.write, addresses,
-          mean_words(sram_, bytes));
+    const auto add_write = [&](Range addresses, double words) {
+      add(work.cost.steps, task.node, &NodeWords::written, work.write, addresses, words);
     };
     if (program_.flows[task.output].home == Home::dram) return;
     for (const artifact::BufferRef fed : work_.outline.wiring.fed_by(position)) {
       const Task& reader = program_.tasks[fed.task];
       const artifact::Buffer& buffer = reader.buffers[fed.buffer];
-      if (reader.node == task.node)
-        add_write(place_of(buffer), artifact::step_bytes_within(program_, task, buffer.window));
+      if (reader.node != task.node) continue;
+      const perf::StepBytes bytes(program_, task, work_.outline.wiring.scatter(position),
+                                  artifact::window_of(program_, buffer));
+      const Index writes = bytes.sum([](Index) { return 1; });
+      add_write(place_of(buffer),
+                mean_words(sram_, bytes.total() / writes) * real(writes) / real(work.cost.steps));
     }
-    if (!work.messages.empty()) add_write(outbox_of(task), step_bytes(task));
+    if (!work.messages.empty()) add_write(outbox_of(task), mean_words(sram_, step_bytes(task)));
   }
 
   Index step_bytes(const Task& task) const {
     return artifact::results_per_step(task) * size_of(program_.tensors[task.output].type);
   }
 
-  void count_message(int position, const artifact::Route& route, Message& message) {
+  void count_message(int position, const perf::Route& route, Message& message) {
     const Task& task = program_.tasks[position];
-    const Index bytes = artifact::step_bytes_within(program_, task, route.window);
+    const perf::Transfer& transfer = work_.transfers[message.transfer];
+    const Index bytes = transfer.payload_bytes / transfer.messages;
     const bool multicast = route.destinations.size() > 1;
     // A window takes a run of its own from each token of a step.
-    const Index runs = bytes == step_bytes(task)
-                           ? 1
-                           : ceil_div(artifact::results_per_step(task),
-                                      program_.flows[task.output].token_elements);
-    add(position, task.node, &NodeWords::read, message.read, outbox_of(task),
+    const artifact::Window& window = route.window;
+    const Index token_bytes = window.part.size() * size_of(program_.tensors[task.output].type);
+    const bool gathers = bytes > 0 && bytes < step_bytes(task) && window.part.size() < window.token;
+    const Index runs = gathers ? ceil_div(bytes, token_bytes) : 1;
+    add(transfer.messages, task.node, &NodeWords::read, message.read, outbox_of(task),
         real(runs) * packet_words(work_.chip, ceil_div(bytes, runs), multicast));
     message.landings.resize(route.destinations.size());
     const double words = packet_words(work_.chip, bytes, multicast);
     for (const artifact::BufferRef buffer : route.buffers) {
       const Task& reader = program_.tasks[buffer.task];
       const auto destination = std::ranges::find(route.destinations, reader.node);
-      add(position, reader.node, &NodeWords::written,
+      add(transfer.messages, reader.node, &NodeWords::written,
           message.landings[destination - route.destinations.begin()],
           place_of(reader.buffers[buffer.buffer]), words);
     }
@@ -189,10 +193,9 @@ class AccessCounter {
 };
 
 /// Gives a transfer of bursts the numbers of its task's corrected cost.
-void recount(artifact::Transfer& leg, const artifact::TaskCost& cost,
-             const config::NocConfig& noc) {
-  const artifact::ProductCost& product = cost.step.product.value();
-  const artifact::Bursts& bursts = is_of_loads(leg, noc) ? product.loads : product.stores;
+void recount(perf::Transfer& leg, const perf::TaskCost& cost, const config::NocConfig& noc) {
+  const perf::ProductCost& product = cost.step.product.value();
+  const perf::Bursts& bursts = is_of_loads(leg, noc) ? product.loads : product.stores;
   leg.packets = cost.steps * bursts.count;
   leg.flits = leg.credits ? leg.packets * noc.flits_for(0) : cost.steps * bursts.flits;
   leg.payload_bytes = leg.credits ? 0 : cost.steps * bursts.bytes;
@@ -207,21 +210,14 @@ Index words_in(std::span<const Range> addresses, const config::SramConfig& sram)
   return words;
 }
 
-Cycle completion_cycles(const config::ControllerConfig& controller) {
-  constexpr Cycle kLoads = 5;
-  constexpr Cycle kRegisterAccesses = 4;
-  return kCompletionInstructions + kLoads * (controller.load_cycles - 1) + controller.jump_cycles +
-         kRegisterAccesses * controller.register_cycles;
-}
-
 Work::Work(const Outline& outlined, const config::Chip& target)
     : outline(outlined),
       program(outline.program),
       chip(target),
-      transfers(artifact::transfers(program, chip, outline.wiring, outline.credits)),
+      transfers(perf::transfers(program, chip, outline.wiring, outline.credits)),
       tasks(program.tasks.size()),
       words(chip.noc.terminals()) {
-  std::vector<artifact::TaskCost> costs = artifact::cost_tasks(program, chip);
+  std::vector<perf::TaskCost> costs = perf::cost_tasks(program, chip);
   for (std::size_t task = 0; task < tasks.size(); ++task) {
     tasks[task].cost = std::move(costs[task]);
     if (auto& product = tasks[task].cost.step.product)
@@ -231,7 +227,7 @@ Work::Work(const Outline& outlined, const config::Chip& target)
   }
   // A task's transfers begin with those of its routes, in their order.
   for (int position = 0; position < std::ssize(transfers); ++position) {
-    artifact::Transfer& transfer = transfers[position];
+    perf::Transfer& transfer = transfers[position];
     links.push_back(
         route_links(chip.noc, transfer.source, transfer.destinations, transfer.routing));
     TaskWork& task = tasks[transfer.task];

@@ -3,13 +3,17 @@
 #include <optional>
 #include <vector>
 
-#include "acim/artifact/bounds.hpp"
 #include "acim/config/routes.hpp"
+#include "acim/perf/bounds.hpp"
+#include "acim/perf/cost.hpp"
 #include "estimate/memory_work.hpp"
 #include "estimate/outline.hpp"
 
 /// What the program asks of the chip, before anything is put in order.
 namespace acim::estimate {
+
+using perf::completion_cycles;
+using perf::kCompletionInstructions;
 
 constexpr double real(Index count) { return static_cast<double>(count); }
 
@@ -17,7 +21,7 @@ constexpr double real(Index count) { return static_cast<double>(count); }
 Index words_in(std::span<const Range> addresses, const config::SramConfig& sram);
 
 /// Of a transfer of bursts: a load asks with a control packet, and a store is answered with one.
-inline bool is_of_loads(const artifact::Transfer& leg, const config::NocConfig& noc) {
+inline bool is_of_loads(const perf::Transfer& leg, const config::NocConfig& noc) {
   return leg.credits != (leg.source == noc.dram_terminal());
 }
 
@@ -27,7 +31,8 @@ struct Access {
   double bank_cycles = 0;  ///< that they take of the node's busiest bank
 };
 
-/// A mean step's results on one of its task's routes. Of results in DRAM it is only the notice.
+/// The results of a mean step that takes one of its task's routes. Of results in DRAM it is only
+/// the notice.
 struct Message {
   int transfer = 0;
   Access read;
@@ -35,7 +40,7 @@ struct Message {
 };
 
 struct TaskWork {
-  artifact::TaskCost cost;
+  perf::TaskCost cost;
   Access fetch;  ///< by the sequencer, the scratchpad's loader or the tensor DMA
   Access read;   ///< by the SIMD unit
   Access write;
@@ -52,17 +57,13 @@ struct NodeWords {
   double written = 0;
 };
 
-/// The built-in firmware's handling of one completion.
-constexpr Index kCompletionInstructions = 21;
-Cycle completion_cycles(const config::ControllerConfig& controller);
-
 struct Work {
   Work(const Outline& outlined, const config::Chip& target);
 
   const Outline& outline;
   const artifact::Program& program;
   const config::Chip& chip;
-  std::vector<artifact::Transfer> transfers;
+  std::vector<perf::Transfer> transfers;
   std::vector<std::vector<config::Link>> links;  ///< of each transfer
   std::vector<TaskWork> tasks;
   std::vector<NodeWords> words;

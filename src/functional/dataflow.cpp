@@ -50,7 +50,9 @@ Dataflow::Dataflow(const artifact::Program& program, const config::Chip& chip,
         {task.operation, program.tensors, program.tensors[task.output].type, task.step_loops},
         {},
         artifact::driven_inputs(program, task),
-        {program, chip, task, task.step_loops}};
+        {program, chip, task, task.step_loops},
+        artifact::step_series(task),
+        {program, task, size_of(program.tensors[task.output].type)}};
     if (task.engine == artifact::Engine::ace)
       prepared.input_vector = artifact::make_walks(program, task)[0];
     tasks_.push_back(std::move(prepared));
@@ -86,6 +88,29 @@ void Dataflow::run_all(Sample& sample, Workspace& workspace) const {
   for (const int task : order()) run_task(task, sample, workspace);
 }
 
+/// `compute(results, pitch)` gives the steps' results, in their places if those are evenly spaced.
+template <class Compute>
+void Dataflow::store(int task, kernel::Steps steps, Sample& sample, Workspace& workspace,
+                     Compute&& compute) const {
+  const artifact::Task& described = program_.tasks[task];
+  const artifact::Scatter& scatter = tasks_[task].scatter;
+  const kernel::Declaration& declared = program_.tensors[described.output];
+  const Index size = size_of(declared.type);
+  std::byte* output = sample.values[described.output].bytes().data() + declared.history * size;
+  if (scatter.is_plain())
+    return compute(output + scatter.origin(steps.first), scatter.pitch() / size * steps.stride);
+  const Index results = artifact::results_per_step(described);
+  workspace.results.resize(
+      std::max<std::size_t>(workspace.results.size(), steps.count * results * size));
+  compute(workspace.results.data(), results);
+  for (Index step = 0; step < steps.count; ++step) {
+    const std::byte* dense = &workspace.results[step * results * size];
+    scatter.for_each_run(steps.first + step * steps.stride, [&](Range run, Index first) {
+      std::copy_n(dense + first, run.size(), output + run.first);
+    });
+  }
+}
+
 void Dataflow::run_task(int task, Sample& sample, Workspace& workspace) const {
   const artifact::Task& described = program_.tasks[task];
   const kernel::Operation& operation = described.operation;
@@ -97,36 +122,34 @@ void Dataflow::run_task(int task, Sample& sample, Workspace& workspace) const {
       workspace.views.push_back({value.bytes().data(), -declared.history});
     }
   }
-  if (described.engine == artifact::Engine::ace) return fire(task, sample, workspace);
   const std::span<const kernel::View> views = workspace.views;
-  const kernel::Steps steps{described.first_step, artifact::step_count(described),
-                            described.step_stride};
-  tasks_[task].check_sums(steps, views);
-  tasks_[task].routine.run(
-      steps, {views.first(operation.inputs.size()), views.last(operation.operands.size())},
-      results_of(described, 0, sample), described.output_pitch * described.step_stride);
+  const kernel::Sources sources{views.first(operation.inputs.size()),
+                                views.last(operation.operands.size())};
+  for (const kernel::Steps steps : tasks_[task].series) {
+    if (described.engine == artifact::Engine::ace) {
+      fire(task, steps, sample, workspace);
+      continue;
+    }
+    tasks_[task].check_sums(steps, views);
+    store(task, steps, sample, workspace, [&](std::byte* results, Index pitch) {
+      tasks_[task].routine.run(steps, sources, results, pitch);
+    });
+  }
 }
 
-/// Where a task's own `step` starts writing.
-std::byte* Dataflow::results_of(const artifact::Task& task, Index step, Sample& sample) const {
-  const kernel::Declaration& output = program_.tensors[task.output];
-  const Index first = output.history + artifact::written(task, step).first;
-  return sample.values[task.output].bytes().data() + first * size_of(output.type);
-}
-
-void Dataflow::fire(int task, Sample& sample, Workspace& workspace) const {
+void Dataflow::fire(int task, kernel::Steps steps, Sample& sample, Workspace& workspace) const {
   const artifact::Task& described = program_.tasks[task];
   const Prepared& prepared = tasks_[task];
   const Index inputs = prepared.driven.size();
   const Index results = artifact::results_per_step(described);
-  const Index steps = artifact::step_count(described);
-  const Index block = std::min(steps, round_up(ceil_div(kBlockBytes, inputs + 4 * results), 8));
+  const Index block =
+      std::min(steps.count, round_up(ceil_div(kBlockBytes, inputs + 4 * results), 8));
   workspace.vectors.resize(std::max<std::size_t>(workspace.vectors.size(), block * inputs));
   const auto* vectors = reinterpret_cast<const std::uint8_t*>(workspace.vectors.data());
 
-  for (Index first = 0; first < steps; first += block) {
-    const kernel::Steps part{artifact::nest_step(described, first), std::min(block, steps - first),
-                             described.step_stride};
+  for (Index done = 0; done < steps.count; done += block) {
+    const kernel::Steps part{steps.first + done * steps.stride, std::min(block, steps.count - done),
+                             steps.stride};
     prepared.input_vector->gather(part, workspace.views[0], workspace.vectors.data(), inputs);
     workspace.totals.assign(part.count * results, 0);
     for (int position = 0; position < std::ssize(described.regions); ++position) {
@@ -138,9 +161,10 @@ void Dataflow::fire(int task, Sample& sample, Workspace& workspace) const {
                                   workspace.activity[task][position]);
     }
     artifact::check_accumulators(workspace.totals, simd_, described);
-    prepared.routine.finish(part, workspace.totals.data(), std::span(workspace.views).subspan(1),
-                            results_of(described, first, sample),
-                            described.output_pitch * described.step_stride);
+    store(task, part, sample, workspace, [&](std::byte* place, Index pitch) {
+      prepared.routine.finish(part, workspace.totals.data(), std::span(workspace.views).subspan(1),
+                              place, pitch);
+    });
   }
 }
 

@@ -21,6 +21,7 @@ struct Sample {
 /// What one thread needs beside its samples.
 struct Workspace {
   std::vector<std::byte> vectors;
+  std::vector<std::byte> results;  ///< that are still to be scattered
   std::vector<std::int32_t> totals;
   std::vector<kernel::View> views;
   /// For each task, for each of its regions.
@@ -57,10 +58,14 @@ class Dataflow {
     std::optional<kernel::Walk> input_vector;  ///< of an `ace` task
     Range driven;
     artifact::SumCheck check_sums;
+    std::vector<kernel::Steps> series;
+    artifact::Scatter scatter;  ///< in bytes
   };
 
-  std::byte* results_of(const artifact::Task& task, Index step, Sample& sample) const;
-  void fire(int task, Sample& sample, Workspace& workspace) const;
+  template <class Compute>
+  void store(int task, kernel::Steps steps, Sample& sample, Workspace& workspace,
+             Compute&& compute) const;
+  void fire(int task, kernel::Steps steps, Sample& sample, Workspace& workspace) const;
 
   const artifact::Program& program_;
   config::SimdConfig simd_;

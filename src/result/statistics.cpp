@@ -48,7 +48,13 @@ bool has_settled(std::span<const Cycle> times, double gap) {
 }  // namespace
 
 std::optional<double> steady_interval(std::span<const Cycle> finished, const Pace& pace) {
-  if (std::ssize(finished) < kLeastSamplesForInterval) return std::nullopt;
+  if (std::ssize(finished) < std::max(kLeastSamplesForInterval, 2 * pace.batch))
+    return std::nullopt;
+  if (pace.batch > 1) {
+    const Index later = (std::ssize(finished) / pace.batch - 1) * pace.batch;
+    const Cycle cycles = finished[pace.batch - 1 + later] - finished[pace.batch - 1];
+    return std::max(static_cast<double>(cycles) / static_cast<double>(later), pace.least);
+  }
   const std::size_t margin = finished.size() / 4;
   const auto middle = finished.subspan(margin, finished.size() - 2 * margin);
   const double gap = slope(middle);

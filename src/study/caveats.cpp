@@ -4,9 +4,9 @@
 
 #include "acim/analog/effects.hpp"
 #include "acim/analog/precision.hpp"
-#include "acim/artifact/bounds.hpp"
 #include "acim/base/error.hpp"
 #include "acim/base/text.hpp"
+#include "acim/perf/bounds.hpp"
 #include "study/effects.hpp"
 
 namespace acim::study {
@@ -94,8 +94,8 @@ void note_reloads(const artifact::Program& program, Notes& notes) {
     fetched += bytes * artifact::step_count(task);
   }
   if (fetched <= stored + stored / 2) return;
-  const std::vector<artifact::Load> bounds = artifact::bounds(program, program.chip);
-  const auto dram = std::ranges::find(bounds, artifact::Resource::dram, &artifact::Load::resource);
+  const std::vector<perf::Load> bounds = perf::bounds(program, program.chip);
+  const auto dram = std::ranges::find(bounds, perf::Resource::dram, &perf::Load::resource);
   if (2 * dram->cycles < bounds.front().cycles) return;
   notes.add(
       fmt::format("the weights in DRAM are fetched {:.1f} times a sample, because the buffers keep "

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "acim/artifact/phases.hpp"
 #include "acim/estimate/engine.hpp"
 #include "acim/report/bottleneck.hpp"
 #include "acim/result/statistics.hpp"
@@ -12,8 +13,9 @@ namespace {
 
 /// Where samples finish unevenly, their mean gap, without the quarters that fill and drain the
 /// pipeline.
-double interval_of(std::span<const Cycle> finished) {
-  if (const std::optional<double> steady = result::steady_interval(finished, {})) return *steady;
+double interval_of(const artifact::Program& program, std::span<const Cycle> finished) {
+  const result::Pace pace{.batch = artifact::turn_samples(program, program.chip)};
+  if (const std::optional<double> steady = result::steady_interval(finished, pace)) return *steady;
   const std::size_t margin = finished.size() / 4;
   const auto middle = finished.subspan(margin, finished.size() - 2 * margin);
   return static_cast<double>(middle.back() - middle.front()) /
@@ -26,7 +28,7 @@ std::optional<double> estimate_interval(const artifact::Program& program) {
   try {
     const estimate::Estimator estimator(program);
     return interval_of(
-        estimator.run(estimate::as_modelled(program.chip), kEstimatedSamples).finished);
+        program, estimator.run(estimate::as_modelled(program.chip), kEstimatedSamples).finished);
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -54,7 +56,7 @@ double expected_interval(const result::Result& result, const artifact::Program& 
   const result::Pace pace = report::pace_of(result);
   const double interval = std::ssize(longer_run) < result::kLeastSamplesForInterval
                               ? estimate_interval(program).value_or(pace.busiest)
-                              : interval_of(longer_run);
+                              : interval_of(program, longer_run);
   // The run's own work includes what only values show, such as the ADCs' retries.
   return std::max(interval, pace.least);
 }

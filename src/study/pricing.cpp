@@ -5,12 +5,12 @@
 #include <set>
 #include <tuple>
 
-#include "acim/artifact/bounds.hpp"
-#include "acim/artifact/cost.hpp"
 #include "acim/artifact/geometry.hpp"
-#include "acim/artifact/traffic.hpp"
 #include "acim/artifact/weights.hpp"
 #include "acim/config/routes.hpp"
+#include "acim/perf/bounds.hpp"
+#include "acim/perf/cost.hpp"
+#include "acim/perf/traffic.hpp"
 #include "acim/result/costs.hpp"
 #include "acim/result/systolic.hpp"
 
@@ -88,10 +88,10 @@ void add_systolic(LayerUse& use, const config::Chip& chip, const Task& task,
 result::Breakdown work_in_node(const Program& program, const Task& task, double conversions) {
   using enum result::Component;
   const config::Chip& chip = program.chip;
-  std::vector<artifact::Firing> firings;
+  std::vector<perf::Firing> firings;
   if (!task.regions.empty()) firings.push_back({0, artifact::driven_inputs(program, task), {}});
-  const artifact::StepCost step =
-      artifact::step_cost(program, chip, task, firings, program.tensors[task.output].type);
+  const perf::StepCost step =
+      perf::step_cost(program, chip, task, firings, program.tensors[task.output].type);
   const double steps = real(artifact::step_count(task));
   result::Breakdown work;
   work[sram] = steps * real(step.sequencer_reads + step.simd_reads + step.simd_writes);
@@ -99,16 +99,16 @@ result::Breakdown work_in_node(const Program& program, const Task& task, double 
   if (task.engine == artifact::Engine::dma) {
     work[task.node == chip.noc.host_terminal() ? host_link : dram] =
         steps * (step.memory_reads + step.memory_writes);
-  } else if (const Index bytes = artifact::host_call_bytes(program, task, chip); bytes > 0) {
+  } else if (const Index bytes = perf::host_call_bytes(program, task, chip); bytes > 0) {
     work[host_link] = steps * real(bytes) * chip.clock_hz / chip.memory.host.link_bytes_per_s;
-    work[host_processor] = steps * real(artifact::simd_operations(program, task));
+    work[host_processor] = steps * real(perf::simd_operations(program, task));
   } else if (task.engine != artifact::Engine::systolic) {
-    work[simd] = steps * real(artifact::simd_operations(program, task)) + conversions;
+    work[simd] = steps * real(perf::simd_operations(program, task)) + conversions;
   }
   return work;
 }
 
-result::Breakdown work_in_network(const config::Chip& chip, const artifact::Transfer& transfer) {
+result::Breakdown work_in_network(const config::Chip& chip, const perf::Transfer& transfer) {
   using enum result::Component;
   const auto route =
       config::route_links(chip.noc, transfer.source, transfer.destinations, transfer.routing);
@@ -152,7 +152,7 @@ void add_energy(result::Result& result, const Program& program,
     if (!price) price.emplace(chip, settings[task.layer]);
     use.analog_j.add(analog_energy_j(program, task, *price, tally));
   }
-  for (const artifact::Transfer& transfer : artifact::transfers(program, chip)) {
+  for (const perf::Transfer& transfer : perf::transfers(program, chip)) {
     uses[program.tasks[transfer.task].layer].work.add(work_in_network(chip, transfer));
   }
   result::add_energy(result, result::plan_floor(chip, settings), uses, measurement, period_cycles);

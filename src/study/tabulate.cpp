@@ -5,8 +5,9 @@
 #include <map>
 #include <set>
 
-#include "acim/artifact/bounds.hpp"
 #include "acim/artifact/geometry.hpp"
+#include "acim/artifact/phases.hpp"
+#include "acim/perf/bounds.hpp"
 #include "acim/report/bottleneck.hpp"
 #include "acim/result/statistics.hpp"
 #include "study/period.hpp"
@@ -162,7 +163,8 @@ void add_tallies(result::Result& result, const Program& program,
   }
 }
 
-void add_times(result::Result& result, const result::Measurement& measurement, Cycle elapsed) {
+void add_times(result::Result& result, const Program& program,
+               const result::Measurement& measurement, Cycle elapsed) {
   result::Summary& summary = result.summary;
   const double clock_hz = result.chip.clock_hz;
   const Cycle run_cycles = elapsed - measurement.launch;
@@ -179,8 +181,9 @@ void add_times(result::Result& result, const result::Measurement& measurement, C
   if (result.scenario) {
     summary.set_rate(static_cast<double>(summary.samples) / result.scenario->duration_s);
   } else if (std::ssize(measurement.finished) >= result::kLeastSamplesForInterval) {
-    summary.interval_cycles =
-        result::steady_interval(measurement.finished, report::pace_of(result));
+    result::Pace pace = report::pace_of(result);
+    pace.batch = artifact::turn_samples(program, program.chip);
+    summary.interval_cycles = result::steady_interval(measurement.finished, pace);
     if (summary.interval_cycles) summary.set_rate(clock_hz / *summary.interval_cycles);
   }
   report::name_bottleneck(result);
@@ -249,9 +252,9 @@ void add_mapping(result::Result& result, const Program& program) {
 }
 
 void add_bounds(result::Result& result, const Program& program) {
-  for (const artifact::Load& load : artifact::bounds(program, program.chip)) {
+  for (const perf::Load& load : perf::bounds(program, program.chip)) {
     std::vector<double> by_layer(program.layers.size());
-    for (const artifact::Share& share : load.shares)
+    for (const perf::Share& share : load.shares)
       by_layer[program.tasks[share.task].layer] += share.cycles;
     const auto heaviest = std::ranges::max_element(by_layer) - by_layer.begin();
     result.bounds.push_back({std::string(name_of(load.resource)), load.place,
@@ -275,7 +278,7 @@ void add_measurement(result::Result& result, const Program& program,
   if (has_cells && measurement.programming)
     result.summary.programming_pulses = measurement.programming->pulses;
   if (has_cells && measurement.health) add_health(result.summary, *measurement.health);
-  if (measurement.elapsed) add_times(result, measurement, *measurement.elapsed);
+  if (measurement.elapsed) add_times(result, program, measurement, *measurement.elapsed);
   add_energy(result, program, measurement,
              period_cycles(result, program, measurement, period, longer_run));
 }

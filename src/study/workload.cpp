@@ -11,11 +11,11 @@
 #include "acim/artifact/geometry.hpp"
 #include "acim/base/log.hpp"
 #include "acim/base/text.hpp"
+#include "acim/compiler/compile.hpp"
 #include "acim/config/io.hpp"
 #include "acim/functional/engine.hpp"
 #include "study/dimensions.hpp"
 #include "study/file_digests.hpp"
-#include "study/objective.hpp"
 
 namespace acim::study {
 namespace {
@@ -248,7 +248,7 @@ compiler::QuantisedGraph Workload::quantise() {
 }
 
 artifact::Program Workload::map(const compiler::QuantisedGraph& network) const {
-  artifact::Program program = map_for_objective(network, chip_);
+  artifact::Program program = compiler::compile(network, chip_);
   program.model_digest = model_digest_;
   program.batch = model_->batch;
   check_chip_for(program, chip_);

@@ -64,8 +64,7 @@ TEST(ArtifactFile, EachMistakeIsNamedWithItsFileAndField) {
       {R"("output": "partials")", R"("output": "results")",
        "tensor 'partials': element 0 is written by no task"},
       {"[100, -50, 20, 127]", "[100, -50, 20]", "needs a flat list of 4"},
-      {"[100, -50, 20, 127]", "[100, -50, 20, -128]", "-128 must be -127"},
-      {R"("window": [0, 2])", R"("window": [0, 1])", "window: the task reads [0, 2]"},
+      {R"("window": [0, 2])", R"("window": [0, 1])", "window: the task reads elements [0, 2]"},
       {R"("steps": 2, "address": 32)", R"("steps": 2, "address": 2)",
        "lies inside the buffer for 'vectors'"},
       {R"("steps": 2, "address": 32)", R"("steps": 2, "address": 65530)", "leave the 65536 bytes"},
@@ -104,7 +103,7 @@ Program sliding_window(Index stride) {
 
 TEST(Demand, FollowsAWindowThroughItsPadding) {
   const Program program = sliding_window(1);
-  const Demand held = demand(program, program.tasks[1], program.tasks[0].output);
+  const Demand held = demand(program, program.tasks[1], program.tasks[1].buffers[0]);
   EXPECT_THAT(held.needed, ElementsAre(2, 3, 4, 5, 6, 6));
   EXPECT_THAT(held.done_with, ElementsAre(0, 1, 2, 3, 4, 6));
   EXPECT_EQ(held.skipped, 0);
@@ -114,7 +113,7 @@ TEST(Demand, AReplicaGivesUpWhatItNeverReads) {
   Program program = sliding_window(2);
   program.tasks[1].first_step = 1;
   program.tasks[1].step_stride = 2;
-  const Demand held = demand(program, program.tasks[1], program.tasks[0].output);
+  const Demand held = demand(program, program.tasks[1], program.tasks[1].buffers[0]);
   EXPECT_THAT(held.needed, ElementsAre(4));
   EXPECT_THAT(held.done_with, ElementsAre(6));
   EXPECT_EQ(held.skipped, 1);

@@ -247,7 +247,7 @@ TEST_F(Scenario, MoreTilesRaiseThroughputOrStandIdleBesideANamedBottleneck) {
   const result::Summary one = on("--set noc.width=1");
   EXPECT_GT(on("--set noc.width=4").inferences_per_s,
             3.5 * one.inferences_per_s.value_or(HUGE_VAL));
-  const result::Summary idle = on("--set noc.width=4 --set mapper.max_replicas=1");
+  const result::Summary idle = on("--set noc.width=4 --set mapper.objective=plain");
   EXPECT_THAT(printed_, HasSubstr("1 of 4 tiles"));
   EXPECT_THAT(idle.bottleneck.value_or(""), HasSubstr("adc.count"));
 }

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "acim/artifact/bounds.hpp"
 #include "acim/config/io.hpp"
+#include "acim/perf/bounds.hpp"
 #include "compiler/networks.hpp"
 #include "compiler/soundness.hpp"
 #include "compiler/workloads.hpp"
@@ -91,7 +91,8 @@ class Dice {
 
 /// The tokens that each step must wait for, straight from the address generators.
 std::vector<Index> tokens_awaited(const artifact::Program& program, const artifact::Task& task,
-                                  int tensor) {
+                                  const artifact::Buffer& buffer) {
+  const int tensor = buffer.tensor;
   const std::vector<kernel::Walk> walks = artifact::make_walks(program, task);
   std::vector<Index> awaited;
   Index end = 0;
@@ -101,7 +102,7 @@ std::vector<Index> tokens_awaited(const artifact::Program& program, const artifa
       if (artifact::walked_operand(task, walk).tensor == tensor && !reach.empty())
         end = std::max(end, reach.end);
     }
-    awaited.push_back(ceil_div(end, program.flows[tensor].token_elements));
+    awaited.push_back(buffer.turns.before(ceil_div(end, program.flows[tensor].token_elements)));
   }
   return awaited;
 }
@@ -110,8 +111,8 @@ void expect_demands_follow_walks(const artifact::Program& program) {
   for (const artifact::Task& task : program.tasks) {
     for (const artifact::Buffer& buffer : task.buffers) {
       if (program.flows[buffer.tensor].home != artifact::Home::stream) continue;
-      EXPECT_EQ(artifact::demand(program, task, buffer.tensor).needed,
-                tokens_awaited(program, task, buffer.tensor))
+      EXPECT_EQ(artifact::demand(program, task, buffer).needed,
+                tokens_awaited(program, task, buffer))
           << task.name;
     }
   }
@@ -162,7 +163,7 @@ TEST(Mapping, ImageNetGraphsFitTheDefaultChipButForVgg) {
   const auto rate = [&](const std::string& name) {
     const artifact::Program program = compile(quantise(workload("light_" + name), chip, {}), chip);
     artifact::check(program);
-    return chip.clock_hz / artifact::bounds(program, chip).front().cycles;
+    return chip.clock_hz / perf::bounds(program, chip).front().cycles;
   };
   for (const char* name : {"resnet50", "squeezenet", "inception_v1", "densenet121", "shufflenet"}) {
     EXPECT_GE(rate(name), 700) << name;

@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "acim/artifact/bounds.hpp"
-#include "acim/artifact/traffic.hpp"
 #include "acim/config/io.hpp"
 #include "acim/config/routes.hpp"
+#include "acim/perf/bounds.hpp"
+#include "acim/perf/traffic.hpp"
 #include "compiler/map/energy.hpp"
 #include "compiler/networks.hpp"
 #include "compiler/soundness.hpp"
@@ -31,13 +31,11 @@ std::string refusal(const QuantisedGraph& network, const Settings& settings) {
   return test::refusal_of([&] { compile(network, config::with_settings({}, settings)); });
 }
 
-double interval(const Program& program) {
-  return artifact::bounds(program, program.chip)[0].cycles;
-}
+double interval(const Program& program) { return perf::bounds(program, program.chip)[0].cycles; }
 
 Index flits_received(const Program& program) {
   Index sum = 0;
-  for (const auto& transfer : artifact::transfers(program, program.chip)) {
+  for (const auto& transfer : perf::transfers(program, program.chip)) {
     sum += transfer.flits * std::ssize(transfer.destinations);
   }
   return sum;
@@ -95,7 +93,7 @@ QuantisedGraph long_skip() {
 }
 
 TEST(Mapping, ALargeProductBecomesTwelveWholeBlocks) {
-  const Program program = compile_soundly(one_dense(2, 3072, 4096));
+  const Program program = compile_soundly(one_dense(2, 3072, 4096), {"mapper.objective=plain"});
   EXPECT_EQ(block_shapes(program), (std::map<Shape, int>{{{1024, 1024}, 12}}));
   for (const Task& shard : tasks_of(program, "conv0")) {
     EXPECT_EQ(shard.buffers[0].window.size(), 1024) << "a K shard receives only its slice";
@@ -160,7 +158,7 @@ TEST(Mapping, PackingAndReplicasDivideTheArraysTime) {
 TEST(Mapping, ReplicationStopsAtTheHostLink) {
   const Program program =
       compile_soundly(one_convolution({16, 16, 16}, {64}), {"host.link_bytes_per_s=3e8"});
-  EXPECT_EQ(artifact::bounds(program, program.chip)[0].resource, artifact::Resource::host_link_out);
+  EXPECT_EQ(perf::bounds(program, program.chip)[0].resource, perf::Resource::host_link_out);
   EXPECT_EQ(tasks_of(program, "conv0").size(), 2);
 }
 
@@ -242,9 +240,14 @@ TEST(Mapping, RefusalsNameTheResourceAndTheShortfall) {
 
 TEST(Mapping, ObjectivesPullTheirOwnWays) {
   const QuantisedGraph network = one_dense(1, 1024, 1024);
-  EXPECT_EQ(block_shapes(compile_soundly(network)).begin()->first, (Shape{1024, 1024}));
-  EXPECT_EQ(block_shapes(compile_soundly(network, {"mapper.objective=latency"})).begin()->first,
-            (Shape{1024, 256}));
+  const auto widest = [&](const std::string& objective) {
+    return block_shapes(compile_soundly(network, {"mapper.objective=" + objective}))
+        .rbegin()
+        ->first[1];
+  };
+  EXPECT_EQ(widest("plain"), 1024);
+  EXPECT_LE(widest("throughput"), 256) << "one round of the ADCs";
+  EXPECT_LE(widest("latency"), 256);
 }
 
 TEST(Mapping, TheEnergyObjectiveWeighsStaticPowerAgainstTraffic) {
@@ -268,17 +271,12 @@ TEST(Mapping, TheEnergyObjectiveWeighsStaticPowerAgainstTraffic) {
   EXPECT_LT(2 * flits_received(unhurried), flits_received(hurried));
 }
 
-TEST(Mapping, ASkipIsRelayedRatherThanItsReaderSharded) {
+TEST(Mapping, AWaitingSkipShardsNoReader) {
   Network net;
   const int image = net.convolve(net.input({32, 32, 3}), {16});
   const int sum = net.convolve(net.convolve(image, {16}), {.channels = 16, .plus = image});
   const Program program = compile_soundly(net.finish({sum}), {"sram.bytes=8192"});
-  int relays = 0;
-  for (const Task& task : program.tasks) {
-    EXPECT_THAT(task.name, testing::Not(HasSubstr("/sum")));
-    relays += program.layers[task.layer].kind == "relay" ? 1 : 0;
-  }
-  EXPECT_GT(relays, 0);
+  for (const Task& task : program.tasks) EXPECT_THAT(task.name, testing::Not(HasSubstr("/sum")));
 }
 
 TEST(Mapping, NarrowLinksDoNotSplitPoolingIntoTinySteps) {
@@ -360,10 +358,10 @@ TEST(Placement, ChangesNoArraysNumber) {
 TEST(Bounds, FollowTheFormulas) {
   const Program program = compile_soundly(
       one_dense(10, 128, 300), {"noc.width=1", "noc.height=1", "mapper.pack_pixels=false"});
-  std::map<artifact::Resource, double> cycles;
-  for (const artifact::Load& load : artifact::bounds(program, program.chip))
+  std::map<perf::Resource, double> cycles;
+  for (const perf::Load& load : perf::bounds(program, program.chip))
     cycles[load.resource] = load.cycles;
-  using enum artifact::Resource;
+  using enum perf::Resource;
   EXPECT_EQ(cycles[array], 10 * analog::firing_time({}, 300).interval);
   EXPECT_EQ(cycles[sequencer_reads], 10 * 128 / 32);
   EXPECT_EQ(cycles[host_link_in], 5 * (256 + 24) / 2.0) << "five packets, at two bytes a cycle";

@@ -9,6 +9,7 @@
 
 #include "acim/artifact/check.hpp"
 #include "acim/artifact/geometry.hpp"
+#include "acim/artifact/phases.hpp"
 #include "acim/compiler/compile.hpp"
 #include "acim/functional/engine.hpp"
 
@@ -21,29 +22,24 @@ class TokenGame {
     for (const artifact::Task& task : program.tasks) {
       rings_.emplace_back();
       for (const artifact::Buffer& buffer : task.buffers) {
-        const artifact::Demand demand = artifact::demand(program, task, buffer.tensor);
+        const artifact::Demand demand = artifact::demand(program, task, buffer);
         rings_.back().push_back(
-            {demand, artifact::tokens_per_sample(program, buffer.tensor), demand.skipped});
+            {demand, artifact::tokens_per_sample(program, buffer), demand.skipped});
       }
     }
   }
 
-  /// Each task runs as far ahead as it can, which fills every buffer that can be filled.
+  /// Takes batches through one phase after another, which is the order with the least room.
   bool finishes(Index samples) {
+    const int phases = artifact::count_phases(program_);
+    const Index batch = phases == 1 ? samples : program_.phase_samples;
     std::vector<Index> next(program_.tasks.size());
-    bool finished = false;
-    for (bool moved = true; std::exchange(moved, false);) {
-      finished = true;
-      for (int task = 0; task < std::ssize(next); ++task) {
-        const Index steps = artifact::step_count(program_.tasks[task]);
-        for (; next[task] < samples * steps && step(task, next[task] / steps, next[task] % steps);
-             ++next[task]) {
-          moved = true;
-        }
-        finished = finished && next[task] == samples * steps;
+    for (Index first = 0; first < samples; first += batch) {
+      for (int phase = 0; phase < phases; ++phase) {
+        if (!finishes(phase, std::min(samples, first + batch), next)) return false;
       }
     }
-    return finished;
+    return true;
   }
 
  private:
@@ -55,6 +51,24 @@ class TokenGame {
     std::map<Index, Index> landed = {};
   };
 
+  /// Each task runs as far ahead as it can, which fills every buffer that can be filled.
+  bool finishes(int phase, Index samples, std::vector<Index>& next) {
+    bool finished = false;
+    for (bool moved = true; std::exchange(moved, false);) {
+      finished = true;
+      for (int task = 0; task < std::ssize(next); ++task) {
+        if (program_.tasks[task].phase != phase) continue;
+        const Index steps = artifact::step_count(program_.tasks[task]);
+        for (; next[task] < samples * steps && step(task, next[task] / steps, next[task] % steps);
+             ++next[task]) {
+          moved = true;
+        }
+        finished = finished && next[task] == samples * steps;
+      }
+    }
+    return finished;
+  }
+
   bool step(int position, Index sample, Index step) {
     const artifact::Task& task = program_.tasks[position];
     for (const Ring& ring : rings_[position]) {
@@ -65,12 +79,16 @@ class TokenGame {
         const artifact::Buffer& buffer = program_.tasks[fed.task].buffers[fed.buffer];
         Ring& ring = rings_[fed.task][fed.buffer];
         bool room = true;
-        artifact::for_each_token(
-            artifact::written(task, step), program_.flows[task.output].token_elements,
-            buffer.window, [&](Index token, Range part) {
-              token += sample * ring.tokens;
-              room = room && token < std::min(ring.done_with, ring.arrived) + buffer.tokens;
-              if (landing) ring.landed[token] += part.size();
+        const Index size = buffer.window.size();
+        wiring_.scatter(position).for_each_run(
+            artifact::nest_step(task, step), [&](Range run, Index) {
+              const Range kept = artifact::window_of(program_, buffer).positions(run);
+              for (Index own = kept.first / size; !kept.empty() && own * size < kept.end; ++own) {
+                const Index token = sample * ring.tokens + own;
+                room = room && token < std::min(ring.done_with, ring.arrived) + buffer.tokens;
+                if (landing)
+                  ring.landed[token] += overlap(kept, {own * size, (own + 1) * size}).size();
+              }
             });
         if (!room) return false;
         while (ring.landed[ring.arrived] == buffer.window.size()) ring.landed.erase(ring.arrived++);

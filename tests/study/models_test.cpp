@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "acim/artifact/cost.hpp"
 #include "acim/base/log.hpp"
 #include "acim/graph/graph.hpp"
+#include "acim/perf/cost.hpp"
 #include "acim/study/study.hpp"
 #include "study/data_fixture.hpp"
 #include "support/refusal.hpp"
@@ -34,7 +34,7 @@ class OwnModel : public Data {
     const artifact::Program program = compile(request_);
     std::vector<Index> outline{std::ssize(program.arrays), std::ssize(program.tensors)};
     for (const artifact::Task& task : program.tasks) {
-      outline.insert(outline.end(), {task.node, artifact::simd_operations(program, task)});
+      outline.insert(outline.end(), {task.node, perf::simd_operations(program, task)});
     }
     return outline;
   }

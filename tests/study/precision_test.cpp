@@ -84,7 +84,7 @@ TEST_F(Precision, AModelsOwnGridsAreKeptExactly) {
       {-2, 1, {"weights.bits=2", "weights.encoding=offset", "weights.subtraction=digital"}},
       {-1, 1, {"weights.bits=2", "weights.encoding=two_sided"}},
       {-4, 3, {}},
-      {-64, 63, {}}};
+      {-128, 127, {}}};
   for (const Grid& x : inputs) {
     for (const Grid& w : weights) {
       start_again();

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "acim/artifact/bounds.hpp"
+#include "acim/perf/bounds.hpp"
 #include "acim/result/costs.hpp"
 #include "support/runs.hpp"
 
@@ -40,9 +40,9 @@ TEST(SeveralChips, ASlowLinkSetsTheInterval) {
     // Each way, a vector is eight flits, and the credit for one that went the other way is one.
     const double formula = 8 * (8 + 1) * 32 / bytes_per_cycle;
     EXPECT_NEAR(static_cast<double>(finished[8] - finished[4]) / 4, formula, 0.05 * formula);
-    const artifact::Load bound = artifact::bounds(
-        pipeline.program, config::with_settings(pipeline.program.chip, settings))[0];
-    EXPECT_EQ(bound.resource, artifact::Resource::chip_link);
+    const perf::Load bound =
+        perf::bounds(pipeline.program, config::with_settings(pipeline.program.chip, settings))[0];
+    EXPECT_EQ(bound.resource, perf::Resource::chip_link);
     EXPECT_DOUBLE_EQ(bound.cycles, formula);
   }
 }

@@ -57,7 +57,7 @@ INSTANTIATE_TEST_SUITE_P(Slices, RandomPairs, testing::Range(0, kSlices));
 TEST(LargeProduct, MapsToTwelveBlocksAndIsExact) {
   OnnxBuilder model;
   model.output(model.node("MatMul", {model.input({2, 3072}), model.random({3072, 4096})}));
-  const Compiled compiled = compile(model, {"mapper.max_replicas=1"});
+  const Compiled compiled = compile(model, {"mapper.objective=plain"});
   Index blocks = 0;
   for (const artifact::Task& task : compiled.program.tasks) blocks += std::ssize(task.regions);
   EXPECT_EQ(blocks, 12);

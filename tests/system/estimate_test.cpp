@@ -5,10 +5,10 @@
 #include <cmath>
 #include <functional>
 
-#include "acim/artifact/bounds.hpp"
 #include "acim/compiler/compile.hpp"
 #include "acim/config/io.hpp"
 #include "acim/estimate/engine.hpp"
+#include "acim/perf/bounds.hpp"
 #include "acim/result/costs.hpp"
 #include "acim/study/gemm.hpp"
 #include "acim/study/study.hpp"
@@ -73,8 +73,8 @@ EstimateErrors compare_with_timing(const artifact::Program& program) {
   };
   // A chip whose pipeline has not filled finishes samples faster than it can keep up.
   double interval = middle_gap(timed);
-  for (const artifact::Load& bound : artifact::bounds(program, program.chip)) {
-    if (bound.resource == artifact::Resource::array || bound.resource == artifact::Resource::simd)
+  for (const perf::Load& bound : perf::bounds(program, program.chip)) {
+    if (bound.resource == perf::Resource::array || bound.resource == perf::Resource::simd)
       interval = std::max(interval, bound.cycles);
   }
   return {error_of(middle_gap(estimated), interval),
@@ -194,7 +194,7 @@ TEST(Estimate, SeesABufferThatIsTooSmallForItsCreditLoop) {
   EXPECT_LT(errors.interval, 0.1);
   EXPECT_LT(errors.latency, 0.1);
   EXPECT_GT(middle_gap(estimate_of(starved.program, 8)),
-            2 * artifact::bounds(starved.program, starved.program.chip).front().cycles);
+            2 * perf::bounds(starved.program, starved.program.chip).front().cycles);
 }
 
 TEST(Estimate, ExtendsALongRunAtTheSteadyPace) {

@@ -91,9 +91,7 @@ TEST_F(RunLength, EveryEngineChargesEveryDrive) {
        {Engine::cycle, Engine::timing, Engine::functional, Engine::estimate}) {
     request_.engine = engine;
     const auto blocks = [&](const std::string& hold) {
-      return simulate(2, {"adc.count=8", "mapper.replicate=false", "mapper.pack_pixels=false",
-                          "mapper.share_arrays=false", hold})
-          .blocks;
+      return simulate(2, {"adc.count=8", "mapper.objective=plain", hold}).blocks;
     };
     const std::vector<result::BlockCost> held = blocks("adc.hold=true");
     const std::vector<result::BlockCost> redriven = blocks("adc.hold=false");

@@ -66,9 +66,8 @@ struct WeightPrecision {
   static WeightPrecision of(const config::WeightsConfig& config);
 
   int top_level() const { return bits == 1 ? 1 : (1 << (bits - 1)) - 1; }
-  /// One beyond -top_level() in two's complement, which only weights that come with it use. An
-  /// artifact holds no -128.
-  int lowest_level() const { return bits == 1 || bits == 8 ? -top_level() : -top_level() - 1; }
+  /// One beyond -top_level() in two's complement. Only weights that come with it use it.
+  int lowest_level() const { return bits == 1 ? -1 : -top_level() - 1; }
 
   /// The finest step that holds every weight exactly, if there is one; 0 if all are zero.
   std::optional<double> exact_step(std::span<const float> weights) const;

@@ -7,6 +7,8 @@
 #include <stdint.h> /* NOLINT(modernize-deprecated-headers): C includes this file too */
 
 #define ACIM_ABI_VERSION 1U
+/* What a program of several phases needs: all that is marked "phases" below. */
+#define ACIM_PHASES_ABI_VERSION 2U
 #define ACIM_MEMORY_BASE 0x80000000U
 #define ACIM_REGISTER_BASE 0x40000000U
 /* Read from an empty queue; as a time-out, never; as a weight handle, no weights. */
@@ -14,7 +16,7 @@
 
 /* Byte offsets of the 32-bit registers. A write that sends something stalls until there is room. */
 enum AcimRegister {
-  ACIM_REG_ABI_VERSION = 0x00,       /* read */
+  ACIM_REG_ABI_VERSION = 0x00,       /* read: the version that the loaded program needs */
   ACIM_REG_SRAM_BYTES = 0x04,        /* read */
   ACIM_REG_ARRAY_ROWS = 0x08,        /* read */
   ACIM_REG_ARRAY_COLUMNS = 0x0c,     /* read */
@@ -34,7 +36,9 @@ enum AcimRegister {
   ACIM_REG_OUTBOX_VALUE = 0x44,      /* write */
   ACIM_REG_OUTBOX_DETAIL = 0x48,     /* write */
   ACIM_REG_OUTBOX_SUBJECT = 0x4c,    /* write: sends the mail to the host */
-  ACIM_REG_TIMER = 0x50              /* write: interrupt after so many cycles, or ACIM_NONE */
+  ACIM_REG_TIMER = 0x50,             /* write: interrupt after so many cycles, or ACIM_NONE */
+  ACIM_REG_PHASE_SAMPLES = 0x54,     /* phases; write: samples of the next turn */
+  ACIM_REG_PHASE = 0x58 /* phases; write: opens that phase's buffers and tasks for them */
 };
 
 /* Bits of mie and mip. Each stays pending until its cause is taken or rewritten. */
@@ -50,6 +54,7 @@ enum AcimMail {
   ACIM_MAIL_LAUNCH = 1, /* value: samples to run; detail: ACIM_EPOCHS that the driver expects */
   ACIM_MAIL_CANCEL = 2,
   ACIM_MAIL_RESET = 3, /* value: the sample that comes next */
+  ACIM_MAIL_BATCH = 9, /* phases; value: the most samples in a turn of the next launch */
   /* To the host. */
   ACIM_MAIL_READY = 4,     /* after start-up, and the answer to a reset */
   ACIM_MAIL_STARTED = 5,   /* the answer to a launch */
@@ -104,5 +109,6 @@ struct AcimTable {
   uint32_t abi_version;
   uint32_t timeout_cycles;
   uint32_t task_count;
-  uint32_t tasks; /* the address of the AcimTasks, in program order */
+  uint32_t tasks;  /* the address of the AcimTasks, in program order */
+  uint32_t phases; /* phases: the address of a uint32_t for each task, which is its phase */
 };

@@ -2,14 +2,16 @@
 
 #include <vector>
 
-#include "acim/artifact/program.hpp"
+#include "acim/artifact/scatter.hpp"
 #include "acim/kernel/walk.hpp"
 
-/// What each step of a task reads and writes. The compiler's token run, the loader's checks and
-/// the chip's address generators all ask here.
+/// What each step of a task reads and writes. The mapper, the loader's checks and the chip's
+/// address generators all ask here.
 namespace acim::artifact {
 
 Index tokens_per_sample(const Program& program, int tensor);
+/// Those of them that a buffer keeps.
+Index tokens_per_sample(const Program& program, const Buffer& buffer);
 /// The steps of the whole loop nest, which replicas share among them.
 Index nest_steps(const Task& task);
 /// The steps that this task takes in one sample.
@@ -19,9 +21,9 @@ Index results_per_step(const Task& task);
 Range driven_inputs(const Program& program, const Task& task);
 
 /// The nest's number for the task's own `step`, counted within a sample.
-inline Index nest_step(const Task& task, Index step) {
-  return task.first_step + step * task.step_stride;
-}
+inline Index nest_step(const Task& task, Index step) { return task.turns().nth(step); }
+/// A task's steps, as few series of evenly spaced ones.
+std::vector<kernel::Steps> step_series(const Task& task);
 
 /// One address generator for each of the operation's inputs, and then each of its operands.
 std::vector<kernel::Walk> make_walks(const Program& program, const Task& task);
@@ -46,7 +48,8 @@ std::vector<int> tensors_read(const kernel::Operation& operation);
 /// constants lie in an image of its own.
 std::vector<int> constants_read(const Program& program, const Task& task);
 
-/// The tokens of one stream that a task holds as it steps through a sample.
+/// The tokens that a task holds in one buffer as it steps through a sample, counted among those
+/// that the buffer keeps.
 struct Demand {
   /// For each step, how many of the sample's tokens must have arrived before it starts.
   std::vector<Index> needed;
@@ -59,25 +62,10 @@ struct Demand {
 
   Index history() const { return skipped < 0 ? -skipped : 0; }
 };
-Demand demand(const Program& program, const Task& task, int tensor);
+Demand demand(const Program& program, const Task& task, const Buffer& buffer);
 
-/// The narrowest window of a stream's tokens that serves a task.
-Range needed_window(const Program& program, const Task& task, int tensor);
-
-/// The elements of the output that the task's own `step` writes, counted within a sample.
-Range written(const Task& task, Index step);
-
-/// Calls `visit(token, part)` for each token that `elements` meet inside `window`, where `part`
-/// is the elements met, counted within the token.
-template <class Visit>
-void for_each_token(Range elements, Index token_elements, Range window, Visit&& visit) {
-  for (Index token = elements.first / token_elements; token * token_elements < elements.end;
-       ++token) {
-    const Index start = token * token_elements;
-    const Range part = overlap({elements.first - start, elements.end - start}, window);
-    if (!part.empty()) visit(token, part);
-  }
-}
+/// A run of elements that the task reads and its buffer does not keep, if there is one.
+std::optional<Range> unkept_read(const Program& program, const Task& task, const Buffer& buffer);
 
 /// A buffer, named by its task and its position there.
 struct BufferRef {
@@ -93,12 +81,14 @@ class Wiring {
   const std::vector<int>& writers(int tensor) const { return writers_[tensor]; }
   /// The buffers that some step of the task writes into.
   const std::vector<BufferRef>& fed_by(int task) const { return fed_[task]; }
+  const Scatter& scatter(int task) const { return scatters_[task]; }
   /// The tasks, each after all that write what it reads. Those on or behind a cycle are left out.
   const std::vector<int>& order() const { return order_; }
 
  private:
   std::vector<std::vector<int>> writers_;
   std::vector<std::vector<BufferRef>> fed_;
+  std::vector<Scatter> scatters_;
   std::vector<int> order_;
 };
 

@@ -56,6 +56,8 @@ class Product {
 
   /// Where a step's results lie, counted from its first.
   const kernel::Affine& results() const { return results_; }
+  /// Where they lie in the output.
+  const kernel::Affine& stores() const { return stores_; }
   /// Fills `found` with the elements that a block reads through an address in one of the nest's
   /// steps: ascending, each once, and as if no guard failed.
   void runs(const kernel::Affine& address, Index step, const Section& section,
@@ -97,6 +99,7 @@ class Product {
   Extents extents_;
   std::optional<digital::Filter> filter_;
   kernel::Affine results_;
+  kernel::Affine stores_;
   Index output_passes_ = 1;
 };
 

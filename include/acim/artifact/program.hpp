@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "acim/artifact/turns.hpp"
 #include "acim/config/chip.hpp"
 #include "acim/kernel/operation.hpp"
 
@@ -48,6 +49,7 @@ struct Buffer {
   Range window;  ///< the elements of each token that are kept, and sent here
   Index tokens = 0;
   Index address = 0;
+  Turns turns{};  ///< the tokens of each sample that are kept, and sent here
 };
 
 /// A ring in which a task's results wait for the DMA, if any of their readers is on another node.
@@ -94,8 +96,9 @@ struct Pacing {
 };
 
 /// One engine's share of a layer. The first `step_loops` loops of the operation count steps, of
-/// which the task takes first_step, first_step + step_stride, and so on, in every sample. Step s
-/// writes the results of the other loops densely, from output_offset + s * output_pitch.
+/// which the task takes `step_run` from `first_step` on, and again every `step_stride`, in every
+/// sample. Step s writes the results of the other loops densely, from output_offset + s *
+/// output_pitch, unless `output_strides` scatter them.
 ///
 /// An `ace` task has one input, uint8, which has no stride in the loops that are not step loops.
 struct Task {
@@ -106,15 +109,21 @@ struct Task {
   kernel::Operation operation;
   int step_loops = 0;
   Index first_step = 0;
+  Index step_run = 1;
   Index step_stride = 1;
   int output = 0;
   Index output_offset = 0;
   Index output_pitch = 0;
+  /// If given, one for each loop, in place of the pitch. Results beyond the tensor are dropped.
+  Shape output_strides;
   std::vector<Buffer> buffers;  ///< one for each stream that the operation reads
   std::optional<Outbox> outbox;
   std::vector<Region> regions;
   std::optional<Blocking> blocking;  ///< of a `systolic` task
   Pacing pacing;
+  int phase = 0;
+
+  Turns turns() const { return {first_step, step_run, step_stride}; }
 };
 
 /// A physical array. Its position in Program::arrays keys its random errors, so where it is placed
@@ -159,6 +168,7 @@ struct Program {
   std::vector<Task> tasks;
   std::vector<ArraySite> arrays;
   std::vector<Resident> residents;
+  Index phase_samples = 1;  ///< the most that a node takes through one phase before the next
 };
 
 }  // namespace acim::artifact

@@ -8,6 +8,10 @@ using Index = std::int64_t;  ///< a count of, or a position among, elements, byt
 using Cycle = std::int64_t;
 
 constexpr Index ceil_div(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
+/// Rounds towards minus infinity.
+constexpr Index floor_div(Index value, Index divisor) {
+  return value >= 0 ? value / divisor : -ceil_div(-value, divisor);
+}
 constexpr Index round_up(Index value, Index unit) { return ceil_div(value, unit) * unit; }
 
 /// The half-open interval [first, end).
@@ -24,6 +28,8 @@ struct Range {
 constexpr Range overlap(Range a, Range b) {
   return {a.first > b.first ? a.first : b.first, a.end < b.end ? a.end : b.end};
 }
+
+constexpr Range shifted(Range range, Index by) { return {range.first + by, range.end + by}; }
 
 /// The smallest range that covers both; an empty range covers nothing.
 constexpr Range hull(Range a, Range b) {

@@ -9,7 +9,7 @@ enum class Unit { automatic, analog, digital, simd };
 inline constexpr std::array<std::string_view, 4> kUnitNames{"auto", "analog", "digital", "simd"};
 
 struct MapperConfig {
-  enum class Objective { throughput, latency, energy };
+  enum class Objective { throughput, latency, energy, plain };
 
   Objective objective = Objective::throughput;
   Unit weights_on = Unit::automatic;
@@ -18,10 +18,14 @@ struct MapperConfig {
   bool pack_pixels = true;
   std::optional<int> max_pixels;
   bool share_arrays = true;
+  std::optional<int> max_phases;
   double tolerance = 0.03;
   Index placement_seed = 1;
 
   void describe(Fields& fields);
+
+  bool replicates() const { return replicate && objective != Objective::plain; }
+  bool packs_pixels() const { return pack_pixels && objective != Objective::plain; }
 };
 
 /// What the user fixes of one layer's mapping. The mapper chooses the rest.

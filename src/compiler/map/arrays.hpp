@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "compiler/map/cuts.hpp"
+#include "compiler/map/tiling.hpp"
 
 namespace acim::compiler {
 
@@ -15,22 +15,33 @@ struct Site {
   int column = 0;
 };
 
+enum class Filling {
+  spread,   ///< each where it meets the least competition
+  compact,  ///< each in the first place that has room and time
+};
+
+/// A block that needs an array.
+struct Tenant {
+  const Block* block = nullptr;
+  double time = 0;  ///< its share of its phase's interval
+  int phase = 0;
+  int owner = 0;  ///< blocks of one task have the same
+  Site site{};
+};
+
 /// The arrays of one tile, as blocks take up their cells and their time.
 class TileArrays {
  public:
-  struct Rules {
-    double most_cycles = 0;  ///< of each array
-    bool spread = true;      ///< prefer the idlest array to the fullest
-    bool share = true;       ///< with the blocks of earlier calls
-  };
+  TileArrays(const config::ArrayConfig& config, Sharing sharing)
+      : config_(&config), sharing_(sharing) {}
 
-  explicit TileArrays(const config::ArrayConfig& config) : config_(config) {}
+  /// Gives each a site, in their order, or else changes nothing.
+  bool add(std::span<Tenant> tenants, Filling filling);
+  /// The same for an empty tile, in the order that best evens out its arrays' time and still fits.
+  bool arrange(std::span<Tenant> tenants);
 
-  /// Finds room for all the blocks, each of which fires `firings` times, or else changes nothing.
-  std::optional<std::vector<Site>> add(std::span<const Block> blocks, double firings,
-                                       const Rules& rules);
-
-  double busiest_cycles() const;
+  /// The largest share of a phase's interval that one array is busy for.
+  double busiest(int phase) const;
 
  private:
   struct Rectangle {
@@ -39,19 +50,31 @@ class TileArrays {
   };
   struct Array {
     std::vector<Rectangle> free;  ///< every empty rectangle that no larger one contains
-    double cycles = 0;
+    int owner = 0;                ///< of its first block
+    std::vector<double> time{};   ///< in each phase
 
+    Index cells = 0;
+
+    double time_in(int phase) const { return phase < std::ssize(time) ? time[phase] : 0; }
     const Rectangle* snuggest(const Block& block) const;
     void occupy(const Rectangle& taken);
+    void take(Tenant& tenant, int slot);
   };
 
-  std::optional<int> choose(const Block& block, double cycles, const Rules& rules, int first) const;
+  std::optional<int> choose(const Tenant& tenant, Filling filling) const;
+  Array empty_array(int owner) const;
+  /// Moves blocks from the busiest array to others, or exchanges them, for as long as that helps.
+  void even_out(std::span<Tenant> tenants);
+  bool relieve(std::span<Tenant> tenants, int phase);
+  bool exchange(std::span<Tenant> tenants, Tenant& goes, Tenant* comes, int slot);
 
-  config::ArrayConfig config_;
+  const config::ArrayConfig* config_;
+  Sharing sharing_;
   std::vector<Array> arrays_;  ///< those in use
 };
 
 /// How long the busiest array takes over one firing of each block in an empty tile, if they fit.
-std::optional<Cycle> step_cycles_alone(const config::ArrayConfig& config, const Share& share);
+std::optional<Cycle> step_cycles_alone(const config::ArrayConfig& config,
+                                       std::span<const Block> blocks, Sharing sharing);
 
 }  // namespace acim::compiler

@@ -4,7 +4,7 @@
 #include <limits>
 #include <map>
 
-#include "acim/artifact/product_cost.hpp"
+#include "acim/perf/product_cost.hpp"
 #include "acim/result/systolic.hpp"
 
 namespace acim::compiler {
@@ -37,7 +37,7 @@ class BlockSearch {
   double score(const Blocking& blocking) const {
     if (room_of(product_, blocking).least(chip_.digital) > chip_.digital.scratchpad_bytes)
       return kDoesNotFit;
-    const artifact::ProductCost cost = cost_of(product_, blocking, chip_);
+    const perf::ProductCost cost = perf::cost_of(product_, blocking, chip_);
     if (chip_.mapper.objective == config::MapperConfig::Objective::energy)
       return joules(blocking, cost);
     const auto steps = static_cast<double>(artifact::step_count(product_.task()));
@@ -63,7 +63,7 @@ class BlockSearch {
   using Sides = std::array<Index, 3>;
 
   /// With the static power that runs meanwhile left to the contest among whole mappings.
-  double joules(const Blocking& blocking, const artifact::ProductCost& cost) const {
+  double joules(const Blocking& blocking, const perf::ProductCost& cost) const {
     const result::SystolicPrices engine(chip_, blocking.format,
                                         product_.task().operation.float_sum);
     const config::EnergyConfig& prices = chip_.costs.energy;

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "acim/artifact/geometry.hpp"
 #include "acim/base/lists.hpp"
+#include "compiler/map/pooling.hpp"
 #include "compiler/map/shaping.hpp"
 #include "compiler/nest.hpp"
 
@@ -23,6 +25,9 @@ constexpr Range kTransferBytes{256, 4096};
 constexpr Index kStepsInSram = 16;
 /// A step that divides a token is given up for the whole token if it is this much too short.
 constexpr Index kMostStepShortfall = 8;
+
+/// Beyond this share of the cells, the blocks' shapes decide whether the weights fit.
+constexpr double kCrowdedCells = 0.6;
 
 /// For each tensor, whether the host needs it from the chip.
 std::vector<bool> read_by_host(const QuantisedGraph& network) {
@@ -101,10 +106,6 @@ int Dataflow::add_twin(int tensor, std::string_view suffix) {
   return twin;
 }
 
-Index Dataflow::token_bytes(int tensor) const {
-  return program.flows[tensor].token_elements * size_of(program.tensors[tensor].type);
-}
-
 std::vector<int> streams_read(const Program& program, const Operation& operation) {
   std::vector<int> streams;
   for_each_read(operation, [&](const Operand& operand) {
@@ -114,9 +115,36 @@ std::vector<int> streams_read(const Program& program, const Operation& operation
   return streams;
 }
 
+Index count_array_weights(const Dataflow& dataflow) {
+  std::set<std::pair<int, Index>> counted;  // by tensor and offset
+  Index weights = 0;
+  for (const Stage& stage : dataflow.stages) {
+    if (stage.engine != Engine::ace) continue;
+    const Operand& matrix = stage.operation.inputs[1];
+    if (stage.has_uniform_weights() || counted.emplace(matrix.tensor, matrix.address.offset).second)
+      weights += stage.weights();
+  }
+  return weights;
+}
+
+Index array_capacity(const config::Chip& chip) {
+  const config::ArrayConfig& array = chip.analog.array;
+  return Index{array.rows} * array.columns * array.count * chip.analog_tiles();
+}
+
+config::AnalogConfig analog_of(const Program& program, const Stage& stage) {
+  return program.chip.analog_for(program.layers[stage.layer].name);
+}
+
 int add_layer(Program& program, std::string name, std::string_view kind, Index macs) {
   program.layers.push_back({std::move(name), std::string(kind), macs});
   return static_cast<int>(program.layers.size()) - 1;
+}
+
+int add_constant(Program& program, std::string name, DType type, Shape shape) {
+  program.tensors.push_back({std::move(name), type, std::move(shape), nullptr, std::nullopt});
+  program.flows.emplace_back().home = Home::constant;
+  return static_cast<int>(program.tensors.size()) - 1;
 }
 
 Stage make_transfer(const Program& program, int layer, int node, int from, int to) {
@@ -138,15 +166,29 @@ artifact::Task whole_task(const Stage& stage) {
 
 void find_reads(Dataflow& dataflow) {
   const Program& program = dataflow.program;
-  std::map<int, Index> writer_steps;
-  for (Stage& stage : dataflow.stages) {
+  std::vector<int> writers(program.tensors.size());
+  for (int position = 0; Stage & stage : dataflow.stages) {
     const artifact::Task task = whole_task(stage);
-    stage.reads.clear();
+    std::vector<Read> reads;
     for (const int tensor : streams_read(program, stage.operation)) {
-      stage.reads.push_back({tensor, artifact::tokens_per_sample(program, tensor),
-                             dataflow.lags->of(program, task, tensor, writer_steps.at(tensor))});
+      const artifact::Flow& flow = program.flows[tensor];
+      const kernel::Declaration& declared = program.tensors[tensor];
+      const auto known = std::ranges::find(stage.reads, tensor, &Read::tensor);
+      reads.push_back(
+          {tensor, writers[tensor], artifact::tokens_per_sample(program, tensor),
+           declared.history / flow.token_elements, flow.token_elements, size_of(declared.type),
+           flow.home == Home::dram,
+           known != stage.reads.end() ? known->lags : dataflow.lags->of(program, task, tensor)});
     }
-    writer_steps[stage.output] = stage.positions();
+    stage.reads = std::move(reads);
+    stage.readers = 0;
+    stage.feeds_edge = false;
+    for (const Read& read : stage.reads) {
+      Stage& writer = dataflow.stages[read.writer];
+      ++writer.readers;
+      writer.feeds_edge = writer.feeds_edge || stage.is_at_edge(program.chip);
+    }
+    writers[stage.output] = position++;
   }
 }
 
@@ -181,13 +223,19 @@ Dataflow make_dataflow(const QuantisedGraph& network, const config::Chip& chip) 
     }
     program.flows[node.output].home = Home::stream;
     const auto unit = network.units.find(node.name);
-    dataflow.stages.push_back(make_stage(
-        program, node, unit == network.units.end() ? config::Unit::automatic : unit->second));
+    Stage stage = make_stage(program, node,
+                             unit == network.units.end() ? config::Unit::automatic : unit->second);
+    add_partial_reductions(dataflow, stage);
+    dataflow.stages.push_back(std::move(stage));
     if (!for_host[output]) continue;
     const int layer = add_layer(program, program.tensors[output].name + "/store", "store");
     dataflow.stages.push_back(make_transfer(program, layer, host, node.output, output));
     dataflow.stages.back().name = program.layers[layer].name;
   }
+  dataflow.partial_sums = dataflow.add_stream("partial sums", DType::i32, {1}, 1);
+  dataflow.has_history = std::ranges::any_of(program.tensors, &kernel::Declaration::history);
+  dataflow.is_short_of_cells =
+      real(count_array_weights(dataflow)) > kCrowdedCells * real(array_capacity(chip));
   return dataflow;
 }
 

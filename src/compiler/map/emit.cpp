@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "acim/artifact/geometry.hpp"
+#include "compiler/map/usage.hpp"
 #include "compiler/nest.hpp"
 
 namespace acim::compiler {
@@ -15,52 +16,98 @@ using artifact::Program;
 using artifact::Region;
 using artifact::Task;
 
-int add_constant(Program& program, std::string name, DType type, Shape shape) {
-  program.tensors.push_back({std::move(name), type, std::move(shape), nullptr, std::nullopt});
-  program.flows.emplace_back().home = Home::constant;
-  return static_cast<int>(program.tensors.size()) - 1;
-}
-
-std::string share_name(const Assignment& assignment) {
-  std::string name = assignment.stage->name;
-  if (assignment.option->slices > 1) name += fmt::format("/n{}", assignment.share->slice);
-  if (assignment.option->shards > 1) name += fmt::format("/k{}", assignment.share->shard);
+std::string name_of(const Stage& stage, const Option& option, const Role& role, bool is_last) {
+  std::string name = stage.name;
+  if (role.is_sum()) name += is_last ? "/sum" : fmt::format("/sum{}", role.number - option.shards);
+  if (option.slices > 1) name += fmt::format("/n{}", role.slice);
+  if (option.shards > 1 && !role.is_sum()) name += fmt::format("/k{}", role.number);
   return name;
 }
 
 class Emitter {
  public:
-  Emitter(const Dataflow& dataflow, const Plan& plan) : program_(dataflow.program), plan_(plan) {}
+  explicit Emitter(const Mapping& mapping)
+      : mapping_(mapping),
+        dataflow_(*mapping.dataflow),
+        emitted_{dataflow_.program, {}, {}},
+        program_(emitted_.program) {}
 
-  Program emit() && {
-    Task model;
-    for (const Assignment& assignment : plan_.tasks) {
-      if (assignment.replica == 0) model = first_replica(assignment);
-      Task& task = program_.tasks.emplace_back(model);
-      if (assignment.replicas > 1) task.name += fmt::format("/r{}", assignment.replica);
-      task.first_step = assignment.replica;
-      task.step_stride = assignment.replicas;
-      task.node = plan_.packing.nodes[assignment.piece];
-      if (assignment.replicas > 1) close_idle_windows(task);
-      locate_regions(task, plan_.packing.sites[assignment.piece]);
-      std::string& kind = program_.layers[task.layer].kind;
-      if (task.engine == artifact::Engine::simd && task.node == program_.chip.noc.host_terminal() &&
-          !kind.ends_with(kOnHost)) {
-        kind += kOnHost;
-      }
-    }
+  Emitted emit() && {
+    for (int stage = 0; stage < std::ssize(dataflow_.stages); ++stage) emit_stage(stage);
+    if (dataflow_.phases() > 1) program_.phase_samples = dataflow_.batch;
     add_outboxes();
-    return std::move(program_);
+    return std::move(emitted_);
   }
 
  private:
   static constexpr std::string_view kOnHost = " on host";
 
-  /// All that a share's replicas have in common. Equal windows let one packet serve them all.
-  Task first_replica(const Assignment& assignment) {
-    Task task = assignment.share->task;
-    task.name = share_name(assignment);
-    task.output = assignment.output;
+  void emit_stage(int position) {
+    const Stage& stage = dataflow_.stages[position];
+    const Choice& choice = mapping_.choices[position];
+    const Option& option = *choice.option;
+    const config::AnalogConfig analog = analog_of(program_, stage);
+    const std::vector<Part>& parts = parts_of(dataflow_, stage, option);
+    const Index each_slice = std::ssize(parts) / option.slices;
+    std::vector<int> partials(each_slice);
+    int piece = mapping_.packing.first_piece[position];
+    for (const Part& part : parts) {
+      const Role& role = part.role;
+      const bool is_last = role.number + 1 == each_slice;
+      Shard shard = role.is_sum()
+                        ? Shard{make_sum(stage, option.tiling, role.slice,
+                                         {partials.begin() + role.terms.first,
+                                          partials.begin() + role.terms.end},
+                                         is_last),
+                                {},
+                                {}}
+                        : make_shard(analog, stage, option.tiling, role.slice, role.number);
+      Task& task = shard.task;
+      task.name = name_of(stage, option, role, is_last);
+      if (!is_last) task.output = partials[role.number] = add_partial_sums(task);
+      narrow_constants(task);
+      declare_regions(shard, piece);
+      for (Index replica = 0; replica < choice.replicas; ++replica)
+        emit_replica(task, position, part, replica, piece++);
+    }
+    if (std::string& kind = program_.layers[stage.layer].kind;
+        stage.pins.on_host && !kind.ends_with(kOnHost))
+      kind += kOnHost;
+  }
+
+  void emit_replica(Task task, int position, const Part& part, Index replica, int piece) {
+    const Stage& stage = dataflow_.stages[position];
+    const Choice& choice = mapping_.choices[position];
+    const artifact::Turns steps = choice.turns(replica);
+    if (choice.replicas > 1) task.name += fmt::format("/r{}", replica);
+    task.first_step = steps.first;
+    task.step_run = steps.run;
+    task.step_stride = steps.stride;
+    task.node = mapping_.packing.nodes[piece];
+    locate_regions(task, mapping_.packing.sites[piece]);
+    Origin& origin = emitted_.origins.emplace_back(Origin{position, {}});
+    for (const Input& input : part.inputs) {
+      const Read& read = stage.reads[input.read];
+      task.buffers.push_back(
+          {read.tensor, input.footprint.window, 0, 0, tokens_kept(read, input, steps)});
+      origin.reads.push_back(input.read);
+    }
+    for (const int tensor : streams_read(program_, task.operation)) {
+      if (std::ranges::count(task.buffers, tensor, &artifact::Buffer::tensor) == 0)
+        task.buffers.push_back({tensor, {0, program_.flows[tensor].token_elements}, 0, 0, steps});
+    }
+    program_.tasks.push_back(std::move(task));
+  }
+
+  int add_partial_sums(const Task& task) {
+    const Index results = artifact::results_per_step(task);
+    program_.tensors.push_back(
+        {task.name, DType::i32, {artifact::nest_steps(task), results}, nullptr, std::nullopt});
+    program_.flows.emplace_back().token_elements = results;
+    return static_cast<int>(program_.tensors.size()) - 1;
+  }
+
+  void narrow_constants(Task& task) {
     for_each_read(task.operation, [&](kernel::Operand& operand) {
       // A systolic task's weights take the room of its own blocks, wherever their values are.
       const bool blocked =
@@ -70,40 +117,23 @@ class Emitter {
       if (program_.flows[operand.tensor].home == Home::constant && !blocked)
         narrow(task.operation, operand);
     });
-    const auto [known, added] = regions_.try_emplace(assignment.piece);
-    if (added) known->second = declare_regions(task.name, *assignment.share);
-    task.regions = known->second;
-    for (const int tensor : streams_read(program_, task.operation)) {
-      const artifact::Flow& flow = program_.flows[tensor];
-      const Range window = flow.home == Home::dram
-                               ? Range{0, flow.token_elements}
-                               : artifact::needed_window(program_, task, tensor);
-      task.buffers.push_back({tensor, window, 0, 0});
-    }
-    return task;
   }
 
-  /// A replica whose steps read only padding keeps the least window of that stream.
-  void close_idle_windows(Task& task) const {
-    for (artifact::Buffer& buffer : task.buffers) {
-      if (buffer.window.first > 0 &&
-          artifact::demand(program_, task, buffer.tensor).needed.back() == 0) {
-        buffer.window = artifact::needed_window(program_, task, buffer.tensor);
-      }
-    }
-  }
-
-  std::vector<Region> declare_regions(const std::string& name, const Share& share) {
-    std::vector<Region> regions;
-    for (const Block& block : share.blocks) {
-      Region region;
-      region.weights = add_constant(program_, fmt::format("{}/w{}", name, regions.size()),
+  /// Replicas have the same weights, and so do the stages of a family.
+  void declare_regions(Shard& shard, int piece) {
+    const auto [known, added] = regions_.try_emplace(piece);
+    for (std::size_t number = 0; added && number < shard.blocks.size(); ++number) {
+      const Block& block = shard.blocks[number];
+      Region& region = known->second.emplace_back();
+      region.weights = add_constant(program_, fmt::format("{}/w{}", shard.task.name, number),
                                     DType::i8, {block.rows.size(), block.columns.size()});
       region.first_input = block.rows.first;
       region.first_output = block.columns.first;
-      regions.push_back(region);
     }
-    return regions;
+    shard.task.regions = known->second;
+    if (added && !shard.blocks.empty())
+      emitted_.matrices.push_back({static_cast<int>(program_.tasks.size()), std::move(shard.layout),
+                                   std::move(shard.blocks)});
   }
 
   /// Arrays are numbered as tasks first use them, which no placement changes.
@@ -159,73 +189,14 @@ class Emitter {
     }
   }
 
-  Program program_;
-  const Plan& plan_;
+  const Mapping& mapping_;
+  const Dataflow& dataflow_;
+  Emitted emitted_;
+  Program& program_;
   std::map<int, std::vector<Region>> regions_;  ///< by piece
   std::map<std::pair<int, int>, int> arrays_;   ///< by tile and slot
   std::map<std::tuple<int, Index, Shape, Shape>, int> slices_;
 };
-
-/// Where each term of one result finds its row in the matrix, and its weight in the constant.
-struct Taps {
-  std::vector<Index> rows;
-  std::vector<Index> elements;
-
-  explicit Taps(const WeightLayout& layout) {
-    const kernel::Affine& address = layout.weights.address;
-    for_each_position(layout.taps, {0, layout.tap_rows}, [&](Index row) { rows.push_back(row); });
-    for_each_position(layout.taps,
-                      {address.offset, {address.strides.begin() + 2, address.strides.end()}},
-                      [&](Index element) { elements.push_back(element); });
-  }
-};
-
-/// Calls visit(cell, element, count) for each run of a block's cells that hold one tap's weights
-/// for neighbouring channels, where `element` is the first of those in the constant.
-template <class Visit>
-void for_each_run(const WeightLayout& layout, const Taps& taps, const Block& block, Visit&& visit) {
-  const Shape& strides = layout.weights.address.strides;
-  for (Index band = block.columns.first / layout.channels;
-       band * layout.channels < block.columns.end; ++band) {
-    const Index group = band % layout.groups;
-    const Index shift = band / layout.groups * layout.pixel_rows + group * layout.group_rows;
-    const Index start = band * layout.channels;
-    const Range columns = overlap({start, start + layout.channels}, block.columns);
-    const Index corner = group * strides[0] + (columns.first - start) * strides[1];
-    auto tap = std::ranges::lower_bound(taps.rows, block.rows.first - shift) - taps.rows.begin();
-    for (; tap < std::ssize(taps.rows) && taps.rows[tap] + shift < block.rows.end; ++tap) {
-      const Index row = taps.rows[tap] + shift - block.rows.first;
-      visit(row * block.columns.size() + columns.first - block.columns.first,
-            corner + taps.elements[tap], columns.size());
-    }
-  }
-}
-
-void write_region(Program& program, const WeightLayout& layout, const Taps& taps,
-                  const Block& block, Region& region) {
-  const auto source = program.tensors[layout.weights.tensor].constant->values<std::int8_t>();
-  const Index channel_stride = layout.weights.address.strides[1];
-  const Shape shape{block.rows.size(), block.columns.size()};
-  auto weights = std::make_shared<Tensor>(DType::i8, shape);
-  const auto cells = weights->values<std::int8_t>();
-  Index filled = 0;
-  for_each_run(layout, taps, block, [&](Index cell, Index element, Index count) {
-    const std::int8_t* from = &source[element];
-    std::int8_t* to = &cells[cell];
-    for (Index column = 0; column < count; ++column) to[column] = from[column * channel_stride];
-    filled += count;
-  });
-  program.tensors[region.weights].constant = std::move(weights);
-  if (filled == block.cells()) return;
-
-  auto used = std::make_shared<Tensor>(DType::u8, shape);
-  const auto marks = used->values<std::uint8_t>();
-  for_each_run(layout, taps, block,
-               [&](Index cell, Index, Index count) { std::fill_n(&marks[cell], count, 1); });
-  region.used =
-      add_constant(program, program.tensors[region.weights].name + "/used", DType::u8, shape);
-  program.tensors.back().constant = std::move(used);
-}
 
 /// Calls `visit` with every place that names a tensor.
 template <class Visit>
@@ -251,26 +222,7 @@ void for_each_mention(Program& program, Visit&& visit) {
 
 }  // namespace
 
-Program emit_tasks(const Dataflow& dataflow, const Plan& plan) {
-  return Emitter(dataflow, plan).emit();
-}
-
-void write_weights(Program& program, const Plan& plan) {
-  std::map<int, std::optional<int>> masks;  // by the weights that have been written
-  for (std::size_t position = 0; position < plan.tasks.size(); ++position) {
-    const Share& share = *plan.tasks[position].share;
-    std::optional<Taps> taps;
-    for (std::size_t block = 0; block < share.blocks.size(); ++block) {
-      Region& region = program.tasks[position].regions[block];
-      if (!masks.contains(region.weights)) {
-        if (!taps) taps.emplace(share.layout);
-        write_region(program, share.layout, *taps, share.blocks[block], region);
-        masks[region.weights] = region.used;
-      }
-      region.used = masks[region.weights];
-    }
-  }
-}
+Emitted emit_tasks(const Mapping& mapping) { return Emitter(mapping).emit(); }
 
 void drop_unused_tensors(Program& program) {
   std::vector<bool> used(program.tensors.size());

@@ -1,14 +1,24 @@
 #pragma once
 
-#include "compiler/map/plan.hpp"
+#include "compiler/map/mapping.hpp"
+#include "compiler/map/weights.hpp"
 
 namespace acim::compiler {
 
-/// The plan's tasks, in its order. Their buffers have no sizes yet, and their weights only shapes.
-artifact::Program emit_tasks(const Dataflow& dataflow, const Plan& plan);
+/// Where a task comes from.
+struct Origin {
+  int stage = 0;
+  std::vector<int> reads;  ///< the stage's, for its first buffers; the others hold partial sums
+};
 
-/// Gives the regions of the plan's program their weights.
-void write_weights(artifact::Program& program, const Plan& plan);
+/// A mapping's tasks, stage by stage. Their buffers have no sizes yet, and their weights only
+/// shapes.
+struct Emitted {
+  artifact::Program program;
+  std::vector<Origin> origins;  ///< for each task
+  std::vector<Matrix> matrices;
+};
+Emitted emit_tasks(const Mapping& mapping);
 
 void drop_unused_tensors(artifact::Program& program);
 

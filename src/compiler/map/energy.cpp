@@ -1,9 +1,9 @@
 #include "compiler/map/energy.hpp"
 
-#include "acim/artifact/bounds.hpp"
-#include "acim/artifact/cost.hpp"
 #include "acim/artifact/geometry.hpp"
 #include "acim/artifact/weights.hpp"
+#include "acim/perf/bounds.hpp"
+#include "acim/perf/cost.hpp"
 #include "acim/result/floorplan.hpp"
 #include "acim/result/systolic.hpp"
 
@@ -19,8 +19,8 @@ double count_j(const result::CounterPrices& prices, const std::string& block,
 
 /// Of each cycle of a load that moves data.
 double moving_j(const config::Chip& chip, const result::CounterPrices& prices,
-                const artifact::Load& load) {
-  using enum artifact::Resource;
+                const perf::Load& load) {
+  using enum perf::Resource;
   switch (load.resource) {
     case sequencer_reads:
     case simd_reads:
@@ -45,20 +45,21 @@ double moving_j(const config::Chip& chip, const result::CounterPrices& prices,
 
 }  // namespace
 
-double estimate_energy_j(const artifact::Program& program) {
+double estimate_energy_j(const artifact::Program& program, double interval_cycles) {
   config::Chip chip = program.chip;
   chip.costs.power.analog_cap_w.reset();  // which only a run enforces
   const std::vector<config::AnalogConfig> settings = artifact::layer_settings(program, chip);
   const result::CounterPrices prices(chip);
-  const std::vector<artifact::Load> loads = artifact::loads(program, chip);
+  const std::vector<perf::Load> loads = perf::loads(program, chip);
 
-  double joules = result::plan_floor(chip, settings).chip.static_w.total() * loads.front().cycles /
-                  chip.clock_hz;
-  for (const artifact::Load& load : loads) joules += load.cycles * moving_j(chip, prices, load);
+  double joules = result::plan_floor(chip, settings).chip.static_w.total() *
+                  std::max(interval_cycles, loads.front().cycles) / chip.clock_hz;
+  for (const perf::Load& load : loads) joules += load.cycles * moving_j(chip, prices, load);
   for (const artifact::Task& task : program.tasks) {
     if (task.engine == artifact::Engine::dma) continue;
     if (const auto& blocking = task.blocking) {
-      const artifact::ProductCost cost = cost_of(artifact::Product(program, task), *blocking, chip);
+      const perf::ProductCost cost =
+          perf::cost_of(artifact::Product(program, task), *blocking, chip);
       const result::SystolicPrices engine(chip, blocking->format, task.operation.float_sum);
       joules += static_cast<double>(artifact::step_count(task)) *
                 engine.energy_j({cost.work, cost.scratchpad_bytes, 0, cost.operations}).total();
@@ -66,9 +67,9 @@ double estimate_energy_j(const artifact::Program& program) {
     }
     const std::string node = chip.noc.terminal_name(task.node);
     const double operation_j = count_j(prices, node, "operations");
-    double step_j = operation_j * static_cast<double>(artifact::simd_operations(program, task)) +
+    double step_j = operation_j * static_cast<double>(perf::simd_operations(program, task)) +
                     count_j(prices, node, "call_bytes") *
-                        static_cast<double>(artifact::host_call_bytes(program, task, chip));
+                        static_cast<double>(perf::host_call_bytes(program, task, chip));
     for (const artifact::Region& region : task.regions) {
       const config::AnalogConfig& analog = settings[task.layer];
       const Shape& shape = program.tensors[region.weights].shape;
@@ -80,6 +81,28 @@ double estimate_energy_j(const artifact::Program& program) {
     joules += step_j * static_cast<double>(artifact::step_count(task));
   }
   return joules;
+}
+
+double firing_joules(const config::Chip& chip, const config::AnalogConfig& analog,
+                     const Option& option) {
+  using enum perf::Resource;
+  const config::EnergyConfig& energy = chip.costs.energy;
+  double step_j = 0;
+  for (const Part& part : option.parts) {
+    const double words =
+        part.step[sequencer_reads] + part.step[simd_reads] + part.step[simd_writes];
+    const double dram_bytes = part.step[dram] * chip.memory.dram.bytes_per_s / chip.clock_hz;
+    double joules = 1e-12 * (words * chip.sram.word_bytes * energy.sram_byte_pj +
+                             dram_bytes * energy.dram_byte_pj);
+    if (!part.blocks.empty()) {
+      const result::AnalogPrices prices(chip, analog);
+      for (const Block& block : part.blocks)
+        joules +=
+            prices.firing(block.rows.size(), block.columns.size()).energy_j(1, nullptr).total();
+    }
+    step_j += real(part.alike) * joules;
+  }
+  return step_j * real(option.steps);
 }
 
 }  // namespace acim::compiler

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "acim/artifact/product.hpp"
-#include "compiler/map/plan.hpp"
 #include "compiler/nest.hpp"
 
 namespace acim::compiler {
@@ -15,57 +13,14 @@ using artifact::Home;
 using artifact::Program;
 using config::Store;
 
-/// The share of the digital tiles' SRAM that weights may take, leaving the rest to buffers.
-constexpr double kWeightShare = 0.5;
-
-bool wants_dram(const Program& program, Store store, bool by_default, std::string_view setting) {
-  require(store != Store::dram || program.chip.memory.dram.attached,
-          "{} is dram, but the chip has none: set dram.attached", setting);
-  return store == Store::automatic ? by_default : store == Store::dram;
-}
-
-Index constant_bytes(const Program& program, const Stage& stage) {
-  const artifact::Task task = whole_task(stage);
-  return artifact::Product(program, task)
-      .image_bytes(artifact::format_of(task.operation, program.tensors).value());
-}
-
-/// The layers with the fewest weights stay in SRAM, for as long as there is room.
-void settle_weights(Dataflow& dataflow, const Homes& homes) {
-  const Program& program = dataflow.program;
-  std::multimap<Index, Stage*> by_size;
-  for (Stage& stage : dataflow.stages) {
-    if (stage.engine == Engine::systolic) by_size.emplace(constant_bytes(program, stage), &stage);
-  }
-  const auto each_tile =
-      static_cast<Index>(kWeightShare * static_cast<double>(program.chip.sram.bytes));
-  Index room = each_tile * program.chip.digital_tiles();
-  Index in_dram = 0;
-  for (const auto& [bytes, stage] : by_size) {
-    const bool too_large = bytes > std::min(room, each_tile) && program.chip.memory.dram.attached;
-    stage->weights_in_dram = wants_dram(program, stage->product.weights,
-                                        homes.weights_in_dram || too_large, "digital.weights");
-    if (stage->weights_in_dram) {
-      in_dram += bytes;
-    } else {
-      room -= bytes;
-    }
-  }
-  const Index capacity = program.chip.memory.dram.bytes;
-  if (in_dram > capacity) {
-    fail<Shortfall>("the weights in DRAM need {} bytes, {} more than dram.bytes", in_dram,
-                    in_dram - capacity);
-  }
-}
-
 class StreamSettler {
  public:
   StreamSettler(Dataflow& dataflow, const Homes& homes)
       : dataflow_(dataflow),
         program_(dataflow.program),
         homes_(homes),
-        caches_in_dram_(wants_dram(program_, program_.chip.digital.kv_cache, homes.caches_in_dram,
-                                   "digital.kv_cache")) {}
+        caches_in_dram_(wants_dram(program_.chip, program_.chip.digital.kv_cache,
+                                   homes.caches_in_dram, "digital.kv_cache")) {}
 
   void settle() && {
     for (Stage& stage : dataflow_.stages) {
@@ -82,7 +37,7 @@ class StreamSettler {
   bool belongs_in_dram(int tensor, const Stage& user) const {
     if (program_.tensors[tensor].history > 0) return caches_in_dram_;
     return user.engine == Engine::systolic &&
-           wants_dram(program_, user.product.activations, homes_.activations_in_dram,
+           wants_dram(program_.chip, user.product.activations, homes_.activations_in_dram,
                       "digital.activations");
   }
 
@@ -146,6 +101,12 @@ void slice_cache_readers(Dataflow& dataflow) {
 
 }  // namespace
 
+bool wants_dram(const config::Chip& chip, Store store, bool by_default, std::string_view setting) {
+  require(store != Store::dram || chip.memory.dram.attached,
+          "{} is dram, but the chip has none: set dram.attached", setting);
+  return store == Store::automatic ? by_default : store == Store::dram;
+}
+
 std::vector<Homes> list_homes(const Dataflow& dataflow) {
   const Program& program = dataflow.program;
   std::vector<Homes> ways{Homes{}};
@@ -158,10 +119,6 @@ std::vector<Homes> list_homes(const Dataflow& dataflow) {
   const auto add_if = [&](bool open, bool Homes::*choice) {
     if (open) ways.emplace_back(Homes(ways.back())).*choice = true;
   };
-  add_if(any_layer([&](const Stage& stage) {
-           return stage.product.weights == Store::automatic && constant_bytes(program, stage) > 0;
-         }),
-         &Homes::weights_in_dram);
   add_if(program.chip.digital.kv_cache == Store::automatic &&
              std::ranges::any_of(program.tensors, &kernel::Declaration::history),
          &Homes::caches_in_dram);
@@ -172,7 +129,6 @@ std::vector<Homes> list_homes(const Dataflow& dataflow) {
 }
 
 void settle_homes(Dataflow& dataflow, const Homes& homes) {
-  settle_weights(dataflow, homes);
   StreamSettler(dataflow, homes).settle();
   slice_cache_readers(dataflow);
   find_reads(dataflow);

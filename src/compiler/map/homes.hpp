@@ -4,15 +4,18 @@
 
 #include "compiler/map/dataflow.hpp"
 
-/// What stays in the tiles' SRAM, and what lives in DRAM.
+/// Which streams stay in the tiles' SRAM, and which live in DRAM.
 namespace acim::compiler {
 
 /// What the settings that say `auto` come to.
 struct Homes {
-  bool weights_in_dram = false;  ///< all of the digital layers', and not only those beyond the SRAM
   bool caches_in_dram = false;
   bool activations_in_dram = false;  ///< of the digital layers, which then run one after another
 };
+
+/// Whether a setting puts something in DRAM, which the chip must then have.
+bool wants_dram(const config::Chip& chip, config::Store store, bool by_default,
+                std::string_view setting);
 
 /// The ways that differ for this dataflow, from the one that keeps the most on the chip.
 std::vector<Homes> list_homes(const Dataflow& dataflow);

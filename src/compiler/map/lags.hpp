@@ -1,18 +1,43 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <vector>
 
-#include "acim/artifact/schedule.hpp"
+#include "acim/artifact/geometry.hpp"
 
 namespace acim::compiler {
 
-/// artifact::lag_behind, which visits every step. A deep model repeats a few long walks in each of
-/// its layers and in each way that it is mapped, so those are remembered.
+/// How a reader trails a stream when both run at a uniform rate, in tokens.
+struct Lag {
+  double lead = 0;   ///< the most that a round needs beyond its own place in the sample
+  double trail = 0;  ///< the most that it still holds from before that place
+  Index least = 1;   ///< the most that one round spans
+  Index unit = 1;    ///< rounds need and give up only multiples of this
+};
+
+/// A stage's lag behind one stream, for rounds of any number of positions.
+class Lags {
+ public:
+  /// `demand` is of a task that takes one position a step.
+  Lags(artifact::Demand demand, Index tokens) : demand_(std::move(demand)), tokens_(tokens) {}
+
+  const Lag& in_rounds_of(Index positions) const;
+
+ private:
+  Lag measure(Index positions) const;
+
+  artifact::Demand demand_;
+  Index tokens_;
+  mutable std::map<Index, Lag> known_;
+};
+
+/// A deep model repeats a few walks in each of its layers, so those are followed once.
 class KnownLags {
  public:
   /// `task` takes all the steps of its nest.
-  artifact::Lag of(const artifact::Program& program, const artifact::Task& task, int tensor,
-                   Index writer_steps);
+  std::shared_ptr<const Lags> of(const artifact::Program& program, const artifact::Task& task,
+                                 int tensor);
 
  private:
   /// All that a lag depends on.
@@ -21,13 +46,12 @@ class KnownLags {
     int step_loops = 0;
     artifact::Home home = artifact::Home::stream;
     Index token_elements = 0;
-    Index tokens = 0;
-    Index writer_steps = 0;
 
     bool operator==(const Walk&) const = default;
   };
 
-  std::vector<std::pair<Walk, artifact::Lag>> known_;
+  /// By steps and tokens.
+  std::multimap<std::pair<Index, Index>, std::pair<Walk, std::shared_ptr<const Lags>>> known_;
 };
 
 }  // namespace acim::compiler

@@ -5,14 +5,14 @@
 #include <map>
 #include <numeric>
 
-#include "acim/artifact/traffic.hpp"
 #include "acim/base/lists.hpp"
 #include "acim/config/routes.hpp"
+#include "acim/perf/traffic.hpp"
 
 namespace acim::compiler {
 namespace {
 
-using artifact::Transfer;
+using perf::Transfer;
 
 constexpr Index kMovesForEachGroup = 300;
 /// Links that are busy for less than this share of the interval hardly delay anything.
@@ -46,7 +46,8 @@ Index hops_for_crossing(const config::Chip& chip) {
 /// Finds a tile for each group: the tasks that the packing put on one node, whose number it bears.
 class Placer {
  public:
-  Placer(const artifact::Program& program, std::span<const Transfer> traffic, const Plan& plan)
+  Placer(const artifact::Program& program, std::span<const Transfer> traffic,
+         const std::vector<int>& fixed, Index seed)
       : noc_(program.chip.noc),
         crossing_flit_cycles_(noc_.crossing_flit_cycles(program.chip.clock_hz)),
         transfers_(merged_transfers(traffic, noc_.routing)),
@@ -55,7 +56,7 @@ class Placer {
         neighbours_(noc_.terminals()),
         transfers_of_(noc_.terminals()),
         known_flit_hops_(noc_.terminals()),
-        state_(static_cast<std::uint64_t>(program.chip.mapper.placement_seed)) {
+        state_(static_cast<std::uint64_t>(seed)) {
     std::iota(tile_of_.begin(), tile_of_.end(), 0);
     group_on_ = tile_of_;
     const Index gap = hops_for_crossing(program.chip);
@@ -63,9 +64,7 @@ class Placer {
       const config::Node node = attachment_of(noc_, terminal).node;
       spots_.push_back({node, node.y + gap * chip_at(noc_, node)});
     }
-    for (std::size_t piece = 0; piece < plan.pieces.size(); ++piece) {
-      if (!plan.pieces[piece].allowed.empty()) fixed_[plan.packing.nodes[piece]] = true;
-    }
+    for (const int node : fixed) fixed_[node] = true;
     for (const int tile : program.chip.digital_nodes()) fixed_[tile] = true;
     for (const artifact::Task& task : program.tasks) {
       if (!fixed_[task.node]) add_once(movable_, task.node);
@@ -290,8 +289,9 @@ class Placer {
 
 }  // namespace
 
-void place(artifact::Program& program, std::span<Transfer> traffic, const Plan& plan) {
-  const std::vector<int> tile_of = Placer(program, traffic, plan).place(plan.packing.interval);
+void place(artifact::Program& program, std::span<Transfer> traffic, const std::vector<int>& fixed,
+           double interval, Index seed) {
+  const std::vector<int> tile_of = Placer(program, traffic, fixed, seed).place(interval);
   for (artifact::Task& task : program.tasks) task.node = tile_of[task.node];
   for (artifact::ArraySite& array : program.arrays) array.tile = tile_of[array.tile];
   for (Transfer& transfer : traffic) {

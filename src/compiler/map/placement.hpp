@@ -1,12 +1,15 @@
 #pragma once
 
-#include "compiler/map/plan.hpp"
+#include <span>
+#include <vector>
+
+#include "acim/perf/traffic.hpp"
 
 namespace acim::compiler {
 
-/// Moves whole tiles' worth of tasks and arrays around the mesh, to shorten the routes and then to
-/// relieve the busiest links. Tiles that the plan's layers are pinned to stay where they are.
-/// `traffic` is the program's, and its ends move too.
-void place(artifact::Program& program, std::span<artifact::Transfer> traffic, const Plan& plan);
+/// Moves the contents of each tile, but for the `fixed` ones, to where routes are short and no link
+/// is busy for much of the interval. The transfers move with them.
+void place(artifact::Program& program, std::span<perf::Transfer> traffic,
+           const std::vector<int>& fixed, double interval, Index seed);
 
 }  // namespace acim::compiler

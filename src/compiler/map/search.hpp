@@ -1,11 +1,49 @@
 #pragma once
 
-#include "compiler/map/plan.hpp"
+#include <map>
+#include <optional>
+
+#include "compiler/map/mapping.hpp"
 
 namespace acim::compiler {
 
-/// The packed plan that best serves the chip's objective, with an interval of at least
-/// `least_interval` in mind. Throws Shortfall if there is none.
-Plan search(Planner& planner, double least_interval);
+/// A packed mapping, and the cycles for a sample that its loads promise.
+struct Candidate {
+  Mapping mapping;
+  double interval = 0;
+};
+
+/// Looks for the shortest intervals at which one dataflow can be selected and packed.
+class IntervalSearch {
+ public:
+  explicit IntervalSearch(std::shared_ptr<const Dataflow> dataflow);
+
+  /// No mapping of this dataflow is quicker, whatever the SRAM and the cells.
+  double least_interval() const { return least_; }
+
+  /// The best that keep to all of `target` but its intervals; none if nothing fits.
+  std::vector<Candidate> scan(const Target& target);
+  /// One trial, at `scale` times the least interval.
+  std::optional<Candidate> attempt(Target target, double scale, Filling filling = Filling::spread);
+
+  /// What the trial that came nearest to fitting lacked.
+  const Shortfall& shortfall() const { return shortfall_; }
+  /// Whether SRAM has held any trial back.
+  bool lacked_sram() const { return lacked_sram_; }
+
+ private:
+  void note(const Shortfall& shortfall, double scale);
+
+  std::shared_ptr<const Dataflow> dataflow_;
+  std::vector<double> phase_intervals_;  ///< the least of each
+  double least_ = 0;
+  double ample_scale_ = 1;       ///< beyond which time limits no choice
+  std::vector<Choice> choices_;  ///< of the latest trial
+  double shape_price_ = 1;
+  Shortfall latest_;
+  Shortfall shortfall_;
+  double shortfall_scale_ = 0;
+  bool lacked_sram_ = false;
+};
 
 }  // namespace acim::compiler

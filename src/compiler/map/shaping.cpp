@@ -89,6 +89,15 @@ void shape_for_simd(const Program& program, Stage& stage) {
     // What is broadcast along a row, as its statistic is, says nothing of where pixels end.
     if (!operand.address.strides.empty() && operand.address.strides.back() != 0) follow(operand);
   }
+  // All heads of one query stay together, so that a task can keep its own heads of its own queries.
+  for_each_read(stage.operation, [&](const Operand& read) {
+    const bool has_heads = output.shape.size() > 2 && output.shape[0] > 1;
+    if (has_heads && program.flows[read.tensor].home == Home::stream &&
+        artifact::tokens_per_sample(program, read.tensor) == output.shape[0] &&
+        program.tensors[read.tensor].shape.front() == output.shape[0]) {
+      token = elements_from(output.shape, 1);
+    }
+  });
   stage.position_loops =
       separate(stage.operation, token).value_or(std::ssize(stage.operation.loops) - 1);
 }
@@ -128,12 +137,12 @@ void choose_engine(const Program& program, const Operation& whole, config::Unit 
   }
 }
 
-/// A token is one position's results, or one row of them if they are many rows.
+/// A token is one position's results, or one row of them if a sole position has many rows.
 Index token_of(const Program& program, const Stage& stage) {
   const kernel::Declaration& output = program.tensors[stage.output];
   const Index row = last_extent(output.shape);
-  const bool bulky =
-      stage.engine == Engine::systolic && stage.width() * size_of(output.type) > kMostTokenBytes;
+  const bool bulky = stage.engine == Engine::systolic && stage.positions() == 1 &&
+                     stage.width() * size_of(output.type) > kMostTokenBytes;
   return bulky && stage.width() % row == 0 ? row : stage.width();
 }
 

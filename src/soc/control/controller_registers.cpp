@@ -31,7 +31,7 @@ const TaskSetup* ControllerRegisters::unfinished_task() const {
 std::optional<std::uint32_t> ControllerRegisters::read(std::uint64_t address, bool debug) {
   const TileState& tile = setup_.tile;
   switch (address - ACIM_REGISTER_BASE) {
-    case ACIM_REG_ABI_VERSION: return ACIM_ABI_VERSION;
+    case ACIM_REG_ABI_VERSION: return setup_.abi_version;
     case ACIM_REG_SRAM_BYTES: return tile.sram_bytes;
     case ACIM_REG_ARRAY_ROWS: return tile.array_rows;
     case ACIM_REG_ARRAY_COLUMNS: return tile.array_columns;
@@ -59,6 +59,10 @@ tlm::tlm_response_status ControllerRegisters::write(std::uint64_t address, std::
     case ACIM_REG_COMMAND_TASK: accepted = send_command(value, now); break;
     case ACIM_REG_CANCEL: accepted = send_order({TileOrder::Kind::cancel, 0}, now); break;
     case ACIM_REG_RESET: accepted = send_order({TileOrder::Kind::reset, value}, now); break;
+    case ACIM_REG_PHASE_SAMPLES: phase_samples_ = value; break;
+    case ACIM_REG_PHASE:
+      accepted = send_order({TileOrder::Kind::enter, phase_samples_, static_cast<int>(value)}, now);
+      break;
     case ACIM_REG_OUTBOX_VALUE: outbox_.value = value; break;
     case ACIM_REG_OUTBOX_DETAIL: outbox_.detail = value; break;
     case ACIM_REG_OUTBOX_SUBJECT: accepted = send_mail(value, now); break;

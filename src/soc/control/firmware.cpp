@@ -13,10 +13,10 @@ namespace {
 constexpr Index kLeastStackBytes = 1024;
 constexpr Index kStackAlignment = 16;
 
-riscv::Executable read_firmware(const config::ControllerConfig& config) {
-  if (config.firmware == config::ControllerConfig::kBuiltinFirmware) {
-    return riscv::parse_elf(firmware_files().front().bytes);
-  }
+riscv::Executable read_firmware(const ControllerSetup& setup) {
+  const config::ControllerConfig& config = setup.config;
+  if (config.firmware == config::ControllerConfig::kBuiltinFirmware)
+    return riscv::parse_elf(firmware_files()[setup.abi_version - ACIM_ABI_VERSION].bytes);
   const std::string file = read_file(config.firmware);
   return within(config.firmware, [&] {
     riscv::Executable firmware = riscv::parse_elf(file);
@@ -51,8 +51,10 @@ class TableWriter {
 /// Returns the address of the AcimTable.
 std::uint32_t write_table(const ControllerSetup& setup, TableWriter& writer) {
   std::vector<AcimTask> tasks;
+  std::vector<std::uint32_t> phases;
   for (const TaskSetup& task : setup.tasks) {
     require(task.steps <= UINT32_MAX, "task {} has more steps than a command can count", task.name);
+    if (setup.abi_version == ACIM_PHASES_ABI_VERSION) phases.push_back(task.phase);
     AcimTask& entry = tasks.emplace_back();
     entry.steps = static_cast<std::uint32_t>(task.steps);
     entry.buffer_count = static_cast<std::uint32_t>(task.buffers.size());
@@ -61,18 +63,18 @@ std::uint32_t write_table(const ControllerSetup& setup, TableWriter& writer) {
     entry.regions = writer.append(task.regions);
   }
   const AcimTable table{
-      .abi_version = ACIM_ABI_VERSION,
+      .abi_version = setup.abi_version,
       .timeout_cycles = static_cast<std::uint32_t>(setup.config.timeout_cycles.value_or(ACIM_NONE)),
       .task_count = static_cast<std::uint32_t>(tasks.size()),
-      .tasks = writer.append(tasks)};
+      .tasks = writer.append(tasks),
+      .phases = writer.append(phases)};
   return writer.append(std::vector{table});
 }
 
 }  // namespace
 
 BootImage load_firmware(const ControllerSetup& setup) {
-  riscv::Executable firmware =
-      within("controller.firmware", [&] { return read_firmware(setup.config); });
+  riscv::Executable firmware = within("controller.firmware", [&] { return read_firmware(setup); });
   TableWriter writer(round_up(firmware.extent().end, kStackAlignment));
   BootImage image{{}, firmware.entry, write_table(setup, writer)};
   firmware.segments.push_back(writer.segment());

@@ -166,6 +166,11 @@ void HostInterface::launch() {
   std::ranges::fill(tasks_, TaskState{first, first});
   std::ranges::fill(nodes_, NodeState{});
   timeout_.reset();
+  if (setup_.phase_samples) {
+    // Samples that arrive over time must not wait for a batch to fill.
+    const auto batch = static_cast<std::uint32_t>(view_.paced != 0 ? 1 : *setup_.phase_samples);
+    broadcast(Phase::launching, ACIM_MAIL_BATCH, {batch, 0});
+  }
   broadcast(Phase::launching, ACIM_MAIL_LAUNCH,
             {static_cast<std::uint32_t>(run_samples_ - first),
              ACIM_EPOCHS(view_.calibration_epoch, view_.health_epoch)});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "acim/artifact/phases.hpp"
 #include "acim/artifact/product.hpp"
 
 namespace acim::soc {
@@ -49,6 +50,7 @@ std::vector<TaskSetup> tasks_on(const artifact::Program& program, const config::
     setup.name = task.name;
     setup.engine = task.engine;
     setup.steps = step_count(task);
+    setup.phase = task.phase;
     setup.writes_host = program.flows[task.output].home == artifact::Home::host;
     if (node < chip.tiles()) setup.buffers = sram_buffers(program, task);
     for (const artifact::Region& region : task.regions) {
@@ -77,8 +79,11 @@ TileState tile_state(const artifact::Program& program, const config::Chip& chip,
 
 ControllerSetup controller_setup(const artifact::Program& program, const config::Chip& chip,
                                  int node) {
-  return {chip.controller, chip.noc.host_terminal(), tasks_on(program, chip, node),
-          tile_state(program, chip, node)};
+  return {.config = chip.controller,
+          .host_terminal = chip.noc.host_terminal(),
+          .tasks = tasks_on(program, chip, node),
+          .tile = tile_state(program, chip, node),
+          .abi_version = artifact::firmware_abi(program)};
 }
 
 HostSetup host_setup(const artifact::Program& program, const config::Chip& chip) {
@@ -88,6 +93,8 @@ HostSetup host_setup(const artifact::Program& program, const config::Chip& chip)
     if (task.node != host) task_names[task.node].push_back(task.name);
   }
   HostSetup setup{chip.controller, host, tasks_on(program, chip, host), {}};
+  if (artifact::count_phases(program) > 1)
+    setup.phase_samples = artifact::turn_samples(program, chip);
   for (auto& [node, names] : task_names) {
     setup.nodes.push_back({node, chip.noc.terminal_name(node), std::move(names)});
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "acim/artifact/cost.hpp"
+#include "acim/perf/cost.hpp"
 
 namespace acim::soc {
 namespace {
@@ -42,8 +42,8 @@ void HostLink::serve(Cycle now) {
 }
 
 Cycle HostLink::transmit(Lane& lane, Index data_bytes, Cycle now) {
-  const Index bytes = artifact::host_wire_bytes(config_, data_bytes);
-  lane.packets += artifact::host_packets(config_, data_bytes);
+  const Index bytes = perf::host_wire_bytes(config_, data_bytes);
+  lane.packets += perf::host_packets(config_, data_bytes);
   lane.bytes += bytes;
   lane.occupied.raise_to(whole_cycles(static_cast<double>(lane.bytes.value()) * cycles_per_byte_));
   lane.free_at = std::max(lane.free_at, static_cast<double>(now)) +
@@ -55,7 +55,7 @@ Cycle HostLink::transmit(Lane& lane, Index data_bytes, Cycle now) {
 void HostLink::b_transport(Payload& payload, sc_core::sc_time& delay) {
   const auto crossing = [&](Index data_bytes) {
     return context().time_of(whole_cycles(
-        static_cast<double>(artifact::host_wire_bytes(config_, data_bytes)) * cycles_per_byte_ +
+        static_cast<double>(perf::host_wire_bytes(config_, data_bytes)) * cycles_per_byte_ +
         latency_));
   };
   delay += crossing(data_up(payload));

@@ -5,8 +5,8 @@
 #include <numeric>
 #include <vector>
 
-#include "acim/artifact/cost.hpp"
 #include "acim/config/routes.hpp"
+#include "acim/perf/cost.hpp"
 #include "acim/soc/noc/mesh.hpp"
 
 namespace acim::soc {
@@ -72,7 +72,7 @@ struct Traffic {
   Cycle zero_load_cycles(int source, int destination) const {
     const Index flits = experiment.packet_flits;
     return noc.zero_load_cycles(config::hops_between(noc, source, destination), flits) +
-           artifact::chip_link_cycles(noc, experiment.clock_hz, source, destination, flits);
+           perf::chip_link_cycles(noc, experiment.clock_hz, source, destination, flits);
   }
 
   NocConfig noc;

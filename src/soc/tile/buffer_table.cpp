@@ -52,12 +52,15 @@ void BufferTable::reset(Index sample) {
                         describe_task(*plan_.program, plan_.tasks[position].id));
     }
     task.next_step = task.retired = sample * plan_.tasks[position].steps;
+    task.opened = sample;
   }
+  next_turn_.reset();
   bytes_held_ = 0;
   for (std::size_t position = 0; position < rings_.size(); ++position) {
     const RingPlan& planned = plan_.rings[position];
     Ring& ring = rings_[position];
     ring.released = sample * planned.tokens_per_sample + planned.demand.skipped;
+    ring.opened = planned.opening_phase ? sample * planned.tokens_per_sample : INT64_MAX;
     const Index history = planned.demand.history();
     if (history > 0 && sample > 0) {
       fail<ChipFailure>(
@@ -67,7 +70,7 @@ void BufferTable::reset(Index sample) {
     const Index whole = ring.released + history;
     ring.landed = {std::vector<Index>(planned.tokens), whole,
                    static_cast<std::size_t>(whole % planned.tokens)};
-    if (!planned.in_dram) bytes_held_ += history * planned.window.kept.size();
+    if (!planned.in_dram) bytes_held_ += history * planned.window.part.size();
     if (planned.flagged) ring.announced = ring.landed;
   }
   for (std::size_t room = 0; room < rooms_.size(); ++room) {
@@ -77,6 +80,46 @@ void BufferTable::reset(Index sample) {
 }
 
 void BufferTable::cancel() { cancelled_ = changed_ = true; }
+
+void BufferTable::enter(int phase, Index samples) {
+  if (next_turn_ || !std::ranges::binary_search(plan_.phases, phase)) {
+    fail<ChipFailure>("the firmware of {} entered phase {} out of turn",
+                      plan_.program->chip.noc.terminal_name(plan_.node), phase);
+  }
+  next_turn_ = {phase, samples};
+  changed_ = true;
+}
+
+/// The outboxes of the phase before may lie where this one's buffers do.
+void BufferTable::enter_if_sent() {
+  if (!next_turn_) return;
+  for (std::size_t ring = 0; ring < rings_.size(); ++ring) {
+    if (plan_.rings[ring].is_outbox && rings_[ring].released < rings_[ring].landed.whole) return;
+  }
+  const Turn turn = *next_turn_;
+  next_turn_.reset();
+  for (int ring = 0; ring < std::ssize(rings_); ++ring) {
+    if (plan_.rings[ring].opening_phase != turn.phase) continue;
+    const Index before = room_in(ring);
+    rings_[ring].opened += turn.samples * plan_.rings[ring].tokens_per_sample;
+    return_credits(ring, room_in(ring) - before);
+  }
+  for (std::size_t task = 0; task < tasks_.size(); ++task) {
+    if (plan_.tasks[task].task->phase == turn.phase) tasks_[task].opened += turn.samples;
+  }
+}
+
+Index BufferTable::room_in(int position) const {
+  return std::min(rings_[position].released + plan_.rings[position].tokens,
+                  rings_[position].opened);
+}
+
+void BufferTable::return_credits(int position, Index tokens) {
+  if (tokens == 0) return;
+  if (const std::optional<int> room = rings_[position].room) rooms_[*room] += tokens;
+  if (!plan_.rings[position].remote_writers.empty())
+    dispatches.push_back({Dispatch::Kind::credit, position, tokens});
+}
 
 void BufferTable::claim(const Step& step) {
   const TaskPlan& planned = plan_.tasks[step.task];
@@ -90,6 +133,7 @@ void BufferTable::claim(const Step& step) {
   task.met = 0;
   task.told_waiting = false;
   const Index sample = step.index / planned.steps;
+  if (!plan_.phases.empty()) task.conditions.push_back({&task.opened, sample + 1, {}});
   for (int buffer = 0; buffer < std::ssize(planned.rings); ++buffer) {
     const RingPlan& input = plan_.rings[planned.rings[buffer]];
     const Index needed = input.demand.needed[step.index % planned.steps];
@@ -113,18 +157,22 @@ void BufferTable::add_room_conditions(const Step& step, Task& task) {
     task.conditions.push_back({&rings_[*planned.outbox].released, step.index - ahead, {}});
   }
   if (!pacing.reserve_outputs) return;
-  const Range written = planned.written_bytes(step.index);
+  const Index sample = step.index / planned.steps;
+  const Index nest_step = planned.nest_step(step.index).first;
   for (const int position : planned.rooms) {
     const RoomPlan& room = plan_.rooms[position];
-    const Range positions = room.window.positions(written);
+    const Range positions = planned.scatter.kept(nest_step, room.window).positions;
     if (positions.empty()) continue;
-    task.conditions.push_back({&rooms_[position], ceil_div(positions.end, room.window.kept.size()),
-                               Wait{planned.id, room.buffer, true}});
+    task.conditions.push_back(
+        {&rooms_[position],
+         sample * room.tokens_per_sample + ceil_div(positions.end, room.window.part.size()),
+         Wait{planned.id, room.buffer, true}});
   }
 }
 
 void BufferTable::answer_claims() {
   if (!std::exchange(changed_, false)) return;
+  enter_if_sent();
   for (Task& task : tasks_) {
     if (!task.claim) continue;
     while (task.met < task.conditions.size() &&
@@ -163,8 +211,8 @@ void BufferTable::apply(const Effect& effect) {
 void BufferTable::land(int position, Range positions) {
   const RingPlan& planned = plan_.rings[position];
   Ring& ring = rings_[position];
-  const Index token_bytes = planned.window.kept.size();
-  if (positions.end > (ring.released + planned.tokens) * token_bytes) {
+  const Index token_bytes = planned.window.part.size();
+  if (positions.end > room_in(position) * token_bytes) {
     const Index token = (positions.end - 1) / token_bytes;
     fail<ChipFailure>(
         "overwrite of a slot still in use: token {} landed in {}, whose {} slots still held the "
@@ -179,13 +227,13 @@ void BufferTable::land(int position, Range positions) {
 }
 
 Range BufferTable::wanted(int ring, Range positions) const {
-  const Index first = rings_[ring].released * plan_.rings[ring].window.kept.size();
+  const Index first = rings_[ring].released * plan_.rings[ring].window.part.size();
   return {std::clamp(first, positions.first, positions.end), positions.end};
 }
 
 void BufferTable::announce(int position, Range positions) {
   Ring& ring = rings_[position];
-  const Index token_bytes = plan_.rings[position].window.kept.size();
+  const Index token_bytes = plan_.rings[position].window.part.size();
   ring.announced.add(positions, token_bytes);
   if (ring.announced.whole > ring.landed.whole) {
     fail<ChipFailure>(
@@ -197,17 +245,15 @@ void BufferTable::announce(int position, Range positions) {
 void BufferTable::release(int position, Index tokens) {
   const RingPlan& planned = plan_.rings[position];
   Ring& ring = rings_[position];
-  const Index token_bytes = planned.window.kept.size();
-  const Index freed = tokens - ring.released;
-  if (freed == 0) return;
+  const Index token_bytes = planned.window.part.size();
+  if (tokens == ring.released) return;
+  const Index room_before = room_in(position);
   const Index whole_bytes = (std::min(tokens, ring.landed.whole) - ring.released) * token_bytes;
   const Index other_bytes = ring.landed.give_up(tokens, token_bytes);
   if (planned.flagged) ring.announced.give_up(tokens, token_bytes);
   if (!planned.in_dram) bytes_held_ -= whole_bytes + other_bytes;
   ring.released = tokens;
-  if (ring.room) rooms_[*ring.room] += freed;
-  if (!planned.remote_writers.empty())
-    dispatches.push_back({Dispatch::Kind::credit, position, freed});
+  return_credits(position, room_in(position) - room_before);
 }
 
 std::vector<Wait> BufferTable::waits() const {

@@ -64,16 +64,20 @@ void Dma::step(Cycle now) {
   state_.enter(!data_.empty() ? State::noc_stall : moving ? State::busy : State::idle, now);
 }
 
+Index Dma::label_of(const Transfer& part) const {
+  return part.step.index * plan_.tasks[part.step.task].step_bytes + part.bytes.first;
+}
+
 void Dma::queue_results(int outbox, Index step) {
   const int position = plan_.rings[outbox].task;
   const TaskPlan& task = plan_.tasks[position];
   const std::size_t before = transfers_.size();
   for (const RoutePlan& route : task.routes) {
-    const Range positions = route.window.positions(task.written_bytes(step));
-    if (positions.empty()) continue;
-    transfers_.push({&route, outbox, {position, step}, positions});
+    const Index bytes = task.scatter.kept(task.nest_step(step).first, route.window).size;
+    if (bytes == 0) continue;
+    transfers_.push({&route, outbox, {position, step}, {0, bytes}});
     if (route.notice != Notice::barrier) continue;
-    const Index packets = ceil_div(positions.size(), packet_limit(route));
+    const Index packets = ceil_div(bytes, packet_limit(route));
     barriers_.push_back({transfers_.back(), packets * std::ssize(route.destinations)});
   }
   // A step that no receiver keeps any of must still free its slot, and in its turn.
@@ -123,18 +127,18 @@ void Dma::read_outbox(Cycle now) {
     Transfer part = left;
     Access access;
     if (left.route != nullptr) {
-      part.positions.end =
-          std::min(left.positions.end, left.positions.first + packet_limit(*left.route));
+      part.bytes.end = std::min(left.bytes.end, left.bytes.first + packet_limit(*left.route));
       const TaskPlan& task = plan_.tasks[left.step.task];
-      const Index shift =
-          left.step.index * task.step_bytes - task.written_bytes(left.step.index).first;
-      left.route->window.for_each_source(part.positions, [&](Range bytes) {
-        add_addresses(plan_.rings[left.outbox], {bytes.first + shift, bytes.end + shift},
-                      access.addresses);
+      const Window& window = left.route->window;
+      const Index slot = left.step.index * task.step_bytes;
+      task.for_each_kept(left.step.index, window, part.bytes, [&](Range positions, Index shift) {
+        window.for_each_source(positions, [&](Range bytes) {
+          add_addresses(plan_.rings[left.outbox], shifted(bytes, slot + shift), access.addresses);
+        });
       });
     }
-    left.positions.first = part.positions.end;
-    part.ends_route = left.positions.empty();
+    left.bytes.first = part.bytes.end;
+    part.ends_route = left.bytes.empty();
     if (part.ends_route && part.ends_step) {
       access.effects.push_back({Effect::Kind::release, part.outbox, {0, part.step.index + 1}});
     }
@@ -162,8 +166,8 @@ void Dma::send_data(Cycle now) {
     Access reply = sram.replies.pop(now, kRead);
     const Transfer part = reading_.pop();
     if (part.route == nullptr) continue;
-    Packet packet = packet_on(*part.route, Kind::data, part.positions.first);
-    packet.payload_bytes = part.positions.size();
+    Packet packet = packet_on(*part.route, Kind::data, label_of(part));
+    packet.payload_bytes = part.bytes.size();
     if (plan_.has_values) packet.payload = std::make_shared<const Bytes>(std::move(reply.data));
     ++data_packets_;
     bytes_sent_ += packet.payload_bytes;
@@ -198,9 +202,9 @@ void Dma::send_control(Cycle now) {
 void Dma::receive_data(Cycle now) {
   while (!landing_.empty() && sram.replies.peek(now, kWrite) != nullptr) {
     sram.replies.pop(now, kWrite);
-    const auto [route, position] = landing_.pop();
+    const auto [route, label] = landing_.pop();
     if (route->notice == Notice::barrier) {
-      post(Kind::acknowledge, route->id, position, only(route->source));
+      post(Kind::acknowledge, route->id, label, only(route->source));
     }
   }
   while (const Packet* next = from_network.peek(now, kData)) {
@@ -215,10 +219,17 @@ void Dma::receive_data(Cycle now) {
     if (static_cast<Kind>(packet.header.kind) == Kind::flag) {
       add_effects(Effect::Kind::announce, packet.header, access.effects);
     } else {
-      const Range positions{packet.header.value, packet.header.value + packet.payload_bytes};
+      const TaskPlan& sender = *landing.sender;
+      const Index step = packet.header.value / sender.step_bytes;
+      const Index before = packet.header.value % sender.step_bytes;
+      const Index start = step / sender.steps * landing.route->bytes_per_sample;
       for (const int ring : landing.rings) {
-        add_addresses(plan_.rings[ring], positions, access.addresses);
-        access.effects.push_back({Effect::Kind::land, ring, positions});
+        sender.for_each_kept(
+            step, landing.route->window, {before, before + packet.payload_bytes},
+            [&](Range kept, Index) {
+              add_addresses(plan_.rings[ring], shifted(kept, start), access.addresses);
+              access.effects.push_back({Effect::Kind::land, ring, shifted(kept, start)});
+            });
         if (packet.payload)
           access.data.insert(access.data.end(), packet.payload->begin(), packet.payload->end());
       }
@@ -253,7 +264,8 @@ void Dma::receive_control(const Packet& packet, Cycle now) {
 void Dma::acknowledge(const Header& header) {
   const auto barrier = std::ranges::find_if(barriers_, [&](const Barrier& open) {
     return open.whole.route->id == header.subject &&
-           open.whole.positions.contains({header.value, header.value + 1});
+           shifted(open.whole.bytes, label_of(open.whole))
+               .contains({header.value, header.value + 1});
   });
   ensure(barrier != barriers_.end(), "{}: an acknowledgement of nothing", path());
   if (--barrier->unacknowledged > 0) return;
@@ -263,9 +275,11 @@ void Dma::acknowledge(const Header& header) {
 
 void Dma::add_effects(Effect::Kind kind, const Header& flag, std::vector<Effect>& effects) const {
   const LandingPlan& landing = plan_.landing_by_route.at(flag.subject);
-  const Range positions =
-      landing.route->window.positions(landing.sender->written_bytes(flag.value));
-  for (const int ring : landing.rings) effects.push_back({kind, ring, positions});
+  const TaskPlan& sender = *landing.sender;
+  const Index start = flag.value / sender.steps * landing.route->bytes_per_sample;
+  sender.for_each_kept(flag.value, landing.route->window, [&](Range kept, Index) {
+    for (const int ring : landing.rings) effects.push_back({kind, ring, shifted(kept, start)});
+  });
 }
 
 void Dma::post(Kind kind, int subject, Index value, std::span<const int> destinations) {

@@ -1,10 +1,11 @@
 #include "acim/soc/tile/node_plan.hpp"
 
-#include "acim/artifact/cost.hpp"
+#include "acim/artifact/phases.hpp"
 #include "acim/artifact/product.hpp"
-#include "acim/artifact/traffic.hpp"
 #include "acim/artifact/weights.hpp"
 #include "acim/base/lists.hpp"
+#include "acim/perf/cost.hpp"
+#include "acim/perf/traffic.hpp"
 
 namespace acim::soc {
 namespace {
@@ -20,6 +21,7 @@ class Planner {
       : job_(job),
         program_(job.program),
         wiring_(program_),
+        live_(program_),
         settings_(artifact::layer_settings(program_, job.chip)),
         nodes_(job.chip.noc.terminals()) {
     if (job.has_values()) cells_ = artifact::program_weights(program_, job.chip, job.instance);
@@ -30,6 +32,10 @@ class Planner {
       nodes_[node].program = &program_;
       nodes_[node].node = node;
       nodes_[node].has_values = job_.has_values();
+    }
+    for (const artifact::Task& task : program_.tasks) {
+      if (live_.of(task) && nodes_[task.node].phases.empty())
+        nodes_[task.node].phases = artifact::phases_on(program_, task.node);
     }
     note_arrays_and_constants();
     const int tasks = static_cast<int>(program_.tasks.size());
@@ -79,12 +85,13 @@ class Planner {
     ring.flagged = flow.notice != artifact::Notice::counted;
     ring.id = ring_ids_++;
     ring.tensor = buffer.tensor;
-    ring.window = {flow.token_elements * size,
-                   {buffer.window.first * size, buffer.window.end * size}};
+    ring.window = artifact::window_of(program_, buffer).in_bytes(size);
     ring.address = buffer.address;
     ring.tokens = buffer.tokens;
-    ring.tokens_per_sample = artifact::tokens_per_sample(program_, buffer.tensor);
-    ring.demand = artifact::demand(program_, task, buffer.tensor);
+    ring.tokens_per_sample = artifact::tokens_per_sample(program_, buffer);
+    ring.demand = artifact::demand(program_, task, buffer);
+    if (const std::optional<Range> live = live_.of(task, buffer))
+      ring.opening_phase = *std::ranges::lower_bound(nodes_[task.node].phases, live->first);
     return ring;
   }
 
@@ -94,7 +101,7 @@ class Planner {
     ring.is_outbox = true;
     ring.in_dram = task.dram_ring.has_value();
     ring.tensor = task.task->output;
-    ring.window = {task.step_bytes, {0, task.step_bytes}};
+    ring.window = {task.step_bytes, {0, task.step_bytes}, {}};
     ring.address = outbox.address;
     ring.tokens = outbox.steps;
     ring.tokens_per_sample = task.steps;
@@ -112,18 +119,18 @@ class Planner {
     plan.steps = artifact::step_count(task);
     plan.element_bytes = size_of(output.type);
     plan.step_bytes = artifact::results_per_step(task) * plan.element_bytes;
-    plan.sample_bytes = element_count(output.shape) * plan.element_bytes;
+    plan.scatter = {program_, task, plan.element_bytes};
     for (const artifact::Buffer& buffer : task.buffers) {
       plan.rings.push_back(add_ring(node, input_ring(task, buffer)));
     }
     add_sources(node, plan);
     if (task.blocking) note_blocking(node, task);
     if (task.engine == Engine::dma || task.engine == Engine::systolic) return;
-    plan.simd_operations = artifact::simd_operations(program_, task);
-    plan.simd_cycles = artifact::simd_cycles(program_, task, job_.chip);
-    plan.host_call_bytes = artifact::host_call_bytes(program_, task, job_.chip);
+    plan.simd_operations = perf::simd_operations(program_, task);
+    plan.simd_cycles = perf::simd_cycles(program_, task, job_.chip);
+    plan.host_call_bytes = perf::host_call_bytes(program_, task, job_.chip);
     const bool looks_up = task.operation.kernel == kernel::Kernel::gather;
-    if (!job_.has_values()) artifact::require_known_indices(program_, task);
+    if (!job_.has_values()) perf::require_known_indices(program_, task);
     if (job_.has_values() || looks_up) {
       plan.routine.emplace(task.operation, program_.tensors, output.type, task.step_loops);
     }
@@ -189,7 +196,7 @@ class Planner {
                               buffer,
                               {},
                               ring.window,
-                              ring.tokens + ring.demand.skipped,
+                              ring.opening_phase ? 0 : ring.tokens + ring.demand.skipped,
                               ring.tokens_per_sample});
       }
       plan.rooms.push_back(entry->second);
@@ -209,12 +216,14 @@ class Planner {
   void add_routes(int id) {
     TaskPlan& plan = plan_of(id);
     const artifact::Flow& flow = program_.flows[plan.task->output];
-    const std::vector<artifact::Route> routes = routes_of(program_, *plan.task, wiring_.fed_by(id));
+    const std::vector<perf::Route> routes =
+        perf::routes_of(program_, *plan.task, wiring_.fed_by(id));
     plan.routes.reserve(routes.size());  // the receivers point into it
-    for (const artifact::Route& route : routes) {
-      plan.routes.push_back({route_ids_++, plan.task->node, ring_of(route.buffers[0]).window,
-                             route.destinations, flow.notice,
-                             flow.routing.value_or(job_.chip.noc.routing)});
+    for (const perf::Route& route : routes) {
+      const RingPlan& ring = ring_of(route.buffers[0]);
+      plan.routes.push_back({route_ids_++, plan.task->node, ring.window,
+                             ring.tokens_per_sample * ring.window.part.size(), route.destinations,
+                             flow.notice, flow.routing.value_or(job_.chip.noc.routing)});
       for (const artifact::BufferRef buffer : route.buffers) {
         LandingPlan& landing = node_of(buffer.task).landing_by_route[plan.routes.back().id];
         landing.route = &plan.routes.back();
@@ -227,6 +236,7 @@ class Planner {
   const artifact::Job& job_;
   const artifact::Program& program_;
   artifact::Wiring wiring_;
+  artifact::LiveRanges live_;
   std::vector<config::AnalogConfig> settings_;
   artifact::Conductances cells_;
   std::vector<NodePlan> nodes_;

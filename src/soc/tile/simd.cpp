@@ -1,7 +1,7 @@
 #include "acim/soc/tile/simd.hpp"
 
-#include "acim/artifact/cost.hpp"
 #include "acim/artifact/sum_check.hpp"
+#include "acim/perf/cost.hpp"
 #include "acim/result/counter_kinds.hpp"
 
 namespace acim::soc {
@@ -132,7 +132,7 @@ void Simd::combine(Cycle now) {
     if (bank.peek(now) == nullptr) return;
     Firing firing = bank.take();
     const analog::FiringTime& time = firing.region->time;
-    const Cycle cycles = artifact::combine_cycles(config_, time.conversions);
+    const Cycle cycles = perf::combine_cycles(config_, time.conversions);
     Range& first_sample = shares_[firing.step.task].first_sample;
     if (firing.step.index == 0 && first_sample.first == 0) first_sample.first = now - time.latency;
     operations_ += time.conversions;

@@ -140,6 +140,8 @@ void Sram::serve_table(Cycle now) {
     const TileOrder order = orders.pop(now);
     if (order.kind == TileOrder::Kind::cancel) {
       table_.cancel();
+    } else if (order.kind == TileOrder::Kind::enter) {
+      table_.enter(order.phase, order.sample);
     } else {
       table_.reset(order.sample);
       dispatches.post({Dispatch::Kind::reset}, now);

@@ -24,12 +24,11 @@ void add_source(const NodePlan& plan, int position, std::span<const Range> runs,
   const Index start =
       ring != nullptr ? ring->start_of(access.step.index / task.steps) : *source.resident;
   for (const Range run : runs) {
-    const Range bytes{start + run.first * source.element_bytes,
-                      start + run.end * source.element_bytes};
+    const Range bytes{run.first * source.element_bytes, run.end * source.element_bytes};
     if (ring != nullptr) {
-      add_addresses(*ring, ring->window.positions(bytes), access.addresses);
+      add_addresses(*ring, shifted(ring->window.positions(bytes), start), access.addresses);
     } else {
-      access.addresses.push_back(bytes);
+      access.addresses.push_back(shifted(bytes, start));
     }
     if (plan.has_values) access.pieces.push_back({position, run});
   }
@@ -95,29 +94,34 @@ void release_step(const NodePlan& plan, Access& access) {
 
 Access write_step(const NodePlan& plan, const Step& step, std::span<const std::byte> results) {
   const TaskPlan& task = plan.tasks[step.task];
-  const Range written = task.written_bytes(step.index);
   Access access;
   access.step = step;
   access.effects.reserve(4);
-  const auto land = [&](int position, Range stream_bytes) {
-    const RingPlan& ring = plan.rings[position];
-    const Range positions = ring.window.positions(stream_bytes);
-    if (positions.empty()) return;
-    access.effects.push_back({Effect::Kind::land, position, positions});
-    if (ring.flagged) access.effects.push_back({Effect::Kind::announce, position, positions});
-    if (ring.in_dram) return;
-    add_addresses(ring, positions, access.addresses);
-    if (!plan.has_values) return;
-    ring.window.for_each_source(positions, [&](Range bytes) {
-      const auto part = results.subspan(bytes.first - stream_bytes.first, bytes.size());
-      access.data.insert(access.data.end(), part.begin(), part.end());
-    });
-  };
   for (const int room : task.rooms) {
-    if (const std::optional<int> ring = plan.rooms[room].ring) land(*ring, written);
+    const std::optional<int> position = plan.rooms[room].ring;
+    if (!position) continue;
+    const RingPlan& ring = plan.rings[*position];
+    const Index start = step.index / task.steps * ring.tokens_per_sample * ring.window.part.size();
+    task.for_each_kept(step.index, ring.window, [&](Range kept, Index shift) {
+      const Range positions = shifted(kept, start);
+      access.effects.push_back({Effect::Kind::land, *position, positions});
+      if (ring.flagged) access.effects.push_back({Effect::Kind::announce, *position, positions});
+      if (ring.in_dram) return;
+      add_addresses(ring, positions, access.addresses);
+      if (!plan.has_values) return;
+      ring.window.for_each_source(kept, [&](Range bytes) {
+        const auto part = results.subspan(bytes.first + shift, bytes.size());
+        access.data.insert(access.data.end(), part.begin(), part.end());
+      });
+    });
   }
   if (task.outbox) {
-    land(*task.outbox, {step.index * task.step_bytes, (step.index + 1) * task.step_bytes});
+    const Range positions{step.index * task.step_bytes, (step.index + 1) * task.step_bytes};
+    access.effects.push_back({Effect::Kind::land, *task.outbox, positions});
+    if (const RingPlan& outbox = plan.rings[*task.outbox]; !outbox.in_dram) {
+      add_addresses(outbox, positions, access.addresses);
+      if (plan.has_values) access.data.insert(access.data.end(), results.begin(), results.end());
+    }
   }
   access.effects.push_back({Effect::Kind::retire, step.task, {step.index, step.index + 1}});
   return access;

@@ -188,8 +188,8 @@ void Systolic::load_stream(Held& block, int source) {
   const Index start = ring.start_of(job.step.index / duty.plan.steps);
   Access access;
   for (const Range run : runs_) {
-    const Range positions =
-        ring.window.positions({start + run.first * size, start + run.end * size});
+    const Range kept = ring.window.positions({run.first * size, run.end * size});
+    const Range positions = shifted(kept, start);
     if (positions.empty()) continue;
     block.filled += positions.size();
     if (ring.in_dram) {
@@ -203,8 +203,8 @@ void Systolic::load_stream(Held& block, int source) {
     }
     add_addresses(ring, positions, access.addresses);
     if (!duty.values) continue;
-    ring.window.for_each_source(positions, [&](Range bytes) {
-      access.pieces.push_back({source, {(bytes.first - start) / size, (bytes.end - start) / size}});
+    ring.window.for_each_source(kept, [&](Range bytes) {
+      access.pieces.push_back({source, {bytes.first / size, bytes.end / size}});
     });
   }
   if (ring.in_dram) return;
@@ -271,17 +271,24 @@ void Systolic::store(Held& sums) {
   if (!task.dram_ring) return;
   duty.product.runs(duty.product.results(), 0, sums.section, runs_);
   if (duty.values) duty.values->compute(job.step.index, runs_, job.values);
-  const Index start = task.written_bytes(job.step.index).first;
-  for (const Range run : runs_) {
-    const Range bytes{run.first * task.element_bytes, run.end * task.element_bytes};
-    std::byte* place = duty.values ? &job.values.results[bytes.first] : nullptr;
-    for_each_in_ring(*task.dram_ring, {start + bytes.first, start + bytes.end},
-                     [&](Range addresses) {
-                       dram.store({addresses, place, &sums.unanswered});
-                       if (place != nullptr) place += addresses.size();
-                     });
-    count_dram(duty, stored_bytes_, bytes.size());
-  }
+  const Index size = task.element_bytes;
+  const Index start = job.step.index / task.steps *
+                      element_count(plan_.program->tensors[task.task->output].shape) * size;
+  auto next = runs_.begin();
+  task.scatter.for_each_run(task.nest_step(job.step.index).first, [&](Range written, Index first) {
+    for (; next != runs_.end() && next->first * size < first + written.size(); ++next) {
+      const Range bytes =
+          overlap({next->first * size, next->end * size}, {first, first + written.size()});
+      std::byte* place = duty.values ? &job.values.results[bytes.first] : nullptr;
+      for_each_in_ring(*task.dram_ring, shifted(bytes, start + written.first - first),
+                       [&](Range addresses) {
+                         dram.store({addresses, place, &sums.unanswered});
+                         if (place != nullptr) place += addresses.size();
+                       });
+      count_dram(duty, stored_bytes_, bytes.size());
+      if (next->end * size > bytes.end) break;  // it goes on in the next run of the output
+    }
+  });
 }
 
 void Systolic::end_step(Cycle now) {

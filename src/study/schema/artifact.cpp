@@ -87,6 +87,8 @@ Json buffer_shape() {
       {"tensor", text(), "", kNeeded},
       {"window", list_of(integer(0), 2, 2),
        "The first element kept of a token, and one past the last"},
+      {"turns", record({{"first", integer()}, {"run", integer(1)}, {"stride", integer(1)}}),
+       "The tokens that are kept: a run from the first on, and again every stride"},
       {"tokens", integer(1), "How many it holds", kNeeded},
       {"address", integer(0), "In bytes", kNeeded},
   });
@@ -118,8 +120,10 @@ Json blocking_shape() {
 }
 
 Json task_shape() {
-  const Json output =
-      record({{"tensor", text(), "", kNeeded}, {"offset", integer(0)}, {"pitch", integer(0)}});
+  const Json output = record({{"tensor", text(), "", kNeeded},
+                              {"offset", integer(0)},
+                              {"pitch", integer(0)},
+                              {"strides", list_of(integer(0))}});
   const Json outbox =
       record({{"steps", integer(1), "", kNeeded}, {"address", integer(0), "", kNeeded}});
   const Json pacing = record({{"wait_for_inputs", flag()},
@@ -132,7 +136,9 @@ Json task_shape() {
       {"engine", choice(artifact::kEngines), "", kNeeded},
       {"step_loops", integer(0), "How many of the first loops count steps", kNeeded},
       {"first_step", integer(0), "The first of the steps that this task takes"},
-      {"step_stride", integer(1), "It takes one step in so many"},
+      {"step_run", integer(1), "How many neighbouring steps it takes"},
+      {"step_stride", integer(1), "It takes a run of steps in every so many"},
+      {"phase", integer(0), "Its turn on its node"},
       {"output", either({text(), output}), "", kNeeded},
       {"buffers", list_of(buffer_shape()), "One for each stream that it reads"},
       {"outbox", outbox, "Where results wait that go to another node"},
@@ -161,7 +167,9 @@ Json artifact_shape(Json& definitions) {
       {"$schema", text()},
       {"format", text()},
       {"format_version", integer(1, artifact::kFormatVersion), "", kNeeded},
-      {"firmware_abi", integer(1, ACIM_ABI_VERSION)},
+      {"firmware_abi", integer(1, ACIM_PHASES_ABI_VERSION)},
+      {"phase_samples", integer(1),
+       "The most samples that a node takes through one phase before the next"},
       {"calibrated", flag(), "False if its scales are placeholders, good for timing alone"},
       {"levels_fit", flag(),
        "True if arrays are given levels within their precision; otherwise they round 8-bit ones"},

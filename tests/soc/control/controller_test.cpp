@@ -127,7 +127,8 @@ TEST(Firmware, TheCheckedInImagesMatchTheirSources) {
     GTEST_SKIP() << "needs " << recorded;
   }
   const ScratchFolder folder;
-  for (const std::string name : {"src/firmware/controller", "examples/firmware/every_firing"}) {
+  for (const std::string name :
+       {"src/firmware/controller", "src/firmware/phases", "examples/firmware/every_firing"}) {
     ASSERT_TRUE(
         output_of(fmt::format("'{}' '{}' '{}'", source_file("src/firmware/build.sh").string(),
                               source_file(name + ".c").string(), (folder / "new.elf").string())));

@@ -5,11 +5,11 @@
 #include <random>
 #include <tuple>
 
-#include "acim/artifact/cost.hpp"
 #include "acim/base/files.hpp"
 #include "acim/base/text.hpp"
 #include "acim/base/trace.hpp"
 #include "acim/config/routes.hpp"
+#include "acim/perf/cost.hpp"
 #include "soc/noc/bench.hpp"
 #include "support/files.hpp"
 #include "support/kernel_test.hpp"
@@ -184,7 +184,7 @@ TEST_F(MeshTest, AChipLinkAddsItsFlightAndTheTimeOfTheBytes) {
       bench.run();
       const Cycle added = 2 * (70 + flit_cycles) + (flits - 1) * (flit_cycles - 1);
       EXPECT_EQ(first_latency(bench, 11), noc.zero_load_cycles(6, flits) + added);
-      EXPECT_EQ(artifact::chip_link_cycles(noc, 1e9, 0, 11, flits), added);
+      EXPECT_EQ(perf::chip_link_cycles(noc, 1e9, 0, 11, flits), added);
     }
   }
 }

@@ -58,6 +58,7 @@ class ControllerRegisters final : public sc_core::sc_module, RegisterTarget {
   std::vector<TaskState> tasks_;
   std::uint32_t selected_array_ = 0;
   std::uint32_t command_steps_ = 0;
+  std::uint32_t phase_samples_ = 0;
   MailWords inbox_;
   MailWords outbox_;
   Cycle timer_ = kNever;

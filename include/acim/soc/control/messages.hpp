@@ -25,9 +25,12 @@ struct TileOrder {
     cancel,
     /// With the chip quiet: empty every buffer, and expect `sample` as the next one.
     reset,
+    /// The tasks of the phase before have completed: open `phase` for `sample` more samples.
+    enter,
   };
   Kind kind = Kind::cancel;
   Index sample = 0;
+  int phase = 0;
 };
 
 /// Between a tile's controller and the host, in a control packet that the tile's DMA carries.

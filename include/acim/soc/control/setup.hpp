@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,7 @@ struct TaskSetup {
   bool writes_host = false;
   std::vector<AcimBuffer> buffers;
   std::vector<AcimRegion> regions;
+  int phase = 0;
 };
 
 /// What a tile's registers report about its hardware.
@@ -37,7 +39,8 @@ struct ControllerSetup {
   int host_terminal = 0;
   std::vector<TaskSetup> tasks;
   TileState tile;
-  Cycle run_ahead_cycles = 10000;  ///< changes the simulator's speed and nothing else
+  Cycle run_ahead_cycles = 10000;                ///< changes the simulator's speed and nothing else
+  std::uint32_t abi_version = ACIM_ABI_VERSION;  ///< that the program needs
 };
 
 struct HostSetup {
@@ -50,7 +53,8 @@ struct HostSetup {
   config::ControllerConfig config;
   int terminal = 0;
   std::vector<TaskSetup> tasks;
-  std::vector<Node> nodes;  ///< every other node that has tasks, and so a Controller
+  std::vector<Node> nodes;               ///< every other node that has tasks, and so a Controller
+  std::optional<Index> phase_samples{};  ///< of a program with phases
 };
 
 ControllerSetup controller_setup(const artifact::Program& program, const config::Chip& chip,

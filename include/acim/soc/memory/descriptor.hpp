@@ -9,8 +9,8 @@
 #include <span>
 #include <vector>
 
-#include "acim/artifact/cost.hpp"
 #include "acim/base/integers.hpp"
+#include "acim/perf/cost.hpp"
 
 /// What a tensor DMA and its driver agree on. Nothing here needs SystemC.
 namespace acim::soc {
@@ -57,7 +57,7 @@ struct Descriptor {
   bool operator==(const Descriptor&) const = default;
 };
 
-using artifact::kDescriptorBytes;
+using perf::kDescriptorBytes;
 static_assert(sizeof(Descriptor) == kDescriptorBytes && std::endian::native == std::endian::little);
 
 /// One loop of a traversal.

@@ -22,6 +22,9 @@ class BufferTable {
   /// Refuses every claim, now and until the next reset.
   void cancel();
 
+  /// Once the outboxes are empty, opens a phase's buffers and tasks for so many more samples.
+  void enter(int phase, Index samples);
+
   void claim(const Step& step);
   void apply(const Effect& effect);
   /// The part of a write that a ring still wants. Tokens can be released before they arrive, as by
@@ -57,6 +60,7 @@ class BufferTable {
     Tally landed;
     Tally announced;
     Index released = 0;
+    Index opened = 0;         ///< the tokens of all the samples that it has been opened for
     std::optional<int> room;  ///< if a task of this node writes into it
   };
 
@@ -75,18 +79,29 @@ class BufferTable {
     bool told_waiting = false;
     Index next_step = 0;
     Index retired = 0;
+    Index opened = 0;  ///< the samples that its phase has been entered for
+  };
+
+  struct Turn {
+    int phase = 0;
+    Index samples = 0;
   };
 
   void add_room_conditions(const Step& step, Task& task);
   void land(int position, Range positions);
   void announce(int position, Range positions);
   void release(int position, Index tokens);
+  void enter_if_sent();
+  /// The tokens that a ring has had room for.
+  Index room_in(int position) const;
+  void return_credits(int position, Index tokens);
   std::string describe(int position) const;
 
   const NodePlan& plan_;
   std::vector<Ring> rings_;
   std::vector<Index> rooms_;  ///< the tokens that each buffer has had room for
   std::vector<Task> tasks_;
+  std::optional<Turn> next_turn_;
   Index bytes_held_ = 0;
   bool cancelled_ = false;
   bool changed_ = false;

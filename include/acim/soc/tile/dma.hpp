@@ -41,7 +41,7 @@ class Dma final : public Block {
     const RoutePlan* route = nullptr;
     int outbox = 0;
     Step step;
-    Range positions;
+    Range bytes;             ///< among those of the step that the route keeps
     bool ends_step = false;  ///< no other route has any of the step left
     bool ends_route = false;
   };
@@ -49,7 +49,7 @@ class Dma final : public Block {
   /// A packet that is being written to the SRAM.
   struct Landing {
     const RoutePlan* route = nullptr;
-    Index position = 0;
+    Index label = 0;
   };
 
   /// A step whose ready flag awaits the receivers' acknowledgements.
@@ -61,6 +61,8 @@ class Dma final : public Block {
   void step(Cycle now) override;
   void check_drained() const override;
 
+  /// Names a packet by its step, and by the bytes of that step which went before it on its route.
+  Index label_of(const Transfer& part) const;
   void queue_results(int outbox, Index step);
   void announce_stored(int outbox, Index step, Cycle now);
   Packet burst_packet(BurstMessage message);

@@ -17,34 +17,7 @@
 /// Steps, tokens and bytes are counted from the start of sample 0, so they only ever grow.
 namespace acim::soc {
 
-/// The bytes of a stream that a buffer keeps. A byte's *position* counts only those, so whatever
-/// one step writes into a buffer is one range of positions.
-struct Window {
-  Index token_bytes = 1;
-  Range kept;
-
-  bool operator==(const Window&) const = default;
-
-  Range positions(Range stream_bytes) const {
-    if (kept.size() == token_bytes) return stream_bytes;
-    const auto before = [&](Index byte) {
-      return byte / token_bytes * kept.size() +
-             std::clamp<Index>(byte % token_bytes - kept.first, 0, kept.size());
-    };
-    return {before(stream_bytes.first), before(stream_bytes.end)};
-  }
-
-  /// Calls `visit` with the ranges of the stream's bytes that have these positions.
-  template <class Visit>
-  void for_each_source(Range positions, Visit&& visit) const {
-    if (kept.size() == token_bytes) return visit(positions);
-    artifact::for_each_token(positions, kept.size(), {0, kept.size()},
-                             [&](Index token, Range part) {
-                               const Index start = token * token_bytes + kept.first;
-                               visit(Range{start + part.first, start + part.end});
-                             });
-  }
-};
+using artifact::Window;  // in bytes
 
 /// Calls `visit` with the addresses at which a ring that lies in `place` keeps these positions.
 template <class Visit>
@@ -68,16 +41,18 @@ struct RingPlan {
   Window window;
   Index address = 0;
   Index tokens = 0;
-  Index tokens_per_sample = 0;
+  Index tokens_per_sample = 0;  ///< that it keeps
+  /// If its SRAM is another's at times: the node's phase with which it opens for a batch.
+  std::optional<int> opening_phase;
   artifact::Demand demand;
   std::vector<int> remote_writers;  ///< the other nodes that its credits go to
 
-  Index bytes() const { return tokens * window.kept.size(); }
+  Index bytes() const { return tokens * window.part.size(); }
 
   Range place() const { return {address, address + bytes()}; }
-  /// The stream's byte at which a sample starts, one lap on, so that its history is not below zero.
+  /// The position at which a sample starts, one lap on, so that its history is not below zero.
   Index start_of(Index sample) const {
-    return (sample * tokens_per_sample + tokens) * window.token_bytes;
+    return (sample * tokens_per_sample + tokens) * window.part.size();
   }
 
   template <class Visit>
@@ -92,7 +67,8 @@ struct RoomPlan {
   artifact::BufferRef buffer;
   std::optional<int> ring;  ///< if the buffer is in this node
   Window window;
-  Index first_room = 0;  ///< the buffer's tokens, and those before them that its reader skips
+  /// The buffer's tokens and those before them that its reader skips; none until a phase opens it.
+  Index first_room = 0;
   Index tokens_per_sample = 0;
 
   Index at_start_of(Index sample) const { return sample * tokens_per_sample + first_room; }
@@ -103,6 +79,7 @@ struct RoutePlan {
   int id = 0;
   int source = 0;
   Window window;
+  Index bytes_per_sample = 0;  ///< that the window keeps
   std::vector<int> destinations;
   artifact::Notice notice = artifact::Notice::counted;
   config::Routing routing = config::Routing::xy;
@@ -139,8 +116,8 @@ struct TaskPlan {
   int id = 0;       ///< in the program
   Index steps = 0;  ///< in each sample
   Index element_bytes = 1;
-  Index step_bytes = 0;    ///< of results
-  Index sample_bytes = 0;  ///< of the whole output tensor
+  Index step_bytes = 0;       ///< of results
+  artifact::Scatter scatter;  ///< in bytes
   Index simd_operations = 0;
   Cycle simd_cycles = 0;
   Index host_call_bytes = 0;
@@ -154,11 +131,25 @@ struct TaskPlan {
   Index vector_bytes = 0;                  ///< that an `ace` task drives
   std::optional<kernel::Routine> routine;  ///< absent where nothing is computed
 
-  /// The bytes of the output tensor that a step writes.
-  Range written_bytes(Index step) const {
-    const Index first =
-        step / steps * sample_bytes + artifact::written(*task, step % steps).first * element_bytes;
-    return {first, first + step_bytes};
+  /// Calls `visit(positions, shift)` for each run of a step's results that a window keeps some of.
+  /// The positions are the sample's, and a byte's place in the output plus `shift` is its place
+  /// among the step's results.
+  template <class Visit>
+  void for_each_kept(Index step, const Window& window, Visit&& visit) const {
+    scatter.for_each_run(nest_step(step).first, [&](Range run, Index first) {
+      if (const Range positions = window.positions(run); !positions.empty())
+        visit(positions, first - run.first);
+    });
+  }
+  /// The same for a `part` of all those bytes together, such as one packet carries.
+  template <class Visit>
+  void for_each_kept(Index step, const Window& window, Range part, Visit&& visit) const {
+    Index before = 0;
+    for_each_kept(step, window, [&](Range positions, Index shift) {
+      const Range wanted = overlap(positions, shifted(part, positions.first - before));
+      if (!wanted.empty()) visit(wanted, shift);
+      before += positions.size();
+    });
   }
   /// The one step of the loop nest that `step` is.
   kernel::Steps nest_step(Index step) const { return {artifact::nest_step(*task, step % steps)}; }
@@ -174,6 +165,7 @@ struct NodePlan {
   std::vector<artifact::Resident> residents;
   std::unordered_map<int, int> room_by_id;
   std::unordered_map<int, LandingPlan> landing_by_route;
+  std::vector<int> phases;       ///< that it takes in turn; none if all its tasks run at once
   std::vector<int> array_slots;  ///< the arrays in use, ascending
   bool serves_bursts = false;    ///< it is the DRAM node, and digital tiles reach into the DRAM
   Index sram_bytes_used = 0;

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "compiler/map/mapping.hpp"
+
+namespace acim::compiler {
+
+/// Chooses each stage's tiling and replicas, so that all keep to the target and together take the
+/// least of what is scarce. Choices that the mapping has already are where it starts from.
+std::optional<Shortfall> select(Mapping& mapping);
+
+/// What a stage's least costly tilings take of each kind of resource, over all that the chip has.
+perf::Cycles least_share(const Dataflow& dataflow, const Stage& stage);
+/// The interval below which a stage cannot go with at most so many replicas.
+double least_interval(const Dataflow& dataflow, const Stage& stage, Index replicas);
+
+}  // namespace acim::compiler
