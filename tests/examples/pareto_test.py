@@ -61,14 +61,23 @@ class Pareto(unittest.TestCase):
         for row in self.rows:
             self.assertEqual(row["status"], "infeasible" if row["adc.bits"] == "2" else "ok")
 
-    def test_links_change_time_but_no_value(self) -> None:
-        for figure in ("top1", "float_error", "conversions"):
-            for before, after in self.steps("noc.flit_bytes", figure):
-                self.assertEqual(after, before, figure)
-        for before, after in self.steps("noc.flit_bytes", "latency_cycles"):
-            self.assertLess(after, 1.05 * before)  # the engines differ a little
+    def test_links_change_time_and_hardly_any_value(self) -> None:
+        for before, after in self.steps("noc.flit_bytes", "quantisation_error"):
+            self.assertEqual(after, before)
+        # Each point has its own mapping, and each block of a mapping its own ADC range.
+        for before, after in self.steps("noc.flit_bytes", "float_error"):
+            self.assertAlmostEqual(after, before, delta=0.15 * before)
+        for before, after in self.steps("noc.flit_bytes", "inferences_per_s"):
+            self.assertGreater(after, 0.95 * before)  # the engines differ a little
+        rates = {
+            tuple(row[key] for key in AXES): float(row["inferences_per_s"]) for row in self.rows
+        }
+        for (bits, adcs, flit), rate in rates.items():
+            if flit == "1":
+                self.assertLess(rate, 0.75 * rates[bits, adcs, "4"])
         for row in self.rows:
-            if row["noc.flit_bytes"] == "1":
+            # With few ADCs, the mapper answers narrow links with fewer replicas.
+            if (row["noc.flit_bytes"], row["adc.count"]) == ("1", "128"):
                 self.assertRegex(row["bottleneck_block"], "router|interface")
             if row["noc.flit_bytes"] == "16":
                 self.assertNotRegex(row["bottleneck_block"], "router|interface")
@@ -78,7 +87,8 @@ class Pareto(unittest.TestCase):
             wide = [row for row in self.rows if (row[AXES[0]], row[AXES[2]]) == (bits, "16")]
             rates = [float(row["inferences_per_s"]) for row in wide]
             self.assertEqual(rates, sorted(rates))
-            self.assertLess(rates[1], 4 * rates[0])  # four times the ADCs
+            # Four times the ADCs, and a mapping may be slower than the best by mapper.tolerance.
+            self.assertLess(rates[1], 4 * 1.03 * rates[0])
 
     def test_the_front_is_confirmed_and_undominated(self) -> None:
         confirmed = [row for row in self.rows if row["engine"] == "timing"]
