@@ -13,6 +13,10 @@ void QuantiserConfig::describe(Fields& fields) {
                "Even out the channels of a transformer's activations, undoing that in the weights, "
                "and scale a gated layer's product for each token"},
               balance_outliers);
+  fields.choice({"output_format", compile, "",
+                 "What a model's float outputs leave the chip as; the host turns uint8 back into "
+                 "floats"},
+                output_format, {"float32", "uint8"});
 }
 
 }  // namespace acim::config

@@ -12,7 +12,8 @@ using kernel::Node;
 
 class Splitter {
  public:
-  explicit Splitter(graph::Graph model) : graph_(std::move(model)) {
+  Splitter(graph::Graph model, config::OutputFormat outputs)
+      : graph_(std::move(model)), outputs_(outputs) {
     for (const Node& node : graph_.nodes) names_.insert(node.name);
   }
 
@@ -183,8 +184,43 @@ class Splitter {
     for (Node& node : chip_) redirect(node.operation, input, converted);
   }
 
+  /// Whether a node only puts together the whole of some floats that the chip computes.
+  bool only_assembles(const Node& node) const {
+    if (node.operation.kernel != kernel::Kernel::copy || !node.operation.expression.empty())
+      return false;
+    Index elements = 0;
+    for (const kernel::Operand& input : node.operation.inputs) {
+      const kernel::Declaration& part = graph_.tensors[input.tensor];
+      const bool is_computed = std::ranges::count(chip_, input.tensor, &Node::output) == 1;
+      if (part.type != DType::f32 || is_output(input.tensor) || !is_computed) return false;
+      elements += element_count(part.shape);
+    }
+    return elements <= element_count(node.operation.loops) && !is_read_on_chip(node.output) &&
+           !received_.contains(node.output) && !graph_.tensors[node.output].quantisation;
+  }
+
+  /// Has the host join a tensor's parts, so that each leaves the chip with a scale of its own, as
+  /// scores and coordinates need to. Returns false if the chip must make the tensor.
+  bool assemble_on_host(int tensor) {
+    const auto maker = std::ranges::find(chip_, tensor, &Node::output);
+    if (maker == chip_.end() || !only_assembles(*maker)) return false;
+    Node node = std::move(*maker);
+    chip_.erase(maker);
+    for (kernel::Operand& input : node.operation.inputs) {
+      if (assemble_on_host(input.tensor)) continue;
+      received_.insert(input.tensor);
+      input.tensor = add_copy(after_, input.tensor, "to_host");
+    }
+    after_.push_back(std::move(node));
+    return true;
+  }
+
   /// Returns the host's tensor for an output.
   int convert_output(int output) {
+    if (outputs_ == config::OutputFormat::uint8 &&
+        std::ranges::count(graph_.outputs, output) == 1 && assemble_on_host(output)) {
+      return output;
+    }
     const auto maker = std::ranges::find(chip_, output, &Node::output);
     if (maker == chip_.end()) {  // an input or a constant, which must still pass through the chip
       const int sent = on_host_.contains(output) ? add_copy(before_, output, "to_chip") : output;
@@ -207,6 +243,8 @@ class Splitter {
   }
 
   graph::Graph graph_;
+  config::OutputFormat outputs_;
+  std::set<int> received_;  ///< the parts that the host assembles outputs from
   std::set<std::string> names_;
   std::map<int, int> on_host_;  ///< each tensor that the host has first, and the input it is from
   std::map<int, Origin> from_ids_;
@@ -230,8 +268,8 @@ std::vector<bool> unrounded_on_host(const graph::Graph& graph, std::span<const N
   return unrounded;
 }
 
-QuantisedGraph split_host_and_chip(graph::Graph model) {
-  return Splitter(std::move(model)).split();
+QuantisedGraph split_host_and_chip(graph::Graph model, config::OutputFormat outputs) {
+  return Splitter(std::move(model), outputs).split();
 }
 
 }  // namespace acim::compiler::quantiser

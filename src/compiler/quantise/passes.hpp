@@ -17,7 +17,7 @@ void check_wide_integers(graph::Graph& graph);
 void guard_masks(graph::Graph& graph);
 
 /// Reorders the nodes so that the host's come first and last, and adds those that are missing.
-QuantisedGraph split_host_and_chip(graph::Graph model);
+QuantisedGraph split_host_and_chip(graph::Graph model, config::OutputFormat outputs);
 
 /// Marks what the host's first nodes compute with, which is never rounded unless the model does so.
 std::vector<bool> unrounded_on_host(const graph::Graph& graph, std::span<const kernel::Node> nodes);
@@ -157,7 +157,8 @@ struct StoragePlan {
   /// Tensors whose rare extremes matter, as a transformer's do, and so are not clipped in 8 bits.
   std::set<int> balanced{};
 };
-StoragePlan choose_storage(const QuantisedGraph& network, const Formats& formats, Needs needs);
+StoragePlan choose_storage(const QuantisedGraph& network, const Formats& formats, Needs needs,
+                           config::OutputFormat outputs);
 
 /// Evens out the channels of 8-bit tensors, and undoes that in their readers.
 void balance_outliers(QuantisedGraph& network, const Formats& formats, StoragePlan& storage,

@@ -79,10 +79,11 @@ std::vector<int> reshape_for_chip(QuantisedGraph& network) {
 
 QuantisedGraph quantise(const graph::Graph& model, const config::Chip& chip,
                         const CalibrationSet& calibration) {
+  const config::OutputFormat outputs = chip.quantiser.output_format;
   graph::Graph guarded = model;
   quantiser::check_wide_integers(guarded);
   quantiser::guard_masks(guarded);
-  QuantisedGraph network = quantiser::split_host_and_chip(std::move(guarded));
+  QuantisedGraph network = quantiser::split_host_and_chip(std::move(guarded), outputs);
   const std::vector<int> powers = reshape_for_chip(network);
   quantiser::share_given_scales(network);
   quantiser::assign_units(network, chip);
@@ -90,7 +91,7 @@ QuantisedGraph quantise(const graph::Graph& model, const config::Chip& chip,
   if (chip.quantiser.balance_outliers) quantiser::scale_gates_by_token(network, formats);
   quantiser::shift_binary_inputs(network, formats, calibration);
   quantiser::StoragePlan storage =
-      quantiser::choose_storage(network, formats, quantiser::find_needs(network, formats));
+      quantiser::choose_storage(network, formats, quantiser::find_needs(network, formats), outputs);
   for (const int tensor : powers) {
     if (storage.types[tensor] != DType::u8) continue;
     network.graph.tensors[tensor].quantisation = quantiser::covering(0, 1);

@@ -1,5 +1,6 @@
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "compiler/quantise/linear.hpp"
 #include "compiler/quantise/rewrite.hpp"
@@ -40,6 +41,19 @@ class Storage {
     for (Index i = 0; i < on_chip_.first; ++i) from_host_[graph_.nodes[i].output] = true;
   }
 
+  /// Stores in 8 bits what the host reads from the chip, unless it needs another type.
+  void narrow_outputs() {
+    std::vector<bool> from_chip(graph_.tensors.size());
+    for (Index i = on_chip_.first; i < on_chip_.end; ++i) from_chip[graph_.nodes[i].output] = true;
+    for (const Node& node : std::span(graph_.nodes).subspan(on_chip_.end)) {
+      for (const Operand& input : node.operation.inputs) {
+        if (!from_chip[input.tensor] || !free_[input.tensor] || needs_[input.tensor]) continue;
+        needs_[input.tensor] = Need{};
+        narrow_outputs_.insert(input.tensor);
+      }
+    }
+  }
+
   StoragePlan choose() {
     find_wishes();
     while (match_copied_types()) {
@@ -72,7 +86,8 @@ class Storage {
     for (Index i = std::ssize(graph_.nodes) - 1; i >= 0; --i) {
       const Node& node = graph_.nodes[i];
       if (i >= on_chip_.end || (only_moves(node.operation) && wide_[node.output])) {
-        for (const Operand& input : node.operation.inputs) wide_[input.tensor] = true;
+        for (const Operand& input : node.operation.inputs)
+          wide_[input.tensor] = !narrow_outputs_.contains(input.tensor);
       }
       widen_side_operands(node);
       widen_divisors(node);
@@ -219,6 +234,7 @@ class Storage {
   std::vector<bool> free_;
   Needs needs_;
   std::vector<bool> wide_;
+  std::set<int> narrow_outputs_;
   std::vector<bool> among_floats_;  ///< takes 16 bits, rather than 8, unless it is wide
   std::vector<bool> from_host_;
   std::vector<bool> is_normalised_;
@@ -268,8 +284,11 @@ std::vector<bool> free_tensors(const QuantisedGraph& network) {
   return free;
 }
 
-StoragePlan choose_storage(const QuantisedGraph& network, const Formats& formats, Needs needs) {
-  return Storage(network, formats, std::move(needs)).choose();
+StoragePlan choose_storage(const QuantisedGraph& network, const Formats& formats, Needs needs,
+                           config::OutputFormat outputs) {
+  Storage storage(network, formats, std::move(needs));
+  if (outputs == config::OutputFormat::uint8) storage.narrow_outputs();
+  return storage.choose();
 }
 
 }  // namespace acim::compiler::quantiser
