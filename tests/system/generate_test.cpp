@@ -2,7 +2,14 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <set>
+
+#include "acim/artifact/product.hpp"
+#include "acim/base/digest.hpp"
 #include "acim/base/npy.hpp"
+#include "acim/compiler/compile.hpp"
+#include "acim/compiler/decode.hpp"
+#include "acim/config/io.hpp"
 #include "acim/graph/decoder.hpp"
 #include "acim/report/generation.hpp"
 #include "acim/result/file.hpp"
@@ -159,6 +166,52 @@ TEST_F(Generate, AFewLayersForetellAllAndABatchSharesTheWeights) {
   EXPECT_GT(run(timing, streaming).tokens_per_s, 4 * few.tokens_per_s.value());
 
   EXPECT_REFUSAL(run(timing, {"digital.weights=dram", "dram.bytes=8388608"}), "dram.bytes");
+}
+
+/// Each copy of each block: its layer, its memory, and where it lies in the layer's matrix.
+std::multiset<std::string> stored_weights(const artifact::Program& program) {
+  std::multiset<std::string> blocks;
+  std::set<std::string> in_dram;
+  for (const artifact::Task& task : program.tasks) {
+    const std::string& layer = program.layers[task.layer].name;
+    for (const artifact::Region& region : task.regions) {
+      const Tensor& weights = *program.tensors[region.weights].constant;
+      Digest digest;
+      digest.add(weights.bytes());
+      blocks.insert(
+          fmt::format("{} in cells: {} rows, {}", layer, weights.shape()[0], digest.text()));
+    }
+    if (!task.blocking || !program.tensors[task.operation.inputs[1].tensor].constant) continue;
+    if (task.blocking->dram_address) {
+      in_dram.insert(layer + " in DRAM");
+    } else {
+      blocks.insert(fmt::format("{} in SRAM: {} columns", layer,
+                                artifact::Product(program, task).extents().columns));
+    }
+  }
+  blocks.insert(in_dram.begin(), in_dram.end());
+  return blocks;
+}
+
+TEST_F(Generate, APrefillKeepsTheWeightsOfTheDecodeProgram) {
+  const graph::Graph model = graph::import_onnx(request_.model);
+  const std::vector<std::vector<std::string>> chips{
+      {},
+      {"array.rows=8", "array.columns=16", "array.count=4", "adc.count=4"},
+      {"digital.everywhere=true", "noc.width=4", "digital.columns=4"},
+      {"digital.everywhere=true", "noc.width=1", "noc.height=2", "dram.attached=true",
+       "layers.*1*.digital.weights=dram"}};
+  for (const std::vector<std::string>& settings : chips) {
+    const config::Chip chip = config::with_settings({}, settings);
+    const compiler::Decoder decoder(compiler::quantise(model, chip, {}));
+    for (const Index batch : {1, 4}) {
+      const artifact::Program decode = compiler::compile(decoder.step({1, batch, 8, false}), chip);
+      compiler::QuantisedGraph prefill = decoder.step({8, batch, 8, false});
+      compiler::keep_weights_of(decode, prefill);
+      EXPECT_EQ(stored_weights(compiler::compile(prefill, chip)), stored_weights(decode))
+          << testing::PrintToString(settings) << ", batch " << batch;
+    }
+  }
 }
 
 TEST_F(Generate, SevenBillionWeightsDecodeAtTheRateOfTheirBytes) {

@@ -16,6 +16,24 @@ struct CalibrationSet {
   std::function<std::vector<Tensor>(Index sample)> load;  ///< called from several threads
 };
 
+/// The largest block of a layer's weights in an array.
+struct BlockShape {
+  Index rows = 0;
+  Index columns = 0;
+
+  bool operator==(const BlockShape&) const = default;
+};
+
+/// What is fixed of a product with weights, over the chip's settings for that layer.
+struct ProductPins {
+  std::optional<int> rows;  ///< these four as in config::LayerMapping
+  std::optional<int> columns;
+  std::optional<int> pixels;
+  std::optional<int> replicas;
+  std::optional<BlockShape> block;
+  std::optional<config::Store> weights;  ///< of a layer on digital tiles
+};
+
 /// A network as the chip computes it. graph::Reference on it is the integer reference.
 ///
 /// Nodes before `on_chip` turn the model's inputs into the chip's types and layouts, and those
@@ -32,6 +50,7 @@ struct QuantisedGraph {
   bool calibrated = false;
   /// What computes each `matmul`, by the node's name. The mapper decides for those not listed.
   std::map<std::string, config::Unit> units{};
+  std::map<std::string, ProductPins> pins{};  ///< likewise
 };
 
 /// With no samples, the scales that the model does not bring itself are placeholders: the nodes

@@ -222,9 +222,7 @@ Dataflow make_dataflow(const QuantisedGraph& network, const config::Chip& chip) 
       std::swap(program.tensors[node.output].history, program.tensors[output].history);
     }
     program.flows[node.output].home = Home::stream;
-    const auto unit = network.units.find(node.name);
-    Stage stage = make_stage(program, node,
-                             unit == network.units.end() ? config::Unit::automatic : unit->second);
+    Stage stage = make_stage(program, node, network);
     add_partial_reductions(dataflow, stage);
     dataflow.stages.push_back(std::move(stage));
     if (!for_host[output]) continue;

@@ -49,7 +49,8 @@ struct Stage {
   std::vector<int> nodes = {};  ///< where it may run; if none are named, on any tile
   std::vector<Read> reads = {};
   config::LayerMapping pins = {};
-  config::ProductConfig product = {};  ///< of a `systolic` stage
+  config::ProductConfig product = {};    ///< of a `systolic` stage
+  std::optional<BlockShape> block = {};  ///< of an `ace` stage, if it is pinned
   int phase = 0;
   bool is_relay = false;    ///< it is there to hold a stream for a late reader
   Index readers = 0;        ///< the stages that read its output

@@ -32,14 +32,15 @@ struct Likeness {
   config::LayerMapping pins;
   config::ProductConfig product;
   config::AnalogConfig analog;
+  std::optional<BlockShape> block;
   std::vector<Tensor> tensors{};
 
   bool operator==(const Likeness&) const = default;
 };
 
 Likeness likeness_of(const artifact::Program& program, const Stage& stage) {
-  Likeness likeness{stage.engine, stage.operation, stage.position_loops,     stage.nodes,
-                    stage.pins,   stage.product,   analog_of(program, stage)};
+  Likeness likeness{stage.engine, stage.operation, stage.position_loops,      stage.nodes,
+                    stage.pins,   stage.product,   analog_of(program, stage), stage.block};
   std::map<int, int> numbers;
   const auto renumber = [&](int tensor) {
     const auto [known, is_new] = numbers.try_emplace(tensor, static_cast<int>(numbers.size()));
@@ -73,7 +74,11 @@ void keep_plain(const Dataflow& dataflow, const Stage& stage, std::vector<Option
 Options list_options(const Dataflow& dataflow, const Stage& stage,
                      const config::AnalogConfig& analog) {
   std::vector<Option> options;
-  for (const Tiling& tiling : list_tilings(dataflow, analog, stage)) {
+  for (Tiling& tiling : list_tilings(dataflow, analog, stage)) {
+    if (stage.block) {
+      tiling.block_rows = stage.block->rows;
+      tiling.block_columns = stage.block->columns;
+    }
     std::optional<Option> option = make_option(dataflow, analog, stage, tiling);
     if (option && option->steps >= stage.pins.replicas.value_or(1))
       options.push_back(std::move(*option));

@@ -189,9 +189,18 @@ std::vector<int> parse_tiles(const config::NocConfig& noc, const std::string& na
   return tiles;
 }
 
+void apply_pins(const ProductPins& pins, Stage& stage) {
+  if (pins.rows) stage.pins.rows = pins.rows;
+  if (pins.columns) stage.pins.columns = pins.columns;
+  if (pins.pixels) stage.pins.pixels = pins.pixels;
+  if (pins.replicas) stage.pins.replicas = pins.replicas;
+  stage.block = pins.block;
+  stage.product.weights = pins.weights.value_or(stage.product.weights);
+}
+
 }  // namespace
 
-Stage make_stage(Program& program, const kernel::Node& node, config::Unit unit) {
+Stage make_stage(Program& program, const kernel::Node& node, const QuantisedGraph& network) {
   const Operation& whole = node.operation;
   require(element_count(all_loops(whole)) > 0, "node '{}' has no elements to compute", node.name);
   Stage stage{node.name, 0, Engine::simd, whole, 0, node.output};
@@ -199,7 +208,11 @@ Stage make_stage(Program& program, const kernel::Node& node, config::Unit unit) 
   const config::LayerConfig settings = program.chip.for_layer(node.name);
   stage.pins = settings.mapping;
   stage.product = settings.digital;
-  choose_engine(program, whole, unit, stage);
+  if (const auto pins = network.pins.find(node.name); pins != network.pins.end())
+    apply_pins(pins->second, stage);
+  const auto unit = network.units.find(node.name);
+  choose_engine(program, whole,
+                unit == network.units.end() ? config::Unit::automatic : unit->second, stage);
   program.flows[node.output].token_elements = token_of(program, stage);
 
   stage.layer = add_layer(program, node.name, kind_of(stage), model_macs(whole));

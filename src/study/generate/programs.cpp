@@ -2,11 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
-#include "acim/artifact/geometry.hpp"
 #include "acim/compiler/compile.hpp"
-#include "acim/config/io.hpp"
 #include "acim/estimate/engine.hpp"
 #include "study/workload.hpp"
 
@@ -30,16 +27,6 @@ bool has_weights(const Program& program, const Task& task) {
 std::optional<bool> streams_weights(const Program& program, const Task& task) {
   if (!task.blocking || !has_weights(program, task)) return {};
   return task.blocking->dram_address.has_value();
-}
-
-/// The `mapping` settings that give a layer the cut that this task of it has.
-std::map<std::string, Index> cut_of(const Program& program, const Task& task, Index batch) {
-  const Shape& loops = task.operation.loops;
-  const Index pixels = batch / element_count({loops.begin(), loops.begin() + task.step_loops});
-  return {{"pixels", pixels},
-          {"replicas", task.step_stride},
-          {"columns", artifact::results_per_step(task) / pixels},
-          {"rows", artifact::driven_inputs(program, task).size() / pixels}};
 }
 
 Program compile_checked(const compiler::QuantisedGraph& step, const config::Chip& chip) {
@@ -69,38 +56,9 @@ config::Chip with_same_homes(const Program& program) {
   return chip;
 }
 
-/// Settings that keep each layer's weights where a decode program has them, in the same blocks.
-config::Chip with_same_weights(const Program& program, Index batch) {
-  std::map<std::string, Index> cuts;
-  std::map<std::string, bool> streams;
-  for (const Task& task : program.tasks) {
-    const std::string layer =
-        fmt::format("{}{}.", config::kLayersPrefix, program.layers[task.layer].name);
-    if (const std::optional<bool> streamed = streams_weights(program, task))
-      streams[layer + "digital.weights"] = *streamed;
-    if (task.regions.empty()) continue;
-    for (const auto& [key, value] : cut_of(program, task, batch)) {
-      Index& largest = cuts[fmt::format("{}mapping.{}", layer, key)];
-      largest = std::max(largest, value);
-    }
-  }
-  std::vector<config::Setting> settings;
-  settings.reserve(cuts.size() + streams.size());
-  for (const auto& [key, value] : cuts) settings.push_back({key, std::to_string(value)});
-  for (const auto& [key, streamed] : streams) settings.push_back({key, streamed ? "dram" : "sram"});
-  config::Chip chip = with_same_cache(program);
-  config::apply_settings(chip, settings);
-  return chip;
-}
-
 /// Only to compare programs, so it leaves out what the estimate does not model.
 double estimated_cycles(const Program& program, Index samples) {
-  config::Chip chip = program.chip;
-  chip.controller.firmware = config::ControllerConfig::kBuiltinFirmware;
-  chip.controller.timeout_cycles.reset();
-  chip.memory.iommu = {};
-  chip.costs.power.analog_cap_w.reset();
-  chip.stress = {};
+  const config::Chip chip = estimate::as_modelled(program.chip);
   return static_cast<double>(estimate::Estimator(program).run(chip, samples).finished.back());
 }
 
@@ -125,12 +83,9 @@ struct PrefillCompiler {
     const Index positions = ceil_div(prompt, steps);
     if (positions == 1) return {decode, std::nullopt, 1, steps};
     compiler::QuantisedGraph step = decoder.step(prefill_size(positions, steps, batch));
-    for (const Task& task : decode.tasks) {  // the mapper may have moved a layer
-      if (task.blocking) step.units[decode.layers[task.layer].name] = config::Unit::digital;
-    }
-    Program prefill = within(fmt::format("the prefill of {} positions at once", positions), [&] {
-      return compile_checked(step, with_same_weights(decode, batch));
-    });
+    compiler::keep_weights_of(decode, step);
+    Program prefill = within(fmt::format("the prefill of {} positions at once", positions),
+                             [&] { return compile_checked(step, with_same_cache(decode)); });
     prefill.chip = decode.chip;
     return {decode, std::move(prefill), positions, steps};
   }
@@ -178,8 +133,10 @@ Programs compile_programs(const compiler::Decoder& decoder, const config::Chip& 
 Programs compile_like(const Programs& whole, const graph::Graph& model,
                       const compiler::StepSize& size) {
   const compiler::Decoder decoder(compiler::quantise(model, with_same_homes(whole.decode), {}));
-  const auto like = [&](const Program& program, const compiler::StepSize& step) {
-    return compile_checked(decoder.step(step), with_same_homes(program));
+  const auto like = [&](const Program& program, const compiler::StepSize& step_size) {
+    compiler::QuantisedGraph step = decoder.step(step_size);
+    compiler::keep_tilings_of(program, step);
+    return compile_checked(step, with_same_homes(program));
   };
   Programs programs{like(whole.decode, size), std::nullopt, whole.chunk, whole.prefill_steps};
   if (whole.prefill)
