@@ -301,6 +301,13 @@ std::string HostInterface::describe_fault() const {
   if (view_.fault_cause == ACIM_FAULT_TIMEOUT) {
     sentence += fmt::format(", with all {} of controller.retries used", view_.retries);
   }
+  // Firmware that checks no version trips over the first mail that it does not know.
+  if (setup_.phase_samples &&
+      (view_.fault_cause == ACIM_FAULT_ABI || view_.fault_cause == ACIM_FAULT_PROTOCOL)) {
+    sentence +=
+        ". The program has phases, which need firmware of ABI version 2; for version 1, compile "
+        "with mapper.max_phases=1";
+  }
   return sentence;
 }
 
