@@ -56,6 +56,10 @@ std::string mapping_line(const Result& result) {
   if (const int chips = result.chip.noc.system.chips; chips > 1) {
     text += fmt::format(", on {} chips", chips);
   }
+  if (summary.phases) {
+    text += fmt::format(", in {} phases of {} each", grouped(summary.phases),
+                        counted(summary.phase_samples.value_or(1), "sample"));
+  }
   const auto on_host = std::ranges::count_if(
       result.layers, [](const Layer& layer) { return layer.kind.ends_with(" on host"); });
   if (on_host > 0) text += fmt::format("; {} on the host's processor", counted(on_host, "layer"));
@@ -232,6 +236,7 @@ std::string layer_table(const Result& result, Layers layers) {
                {"arrays"},
                {"full"},
                {"replicas"},
+               {"phase"},
                {"MACs"},
                {"busy"},
                {"energy"},
@@ -251,7 +256,7 @@ std::string layer_table(const Result& result, Layers layers) {
                result.summary.digital_tiles ? layer->unit.value_or("") : "",
                tiles == 0 ? "" : grouped(tiles),
                layer->arrays.empty() ? "" : grouped(std::ssize(layer->arrays)),
-               percent(layer->occupancy), grouped(layer->replicas),
+               percent(layer->occupancy), grouped(layer->replicas), grouped(layer->phase),
                result.summary.samples > 0 || layer->macs == 0 ? "" : grouped(layer->macs),
                percent(layer->busy, 0), layer->energy_j ? with_prefix(*layer->energy_j, "J") : "",
                timed && !layer->error ? "" : adc_range_text(*layer),
@@ -269,7 +274,7 @@ std::string cycles_text(double cycles) {
 }
 
 std::string bounds_table(const Result& result, Layers layers) {
-  if (result.bounds.empty()) return "";
+  if (result.bounds.empty() || result.summary.run_cycles) return "";
   Table table({{"bound", left},
                {"busiest", left},
                {"cycles a sample"},

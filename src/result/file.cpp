@@ -59,6 +59,8 @@ void members(Kind<Summary> /*kind*/, auto visit) {
   visit("digital_tiles", &Summary::digital_tiles);
   visit("arrays", &Summary::arrays);
   visit("occupancy", &Summary::occupancy);
+  visit("phases", &Summary::phases);
+  visit("phase_samples", &Summary::phase_samples);
   visit("conversions", &Summary::conversions);
   visit("saturations", &Summary::saturations);
   visit("bottleneck", &Summary::bottleneck);
@@ -73,6 +75,7 @@ void members(Kind<Layer> /*kind*/, auto visit) {
   visit("nodes", &Layer::nodes);
   visit("arrays", &Layer::arrays);
   visit("replicas", &Layer::replicas);
+  visit("phase", &Layer::phase);
   visit("unit", &Layer::unit);
   visit("format", &Layer::format);
   visit("dataflow", &Layer::dataflow);
@@ -120,6 +123,26 @@ void members(Kind<PowerTrace> /*kind*/, auto visit) {
   visit("analog_w", &PowerTrace::analog_w);
   visit("digital_w", &PowerTrace::digital_w);
   visit("temperature_k", &PowerTrace::temperature_k);
+}
+
+void members(Kind<Bound> /*kind*/, auto visit) {
+  visit("resource", &Bound::resource);
+  visit("place", &Bound::place);
+  visit("layer", &Bound::layer);
+  visit("cycles", &Bound::cycles);
+}
+
+void members(Kind<SramUse> /*kind*/, auto visit) {
+  visit("name", &SramUse::name);
+  visit("bytes", &SramUse::bytes);
+  visit("capacity_bytes", &SramUse::capacity_bytes);
+}
+
+void members(Kind<Advice> /*kind*/, auto visit) {
+  visit("settings", &Advice::settings);
+  visit("measure", &Advice::measure);
+  visit("speedup", &Advice::speedup);
+  visit("remapped", &Advice::remapped);
 }
 
 void members(Kind<Statistic> /*kind*/, auto visit) {
@@ -261,6 +284,9 @@ void members(Kind<Result> /*kind*/, auto visit) {
   visit("summary", &Result::summary);
   visit("generation", &Result::generation);
   visit("layers", &Result::layers);
+  visit("bounds", &Result::bounds);
+  visit("sram", &Result::sram);
+  visit("advice", &Result::advice);
   visit("blocks", &Result::blocks);
   visit("power", &Result::power);
   visit("experiments", &Result::experiments);
@@ -281,6 +307,11 @@ concept Dictionary = requires {
 template <class T>
 concept List = std::is_same_v<T, std::vector<typename T::value_type>>;
 
+/// Lists that a file leaves out where they are empty.
+template <class T>
+concept Omissible = std::is_same_v<T, std::vector<Bound>> ||
+    std::is_same_v<T, std::vector<SramUse>> || std::is_same_v<T, std::vector<Advice>>;
+
 /// An object that grows copies all that it holds.
 void make_room(Json& object, std::size_t members) {
   object.get_ref<Json::object_t&>().reserve(object.size() + members);
@@ -298,7 +329,7 @@ Json write(const T& value, Json json = Json::object()) {
     make_room(json, value.size());
     for (const auto& [key, item] : value) append_member(json, key, write(item));
   } else if constexpr (List<T>) {
-    json = Json::array();
+    json = Omissible<T> && value.empty() ? Json() : Json::array();
     for (const auto& item : value) json.push_back(write(item));
   } else {
     std::size_t count = 0;
@@ -332,7 +363,8 @@ void read(const JsonReader& json, T& value) {
     for (const JsonReader& item : json.items()) read(item, value.emplace_back());
   } else {
     members(Kind<T>(), [&]<class Member>(const char* key, Member T::*member) {
-      if (!Optional<Member> || json.find(key)) read(json[key], value.*member);
+      if (!(Optional<Member> || Omissible<Member>) || json.find(key))
+        read(json[key], value.*member);
     });
   }
 }

@@ -97,10 +97,9 @@ void note_reloads(const artifact::Program& program, Notes& notes) {
   const std::vector<perf::Load> bounds = perf::bounds(program, program.chip);
   const auto dram = std::ranges::find(bounds, perf::Resource::dram, &perf::Load::resource);
   if (2 * dram->cycles < bounds.front().cycles) return;
-  notes.add(
-      fmt::format("the weights in DRAM are fetched {:.1f} times a sample, because the buffers keep "
-                  "steps short; raise sram.bytes or dram.buffer_bytes",
-                  static_cast<double>(fetched) / static_cast<double>(stored)));
+  notes.add(fmt::format(
+      "the weights in DRAM are fetched {:.1f} times a sample, once for each step of their layers",
+      static_cast<double>(fetched) / static_cast<double>(stored)));
 }
 
 void note_unvalidated(const artifact::Program& program, const config::Chip& chip, Notes& notes) {

@@ -4,23 +4,11 @@
 
 #include "acim/artifact/phases.hpp"
 #include "acim/estimate/engine.hpp"
-#include "acim/report/bottleneck.hpp"
 #include "acim/result/statistics.hpp"
 #include "study/apart.hpp"
 
 namespace acim::study {
 namespace {
-
-/// Where samples finish unevenly, their mean gap, without the quarters that fill and drain the
-/// pipeline.
-double interval_of(const artifact::Program& program, std::span<const Cycle> finished) {
-  const result::Pace pace{.batch = artifact::turn_samples(program, program.chip)};
-  if (const std::optional<double> steady = result::steady_interval(finished, pace)) return *steady;
-  const std::size_t margin = finished.size() / 4;
-  const auto middle = finished.subspan(margin, finished.size() - 2 * margin);
-  return static_cast<double>(middle.back() - middle.front()) /
-         static_cast<double>(middle.size() - 1);
-}
 
 /// Absent for a program that the estimator refuses, such as one that allows a race.
 std::optional<double> estimate_interval(const artifact::Program& program) {
@@ -35,6 +23,15 @@ std::optional<double> estimate_interval(const artifact::Program& program) {
 }
 
 }  // namespace
+
+double interval_of(const artifact::Program& program, std::span<const Cycle> finished) {
+  const result::Pace pace{.batch = artifact::turn_samples(program, program.chip)};
+  if (const std::optional<double> steady = result::steady_interval(finished, pace)) return *steady;
+  const std::size_t margin = finished.size() / 4;
+  const auto middle = finished.subspan(margin, finished.size() - 2 * margin);
+  return static_cast<double>(middle.back() - middle.front()) /
+         static_cast<double>(middle.size() - 1);
+}
 
 bool needs_longer_run(const config::Chip& chip) {
   return chip.costs.power.analog_cap_w || chip.stress.delay_cycles ||
@@ -51,9 +48,8 @@ std::vector<Cycle> time_longer_run(const TimedEngine& engine, const artifact::Jo
   return finish_times_apart(engine, {job.program, chip, job.instance, samples, {}, {}, {}}, {});
 }
 
-double expected_interval(const result::Result& result, const artifact::Program& program,
+double expected_interval(const result::Pace& pace, const artifact::Program& program,
                          std::span<const Cycle> longer_run) {
-  const result::Pace pace = report::pace_of(result);
   const double interval = std::ssize(longer_run) < result::kLeastSamplesForInterval
                               ? estimate_interval(program).value_or(pace.busiest)
                               : interval_of(program, longer_run);

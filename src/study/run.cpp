@@ -5,8 +5,10 @@
 #include "acim/analog/timing.hpp"
 #include "acim/base/job_files.hpp"
 #include "acim/base/log.hpp"
+#include "acim/compiler/compile.hpp"
 #include "acim/estimate/engine.hpp"
 #include "acim/functional/engine.hpp"
+#include "study/advice.hpp"
 #include "study/assignment.hpp"
 #include "study/caveats.hpp"
 #include "study/experiments.hpp"
@@ -236,10 +238,13 @@ class Run {
     Scorer scorer(labels(), experimenter ? &experimenter->ideal_outputs() : nullptr);
     add_mapping(result_, program);
     const std::vector<Cycle> longer = longer_run(engine, job);
-    add_measurement(result_, program, measure(engine, job, scorer),
-                    request_.scenario ? Period::measured : Period::steady, longer);
+    const result::Measurement measurement = measure(engine, job, scorer);
+    const std::optional<Bottleneck> bottleneck =
+        add_measurement(result_, program, measurement,
+                        request_.scenario ? Period::measured : Period::steady, longer);
     add_score(scorer.score());
     on_threads([&] {
+      if (bottleneck) add_advice(result_, program, *bottleneck, advice_request(measurement));
       if (request_.layer_errors) add_layer_errors(result_, functional::layer_errors(job));
       if (experimenter) result_.experiments = experimenter->run(scorer.score());
       if (request_.experiments.budget && workload_.model() != nullptr && float_outputs != nullptr) {
@@ -247,6 +252,22 @@ class Run {
             quantisation_budget(workload_, program, *inputs_, labels(), *float_outputs);
       }
     });
+  }
+
+  /// A second compilation is a small part of a simulation's time, but not of an estimate's.
+  AdviceRequest advice_request(const result::Measurement& measurement) const {
+    AdviceRequest advice;
+    advice.for_latency =
+        result_.chip.mapper.objective == config::MapperConfig::Objective::latency ||
+        (request_.scenario && request_.scenario->kind == ScenarioRequest::Kind::single_stream);
+    if (request_.engine == Engine::estimate) {
+      advice.estimated = measurement.finished;
+    } else if (const graph::Graph* model = workload_.model()) {
+      advice.recompile = [model](const config::Chip& chip) {
+        return compiler::compile(compiler::quantise(*model, chip, {}), chip);
+      };
+    }
+    return advice;
   }
 
   /// It comes first, since a process that has run SystemC cannot fork another simulation.

@@ -7,8 +7,8 @@
 
 #include "acim/artifact/geometry.hpp"
 #include "acim/artifact/phases.hpp"
+#include "acim/artifact/usage.hpp"
 #include "acim/perf/bounds.hpp"
-#include "acim/report/bottleneck.hpp"
 #include "acim/result/statistics.hpp"
 #include "study/period.hpp"
 #include "study/pricing.hpp"
@@ -93,7 +93,6 @@ void add_blocking(result::Layer& layer, const artifact::Blocking& blocking) {
 
 void add_task(result::Layer& layer, const Program& program, const artifact::Task& task,
               WeightCounts& counts) {
-  layer.replicas = std::max(layer.replicas, task.step_stride);
   add_unit(layer, program, task);
   if (task.blocking) add_blocking(layer, *task.blocking);
   for (const artifact::Region& region : task.regions) {
@@ -163,8 +162,20 @@ void add_tallies(result::Result& result, const Program& program,
   }
 }
 
-void add_times(result::Result& result, const Program& program,
-               const result::Measurement& measurement, Cycle elapsed) {
+/// The loads are in order, the busiest first.
+void add_bounds_of(result::Result& result, const Program& program,
+                   std::span<const perf::Load> loads) {
+  std::set<perf::Resource> kinds;
+  for (const perf::Load& load : loads) {
+    if (!kinds.insert(load.resource).second) continue;
+    const std::optional<int> layer = heaviest_layer(program, load);
+    result.bounds.push_back({std::string(name_of(load.resource)), load.place,
+                             layer ? program.layers[*layer].name : "", load.cycles});
+  }
+}
+
+std::optional<Bottleneck> add_times(result::Result& result, const Program& program,
+                                    const result::Measurement& measurement, Cycle elapsed) {
   result::Summary& summary = result.summary;
   const double clock_hz = result.chip.clock_hz;
   const Cycle run_cycles = elapsed - measurement.launch;
@@ -175,30 +186,33 @@ void add_times(result::Result& result, const Program& program,
         std::max({layer.array_cycles, layer.simd_cycles, layer.systolic_cycles});
     if (busiest && run_cycles > 0) layer.busy = ratio(*busiest, run_cycles);
   }
-  if (measurement.finished.empty()) return;
+  if (measurement.finished.empty()) return std::nullopt;
   summary.latency_cycles = measurement.finished.front();
   summary.latency_s = static_cast<double>(measurement.finished.front()) / clock_hz;
+  const std::vector<perf::Load> loads = perf::loads(program, program.chip);
+  if (loads.empty()) return std::nullopt;
+  add_bounds_of(result, program, loads);
+  Bottleneck bottleneck = find_bottleneck(result, loads);
+  bottleneck.pace.batch = artifact::turn_samples(program, program.chip);
   if (result.scenario) {
     summary.set_rate(static_cast<double>(summary.samples) / result.scenario->duration_s);
-  } else if (std::ssize(measurement.finished) >= result::kLeastSamplesForInterval) {
-    result::Pace pace = report::pace_of(result);
-    pace.batch = artifact::turn_samples(program, program.chip);
-    summary.interval_cycles = result::steady_interval(measurement.finished, pace);
+  } else {
+    summary.interval_cycles = result::steady_interval(measurement.finished, bottleneck.pace);
     if (summary.interval_cycles) summary.set_rate(clock_hz / *summary.interval_cycles);
   }
-  report::name_bottleneck(result);
+  name_bottleneck(result, program, bottleneck);
+  return bottleneck;
 }
 
 double period_cycles(const result::Result& result, const Program& program,
-                     const result::Measurement& measurement, Period period,
-                     std::span<const Cycle> longer_run) {
-  if (measurement.finished.empty()) return 0;
+                     const result::Measurement& measurement, const result::Pace& pace,
+                     Period period, std::span<const Cycle> longer_run) {
   if (period == Period::measured) return ratio(measurement.finished.back(), result.summary.samples);
   const std::optional<double> interval = result.summary.interval_cycles;
   if (interval) return *interval;
   // A run with such settings that has no longer one beside it is long enough itself.
   if (longer_run.empty() && needs_longer_run(program.chip)) longer_run = measurement.finished;
-  return expected_interval(result, program, longer_run);
+  return expected_interval(pace, program, longer_run);
 }
 
 void add_digital_share(result::Result& result, const std::set<int>& tiles) {
@@ -207,6 +221,24 @@ void add_digital_share(result::Result& result, const std::set<int>& tiles) {
   Index macs = 0;
   for (const result::Layer& layer : result.layers) macs += layer.unit == "digital" ? layer.macs : 0;
   result.summary.digital_macs = macs;
+}
+
+void add_phases(result::Result& result, const Program& program) {
+  const int phases = artifact::count_phases(program);
+  if (phases == 1) return;
+  result.summary.phases = phases;
+  result.summary.phase_samples = artifact::turn_samples(program, program.chip);
+  for (const artifact::Task& task : program.tasks)
+    raise<Index>(result.layers[task.layer].phase, task.phase);
+}
+
+void add_sram(result::Result& result, const Program& program) {
+  const std::vector<Index> used = artifact::sram_in_use(program);
+  for (int node = 0; node < std::ssize(used); ++node) {
+    if (used[node] == 0) continue;
+    result.sram.push_back({program.chip.noc.terminal_name(node), used[node],
+                           artifact::sram_bytes(program.chip, node)});
+  }
 }
 
 }  // namespace
@@ -226,12 +258,14 @@ void add_mapping(result::Result& result, const Program& program) {
     arrays[task.layer].merge(arrays_of(task));
     if (task.node < chip.tiles()) all_tiles.insert(task.node);
   }
+  const std::vector<Index> replicas = artifact::count_replicas(program);
   Index weights = 0;
   for (std::size_t i = 0; i < program.layers.size(); ++i) {
     result::Layer& layer = result.layers[i];
     layer.name = program.layers[i].name;
     layer.kind = program.layers[i].kind;
     layer.macs = program.layers[i].macs;
+    layer.replicas = replicas[i];
     for (const int node : nodes[i]) layer.nodes.push_back(chip.noc.terminal_name(node));
     for (const int array : arrays[i]) {
       layer.arrays.push_back(artifact::array_path(program, program.arrays[array]));
@@ -248,24 +282,18 @@ void add_mapping(result::Result& result, const Program& program) {
   if (weights > 0)
     result.summary.occupancy = ratio(weights, std::ssize(all_arrays) * array_weights);
   if (chip.digital_tiles() > 0) add_digital_share(result, all_tiles);
+  add_phases(result, program);
+  add_sram(result, program);
   add_area(result, program);
 }
 
 void add_bounds(result::Result& result, const Program& program) {
-  for (const perf::Load& load : perf::bounds(program, program.chip)) {
-    std::vector<double> by_layer(program.layers.size());
-    for (const perf::Share& share : load.shares)
-      by_layer[program.tasks[share.task].layer] += share.cycles;
-    const auto heaviest = std::ranges::max_element(by_layer) - by_layer.begin();
-    result.bounds.push_back({std::string(name_of(load.resource)), load.place,
-                             load.shares.empty() ? "" : program.layers[heaviest].name,
-                             load.cycles});
-  }
+  add_bounds_of(result, program, perf::loads(program, program.chip));
 }
 
-void add_measurement(result::Result& result, const Program& program,
-                     const result::Measurement& measurement, Period period,
-                     std::span<const Cycle> longer_run) {
+std::optional<Bottleneck> add_measurement(result::Result& result, const Program& program,
+                                          const result::Measurement& measurement, Period period,
+                                          std::span<const Cycle> longer_run) {
   ensure(measurement.tasks.size() == program.tasks.size(), "an engine gives a tally for each task");
   result.add_counters(measurement.counters);
   add_tallies(result, program, measurement.tasks);
@@ -278,9 +306,14 @@ void add_measurement(result::Result& result, const Program& program,
   if (has_cells && measurement.programming)
     result.summary.programming_pulses = measurement.programming->pulses;
   if (has_cells && measurement.health) add_health(result.summary, *measurement.health);
-  if (measurement.elapsed) add_times(result, program, measurement, *measurement.elapsed);
+  std::optional<Bottleneck> bottleneck;
+  if (measurement.elapsed)
+    bottleneck = add_times(result, program, measurement, *measurement.elapsed);
   add_energy(result, program, measurement,
-             period_cycles(result, program, measurement, period, longer_run));
+             bottleneck
+                 ? period_cycles(result, program, measurement, bottleneck->pace, period, longer_run)
+                 : 0);
+  return bottleneck;
 }
 
 void add_layer_errors(result::Result& result, std::span<const functional::LayerError> errors) {

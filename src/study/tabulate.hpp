@@ -6,6 +6,7 @@
 #include "acim/functional/engine.hpp"
 #include "acim/result/measurement.hpp"
 #include "acim/result/result.hpp"
+#include "study/bottleneck.hpp"
 
 /// From tasks to the layers and the summary of a result.
 namespace acim::study {
@@ -13,7 +14,7 @@ namespace acim::study {
 /// Where each layer lies, and how full the chip is.
 void add_mapping(result::Result& result, const artifact::Program& program);
 
-/// The limit that each kind of resource puts on throughput.
+/// The limit that each kind of resource puts on throughput, for a result with no measurement.
 void add_bounds(result::Result& result, const artifact::Program& program);
 
 /// The time whose static energy a sample bears.
@@ -23,10 +24,11 @@ enum class Period {
 };
 
 /// What an engine measured, after add_mapping. The result has its samples, and its scenario if any.
-/// `longer_run` is as for `expected_interval`.
-void add_measurement(result::Result& result, const artifact::Program& program,
-                     const result::Measurement& measurement, Period period = Period::steady,
-                     std::span<const Cycle> longer_run = {});
+/// `longer_run` is as for `expected_interval`. Only a timed run has a bottleneck.
+std::optional<Bottleneck> add_measurement(result::Result& result, const artifact::Program& program,
+                                          const result::Measurement& measurement,
+                                          Period period = Period::steady,
+                                          std::span<const Cycle> longer_run = {});
 
 void add_layer_errors(result::Result& result, std::span<const functional::LayerError> errors);
 

@@ -22,8 +22,8 @@ class DigitalReport(report_test.Report):
         page = self.page()
         self.assert_sections(
             page,
-            "bottleneck latency mesh engines timeline digital-roofline power energy area"
-            " layer-energy assignment layers chip",
+            "bottleneck latency mesh engines timeline bounds sram digital-roofline power energy"
+            " area layer-energy assignment layers chip",
         )
         self.assertIn(f">{escape(name)}</td>", page)
         self.assertIn("ridge of 40 operations a byte", page)

@@ -61,8 +61,8 @@ class Report(unittest.TestCase):
         page = self.page()
         self.assert_sections(
             page,
-            "bottleneck mesh engines timeline roofline power energy area layer-energy error"
-            " layers chip",
+            "bottleneck mesh engines timeline bounds sram roofline power energy area layer-energy"
+            " error layers chip",
         )
         self.assertIn(f">{escape(AWKWARD_NAME)}</td>", page)
         flits = json.loads(result.read_text())["counters"]["tile_1_0.router.flits_north"]
@@ -70,7 +70,7 @@ class Report(unittest.TestCase):
 
     def test_a_run_without_time_leaves_time_out(self) -> None:
         self.run_demo("--engine", "functional")
-        self.assert_sections(self.page(), "mesh area layer-energy layers chip")
+        self.assert_sections(self.page(), "mesh sram area layer-energy layers chip")
 
     def test_a_sweep_sorts_by_number_with_failures_last(self) -> None:
         objectives = [{"name": "tops", "goal": "max"}, {"name": "area_mm2", "goal": "min"}]

@@ -57,6 +57,8 @@ struct Summary {
   std::optional<Index> digital_tiles;  ///< among `tiles`
   std::optional<Index> arrays;
   std::optional<double> occupancy;
+  std::optional<Index> phases;         ///< that take turns on the tiles, if more than one
+  std::optional<Index> phase_samples;  ///< in each turn
   std::optional<Index> conversions;
   std::optional<Index> saturations;
   std::optional<std::string> bottleneck;
@@ -78,6 +80,7 @@ struct Layer {
   std::vector<std::string> nodes;   ///< "tile_3_1", "host"
   std::vector<std::string> arrays;  ///< as in the counters: "tile_3_1" or "tile_3_1.ace_5"
   Index replicas = 1;
+  std::optional<Index> phase;       ///< from 0, in a program that has several
   std::optional<std::string> unit;  ///< of a product: "analog", "digital", "simd" or "host"
   std::optional<std::string> format;
   std::optional<std::string> dataflow;
@@ -135,6 +138,21 @@ struct Bound {
   std::string place;
   std::string layer;  ///< that takes most of it; empty if only credits do
   double cycles = 0;  ///< in each sample
+};
+
+/// How much of a node's SRAM the program needs.
+struct SramUse {
+  std::string name;  ///< "tile_3_1", "host", "dram"
+  Index bytes = 0;
+  Index capacity_bytes = 0;
+};
+
+/// A change to the chip that the estimator has tried.
+struct Advice {
+  std::vector<std::string> settings;  ///< as --set takes them
+  std::string measure;                ///< "interval" or "latency"
+  double speedup = 1;                 ///< the present cycles over those with the change
+  bool remapped = false;              ///< or else the program is the same
 };
 
 /// A quantity over chip instances.
@@ -254,7 +272,9 @@ struct Result {
   std::vector<Layer> layers;
   std::vector<BlockCost> blocks;
   std::optional<PowerTrace> power;
-  std::vector<Bound> bounds;  ///< of a compilation, the tightest first
+  std::vector<Bound> bounds;   ///< of a compilation or a timed run, the tightest first
+  std::vector<SramUse> sram;   ///< of the nodes that use any
+  std::vector<Advice> advice;  ///< the largest gain first
   std::optional<Experiments> experiments;
   std::optional<Scenario> scenario;
   std::optional<Assignment> assignment;

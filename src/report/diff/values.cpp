@@ -13,7 +13,8 @@ namespace {
 
 /// A release may reword these without moving a number.
 bool is_prose(std::string_view name) {
-  return name == "notes" || name == "definitions" || name == "summary.bottleneck";
+  return name == "notes" || name == "definitions" || name == "summary.bottleneck" ||
+         name == "advice";
 }
 
 /// What the user asked for, or what the model answered, among the figures of a result.
@@ -72,7 +73,8 @@ class Flattener {
         words.push_back(item.text());
         continue;
       }
-      const auto label = item.is_object() ? item.find("name") : std::nullopt;
+      const char* key = name == "bounds" ? "resource" : "name";
+      const auto label = item.is_object() ? item.find(key) : std::nullopt;
       add(name + "." + (label ? label->spelling() : std::to_string(i)), item);
     }
     if (!words.empty()) store(name, {part_, join(words, " "), std::nullopt});

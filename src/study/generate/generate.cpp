@@ -163,7 +163,7 @@ class Generator {
     Progress progress("steps", steps.total());
     job.progress = [&](Index finished) { progress.update(finished); };
     Efforts efforts = tabulate_steps(result_, programs.decode, steps,
-                                     has_time() ? timed_(job) : functional::run(job));
+                                     has_time() ? timed_(job) : functional::run(job), Advise::yes);
     efforts.prefill = prefill.value_or(efforts.prefill);
     return efforts;
   }
@@ -221,6 +221,7 @@ class Generator {
       total->reset();
     }
     summary.latency_cycles.reset();
+    result_.bounds.clear();
     for (result::BlockCost& block : result_.blocks) block.dynamic_j = block.energy_j = std::nullopt;
   }
 

@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "acim/estimate/engine.hpp"
-#include "acim/report/bottleneck.hpp"
 #include "acim/report/table.hpp"
+#include "study/advice.hpp"
 #include "study/apart.hpp"
 #include "study/pricing.hpp"
 #include "study/tabulate.hpp"
@@ -17,9 +17,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Effort, simulated_steps, cycles, macs, dynami
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Efforts, prefill, decode)
 
 namespace {
-
-/// Below this share of a step, a faster block would gain little.
-constexpr double kSaturatedInStep = 0.8;
 
 /// Every sample does the same work, whether others overlap it or not.
 Effort effort_of(const result::Result& result, Index simulated, Index steps, double cycles) {
@@ -41,29 +38,27 @@ Effort effort_of(const result::Result& result, Index simulated, Index steps, dou
   return effort;
 }
 
-/// The general advice is for a pipeline that is full, which one token cannot make it.
-void restate_for_step(result::Result& result, const Effort& step) {
+/// The general sentence is for a pipeline that is full, which one token cannot make it.
+void restate_for_step(result::Result& result, const artifact::Program& program,
+                      const Bottleneck& bottleneck, const Effort& step) {
   result::Summary& summary = result.summary;
   summary.latency_cycles = std::llround(step.cycles);
   summary.latency_s = step.cycles / result.chip.clock_hz;
   summary.interval_cycles = step.cycles;
   summary.set_rate(result.chip.clock_hz / step.cycles);
-  report::name_bottleneck(result);
-  if (step.busy_cycles >= kSaturatedInStep * step.cycles) return;
-  const bool is_for_latency =
-      result.chip.mapper.objective == config::MapperConfig::Objective::latency;
+  name_bottleneck(result, program, bottleneck);
+  if (step.busy_cycles >= kSaturated * step.cycles) return;
   summary.bottleneck = fmt::format(
       "A token passes the layers one after another, so no block is saturated: the busiest, {}, is "
-      "in use for {} of a decode step. For more tokens a second, raise --batch{}.",
-      step.busiest_block, report::percent(step.busy_cycles / step.cycles, 0),
-      is_for_latency ? "" : " or set mapper.objective=latency");
+      "in use for {} of a decode step, which the sequences of a --batch share.",
+      step.busiest_block, report::percent(step.busy_cycles / step.cycles, 0));
 }
 
 Efforts time_here(const SideRun& run, const TimedEngine& engine) {
   result::Result result;
   result.chip = run.program->chip;
   return tabulate_steps(result, *run.program, run.steps,
-                        engine(make_job(*run.program, run.steps, {})));
+                        engine(make_job(*run.program, run.steps, {})), Advise::no);
 }
 
 }  // namespace
@@ -89,18 +84,20 @@ result::Measurement estimate_steps(const artifact::Job& job) {
 }
 
 Efforts tabulate_steps(result::Result& result, const artifact::Program& program, Steps steps,
-                       const result::Measurement& measurement) {
+                       const result::Measurement& measurement, Advise advise) {
   result.summary.samples = steps.total();
   add_mapping(result, program);
-  add_measurement(result, program, measurement, Period::measured);
+  const std::optional<Bottleneck> bottleneck =
+      add_measurement(result, program, measurement, Period::measured);
   Efforts efforts;
-  if (measurement.finished.empty()) return efforts;
+  if (!bottleneck) return efforts;
   const auto first_token = static_cast<double>(measurement.finished.at(steps.prompt - 1));
   efforts.prefill = effort_of(result, steps.prompt, steps.prompt, first_token);
   if (steps.decode == 0) return efforts;
   const double decoding = static_cast<double>(measurement.finished.back()) - first_token;
   efforts.decode = effort_of(result, steps.decode, 1, decoding / static_cast<double>(steps.decode));
-  restate_for_step(result, efforts.decode);
+  restate_for_step(result, program, *bottleneck, efforts.decode);
+  if (advise == Advise::yes) add_advice(result, program, *bottleneck, {.for_latency = true});
   add_energy(result, program, measurement, efforts.decode.cycles);
   return efforts;
 }

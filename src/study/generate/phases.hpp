@@ -36,9 +36,11 @@ struct Efforts {
   Effort decode;  ///< of the mean step
 };
 
+enum class Advise { no, yes };
+
 /// Fills in a result, whose times and energies become those of a decode step if one was timed.
 Efforts tabulate_steps(result::Result& result, const artifact::Program& program, Steps steps,
-                       const result::Measurement& measurement);
+                       const result::Measurement& measurement, Advise advise);
 
 struct SideRun {
   const artifact::Program* program;

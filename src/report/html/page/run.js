@@ -34,6 +34,7 @@ function runHeading({summary, chip, engine, seed, ideal, scenario, generation}) 
     ["Arrays in use", summary.arrays > 0 && plain(summary.arrays), say("occupancy", percent, "full")],
     ["Digital tiles in use", say("digital_tiles", plain),
      say("digital_macs", (macs) => percent(macs / (summary.macs || 1)), "of the MACs")],
+    ["Phases", say("phases", plain), say("phase_samples", (count) => counted(count, "sample"), "in a turn")],
   ];
   const work = generation ? generationCaption(generation)
     : `${counted(summary.samples, "sample")} of ${counted(summary.macs, "MAC")}` +
@@ -63,6 +64,22 @@ function timelineSection(result) {
   barChart(section("timeline", "Pipeline",
                    "Each layer's work on the first sample, from its first step to its last."),
            namesOf(layers), [spans], {title: "Cycles from the launch", format: plain, stacked: false});
+}
+
+function boundsSection({bounds, summary}) {
+  if (!bounds) return;
+  const interval = known(summary.interval_cycles) ? ` The interval is ${plain(summary.interval_cycles)}.` : "";
+  barChart(section("bounds", "Bounds", `One sample's time on the busiest resource of each kind.${interval}`),
+           bounds.map(({resource, place}) => `${resource}, ${place}`),
+           [bars("cycles", bounds, "cycles", colour(0))], {title: "Cycles a sample", format: plain});
+}
+
+function sramSection({sram}) {
+  if (!sram) return;
+  const nodes = sram.map((node) => ({...node, share: node.bytes / node.capacity_bytes}))
+    .sort((a, b) => b.share - a.share);
+  barChart(section("sram", "SRAM in use", "The share of each node's SRAM that the program needs."),
+           namesOf(nodes), [bars("in use", nodes, "share", colour(2))], {format: percent});
 }
 
 function powerSection({power, chip}) {
@@ -156,7 +173,7 @@ function tableSections({layers, chip}) {
   sortableTable(section("layers", "Layers", "", "wide"), [
     column("Layer", "name"), column("Kind", "kind"), column("Unit", "unit"), column("MACs", "macs"),
     {title: "Arrays", value: (layer) => layer.arrays.length || null},
-    column("Full", "occupancy", percent), column("Replicas", "replicas"),
+    column("Full", "occupancy", percent), column("Replicas", "replicas"), column("Phase", "phase"),
     column("Format", "format"), column("Stationary", "dataflow"), {title: "Blocks", value: blocks},
     column("Utilisation", "utilisation", percent), column("DRAM", "dram_bytes", withUnit("B")),
     column("Busy", "busy", percent), column("Energy", "energy_j", joules),
@@ -178,6 +195,8 @@ searchSection(result);
 meshSection(result, data.digital.tiles);
 enginesSection(result);
 timelineSection(result);
+boundsSection(result);
+sramSection(result);
 rooflineSection(result, data.roofs);
 digitalRooflineSection(result, data.digital);
 powerSection(result);
