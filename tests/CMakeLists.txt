@@ -37,7 +37,7 @@ endfunction()
 foreach(part base config kernel graph analog digital riscv artifact result functional report study)
   acim_test(${part} acim::${part} GTest::gtest_main)
 endforeach()
-acim_test(compiler acim::compiler acim::functional GTest::gtest_main)
+acim_test(compiler acim::compiler acim::estimate acim::functional GTest::gtest_main)
 
 target_link_libraries(functional_test PRIVATE TBB::tbb)
 
