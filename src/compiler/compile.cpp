@@ -102,9 +102,8 @@ Program compile(const QuantisedGraph& network, const config::Chip& chip) {
   std::optional<Winner> winner = map_network(network, chip, false, shortfall);
   if (!winner) {
     refuse(shortfall, chip, [&](config::Chip other) -> std::optional<double> {
-      other.mapper.objective = chip.mapper.objective == config::MapperConfig::Objective::plain
-                                   ? chip.mapper.objective
-                                   : config::MapperConfig::Objective::throughput;
+      if (other.mapper.objective != config::MapperConfig::Objective::plain)
+        other.mapper.objective = config::MapperConfig::Objective::throughput;
       Shortfall lacked;
       const std::optional<Winner> found = map_network(network, other, true, lacked);
       return found ? std::optional(found->score) : std::nullopt;

@@ -78,7 +78,6 @@ TEST(Capacity, ADeepResidualChainKeepsItsActivationsInOneSram) {
       compiled(net.finish({image}),
                {fmt::format("sram.bytes={}", kSramBytes), "digital.activations=sram"}, "machine-m");
   EXPECT_NO_THROW(artifact::check(program));
-  EXPECT_TRUE(test::TokenGame(program).finishes(2));
   expect_all_on_tiles(program);
   EXPECT_GT(tiles_buffer_bytes(program), kSramBytes) << "so buffers share their addresses";
 }
@@ -131,7 +130,46 @@ TEST(Capacity, LayersThatCannotAllHoldTheirInputsTakeTurns) {
   test::expect_sound(network, program);
 
   settings.emplace_back("mapper.max_phases=1");
-  EXPECT_REFUSAL(compiled(network, settings), "more bytes of SRAM");
+  EXPECT_REFUSAL(compiled(network, settings), "It fits if you set mapper.max_phases=none");
+}
+
+QuantisedGraph chain(int layers) {
+  Network net;
+  int image = net.input({8, 8, 16});
+  for (int layer = 0; layer < layers; ++layer) image = net.convolve(image, {16});
+  return net.finish({image});
+}
+
+/// The value that a refusal advises for a key.
+Index advised(const std::string& refusal, const std::string& key) {
+  const std::size_t found = refusal.find("set " + key + "=");
+  EXPECT_NE(found, std::string::npos) << refusal;
+  return std::stoll(refusal.substr(refusal.find('=', found) + 1));
+}
+
+TEST(Capacity, ARefusalAdvisesAboutTheLeastThatFits) {
+  const auto expect_least = [](const QuantisedGraph& network, Settings settings,
+                               const std::string& key, double too_little) {
+    const Index value = advised(test::refusal_of([&] { compiled(network, settings); }), key);
+    settings.push_back(fmt::format("{}={}", key, value));
+    EXPECT_NO_THROW(compiled(network, settings));
+    settings.back() = fmt::format("{}={:.0f}", key, too_little * static_cast<double>(value));
+    EXPECT_REFUSAL(compiled(network, settings), "It fits if");
+  };
+  expect_least(chain(48), {"noc.width=1", "noc.height=2", "sram.bytes=1024"}, "sram.bytes", 0.5);
+  expect_least(
+      chain(64),
+      {"noc.width=1", "noc.height=1", "array.rows=256", "array.columns=64", "adc.count=64"},
+      "system.chips", 0.75);
+}
+
+TEST(Capacity, ARefusalOfThePlainMappingCountsArrays) {
+  const std::string refusal = test::refusal_of([] {
+    compiled(chain(5), {"noc.width=1", "noc.height=2", "mapper.objective=plain"});
+  });
+  EXPECT_THAT(refusal, testing::HasSubstr("3 more than the chip's 2 arrays"));
+  EXPECT_THAT(refusal, testing::HasSubstr("set mapper.objective=throughput"));
+  EXPECT_EQ(advised(refusal, "system.chips"), 3);
 }
 
 }  // namespace

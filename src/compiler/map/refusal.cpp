@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "acim/artifact/geometry.hpp"
 #include "acim/base/text.hpp"
@@ -10,11 +11,36 @@ namespace acim::compiler {
 namespace {
 
 using Kind = Shortfall::Kind;
+using Objective = config::MapperConfig::Objective;
 
-/// Each change is tried with so many values, each twice the last.
-constexpr int kMostTrials = 4;
+/// A guess that does not fit is doubled so many times.
+constexpr int kMostDoublings = 3;
+/// A value that fits is not lowered further once it is within this factor of one that does not.
+constexpr double kNearEnough = 1.25;
 constexpr Index kMostChips = 256;
 constexpr Index kMostSramBytes = Index{1} << 30;
+
+bool shares_arrays(const config::MapperConfig& mapper) {
+  return mapper.share_arrays && mapper.objective != Objective::plain;
+}
+
+std::string describe_cells(const Shortfall& shortfall, const config::Chip& chip) {
+  const Index cells = array_capacity(chip);
+  if (!shares_arrays(chip.mapper)) {
+    const Index each = Index{chip.analog.array.rows} * chip.analog.array.columns;
+    return fmt::format(
+        "no two layers may share an array, so the model needs at least {} more than the chip's {} "
+        "arrays, "
+        "with layer '{}' among those left",
+        std::max<Index>(1, std::llround(ratio(shortfall.amount, each))), cells / each,
+        shortfall.layer);
+  }
+  const Index tiles = ceil_div((cells + shortfall.amount) * chip.analog_tiles(), cells);
+  return fmt::format(
+      "the arrays have room for {} too few weights, with layer '{}' among those left: they hold "
+      "{}, and the model needs at least {} tiles of this array.count in place of {}",
+      shortfall.amount, shortfall.layer, cells, tiles, chip.analog_tiles());
+}
 
 std::string describe(const Shortfall& shortfall, const config::Chip& chip) {
   const Index capacity = artifact::sram_bytes(chip, shortfall.node);
@@ -22,14 +48,7 @@ std::string describe(const Shortfall& shortfall, const config::Chip& chip) {
                                 ? "a tile"
                                 : "the " + chip.noc.terminal_name(shortfall.node) + " node";
   switch (shortfall.kind) {
-    case Kind::cells: {
-      const Index cells = array_capacity(chip);
-      const Index tiles = ceil_div((cells + shortfall.amount) * chip.analog_tiles(), cells);
-      return fmt::format(
-          "the arrays have room for {} too few weights, with layer '{}' among those left: they "
-          "hold {}, and the model needs at least {} tiles of this array.count in place of {}",
-          shortfall.amount, shortfall.layer, cells, tiles, chip.analog_tiles());
-    }
+    case Kind::cells: return describe_cells(shortfall, chip);
     case Kind::node_sram:
       return fmt::format(
           "layer '{}' needs {} bytes of SRAM on one node however it is tiled, {} more than {} has",
@@ -41,90 +60,160 @@ std::string describe(const Shortfall& shortfall, const config::Chip& chip) {
           shortfall.amount, shortfall.layer);
     default:
       return fmt::format(
-          "the buffers and constants need {} more bytes of SRAM than {}, and layer '{}' finds no "
-          "room",
+          "the buffers and constants need about {} more bytes of SRAM than {}, and layer '{}' "
+          "finds no room",
           shortfall.amount, shortfall.node < chip.tiles() ? "the tiles have" : place + " has",
           shortfall.layer);
   }
 }
 
-class Adviser {
- public:
-  Adviser(const config::Chip& chip, const Trial& trial) : chip_(chip), trial_(trial) {}
-
-  /// Finds the first of `value`, twice that and so on, with which the model fits.
-  template <class Set>
-  void try_setting(std::string_view key, Index value, Index most, Set&& set) {
-    for (int trial = 0; trial < kMostTrials && value <= most; ++trial, value *= 2) {
-      config::Chip changed = chip_;
-      set(changed, value);
-      if (add_if_fits(fmt::format("{}={}", key, value), changed)) return;
-    }
-    untried_.emplace_back(key);
-  }
-
-  bool add_if_fits(const std::string& setting, const config::Chip& changed) {
-    const std::optional<double> interval = trial_(changed);
-    if (interval)
-      advice_.push_back(
-          fmt::format("{} (about {:.3g} samples/s)", setting, changed.clock_hz / *interval));
-    return interval.has_value();
-  }
-
-  std::string advice() const {
-    if (!advice_.empty()) return "It fits if you set " + join(advice_, ", or set ");
-    return fmt::format("It needs more than a few doublings of {} alone", join(untried_, " or of "));
-  }
-
- private:
-  const config::Chip& chip_;
-  const Trial& trial_;
-  std::vector<std::string> advice_;
-  std::vector<std::string> untried_;
-};
-
 Index power_of_two_from(Index least) {
   return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(least)));
 }
 
-void try_more_sram(const Shortfall& shortfall, const config::Chip& chip, Adviser& adviser) {
+/// A parameter that could be raised.
+struct Raise {
+  std::string_view key;
+  Index too_little = 0;  ///< known not to fit
+  Index guess = 0;
+  Index most = 0;
+  std::function<void(config::Chip&, Index)> set;
+
+  /// Sizes of memories are powers of two.
+  bool is_size() const { return key.ends_with("bytes"); }
+  Index rounded(Index value) const { return is_size() ? power_of_two_from(value) : value; }
+  Index between(Index low, Index high) const {
+    if (!is_size()) return (low + high) / 2;
+    const auto mean = static_cast<Index>(std::sqrt(real(low) * real(high)));
+    return std::max(rounded(low + 1), rounded(mean + 1) / 2);
+  }
+};
+
+class Adviser {
+ public:
+  Adviser(const config::Chip& chip, const Trial& trial) : chip_(chip), trial_(trial) {}
+
+  /// Finds about the least value with which the model fits. The guess comes from one mapping's
+  /// shortfall, and with more room others may need far less.
+  std::optional<Index> try_raising(const Raise& raise) {
+    const auto interval_at = [&](Index value) {
+      config::Chip changed = chip_;
+      raise.set(changed, value);
+      return trial_(changed);
+    };
+    Index failed = raise.too_little;
+    Index value = std::min(raise.rounded(raise.guess), raise.most);
+    std::optional<double> interval;
+    for (int doublings = 0; doublings <= kMostDoublings && value > failed; ++doublings) {
+      interval = interval_at(value);
+      if (interval) break;
+      failed = value;
+      value = std::min(2 * value, raise.most);
+    }
+    if (!interval) {
+      in_vain_.push_back(fmt::format("{}={}", raise.key, std::min(failed, raise.most)));
+      return std::nullopt;
+    }
+    while (real(value) > kNearEnough * real(failed)) {
+      const Index middle = raise.between(failed, value);
+      if (middle <= failed || middle >= value) break;
+      const std::optional<double> found = interval_at(middle);
+      (found ? value : failed) = middle;
+      if (found) interval = found;
+    }
+    advise(fmt::format("{}={}", raise.key, value), *interval);
+    return value;
+  }
+
+  void try_setting(const std::string& setting, const std::function<void(config::Chip&)>& set) {
+    config::Chip changed = chip_;
+    set(changed);
+    if (const std::optional<double> interval = trial_(changed)) {
+      advise(setting, *interval);
+    } else {
+      in_vain_.push_back(setting);
+    }
+  }
+
+  std::string advice() const {
+    if (!advice_.empty()) return "It fits if you set " + join(advice_, ", or set ");
+    return "Nor does it fit with " + join(in_vain_, ", or with ");
+  }
+
+ private:
+  void advise(const std::string& setting, double interval) {
+    const double rate = chip_.clock_hz / interval;
+    const std::string figure =
+        rate < 10 ? fmt::format("{:.2g}", rate) : fmt::format("{:.0f}", rate);
+    advice_.push_back(fmt::format("{} (about {} samples/s)", setting, figure));
+  }
+
+  const config::Chip& chip_;
+  const Trial& trial_;
+  std::vector<std::string> advice_;
+  std::vector<std::string> in_vain_;
+};
+
+void try_more_cells(const Shortfall& shortfall, const config::Chip& chip, Adviser& adviser) {
+  if (chip.mapper.objective == Objective::plain) {
+    adviser.try_setting("mapper.objective=throughput", [](config::Chip& changed) {
+      changed.mapper.objective = Objective::throughput;
+    });
+  } else if (!chip.mapper.share_arrays) {
+    adviser.try_setting("mapper.share_arrays=true",
+                        [](config::Chip& changed) { changed.mapper.share_arrays = true; });
+  }
+  const Index cells = array_capacity(chip);
+  const Index needed = ceil_div((cells + shortfall.amount) * chip.noc.system.chips, cells);
+  adviser.try_raising(
+      {"system.chips", needed - 1, needed, kMostChips, [](config::Chip& changed, Index value) {
+         changed.noc.system.chips = static_cast<int>(value);
+       }});
+}
+
+/// Lowers the shortfall to what a trial shows to be enough.
+void try_more_sram(Shortfall& shortfall, const config::Chip& chip, Adviser& adviser) {
+  if (chip.mapper.max_phases) {
+    adviser.try_setting("mapper.max_phases=none",
+                        [](config::Chip& changed) { changed.mapper.max_phases.reset(); });
+  }
   const int node = shortfall.node;
   const bool is_spread = shortfall.kind == Kind::total_sram && node < chip.tiles();
-  const Index more = is_spread ? ceil_div(shortfall.amount, chip.tiles()) : shortfall.amount;
-  const Index bytes = power_of_two_from(artifact::sram_bytes(chip, node) + more);
+  const Index bytes = artifact::sram_bytes(chip, node);
+  const Index guess =
+      bytes + (is_spread ? ceil_div(shortfall.amount, chip.tiles()) : shortfall.amount);
+  const Index too_little = shortfall.kind == Kind::node_sram ? guess - 1 : bytes;
   if (node == chip.noc.host_terminal()) {
-    adviser.try_setting(
-        "host.buffer_bytes", bytes, kMostSramBytes,
-        [](config::Chip& changed, Index value) { changed.memory.host.buffer_bytes = value; });
+    adviser.try_raising(
+        {"host.buffer_bytes", too_little, guess, kMostSramBytes,
+         [](config::Chip& changed, Index value) { changed.memory.host.buffer_bytes = value; }});
   } else if (node == chip.noc.dram_terminal()) {
-    adviser.try_setting(
-        "dram.buffer_bytes", bytes, kMostSramBytes,
-        [](config::Chip& changed, Index value) { changed.memory.dram.buffer_bytes = value; });
+    adviser.try_raising(
+        {"dram.buffer_bytes", too_little, guess, kMostSramBytes,
+         [](config::Chip& changed, Index value) { changed.memory.dram.buffer_bytes = value; }});
   }
-  adviser.try_setting("sram.bytes", node < chip.tiles() ? bytes : 2 * chip.sram.bytes,
-                      kMostSramBytes,
-                      [](config::Chip& changed, Index value) { changed.sram.bytes = value; });
+  const bool is_tile = node < chip.tiles();
+  const std::optional<Index> enough = adviser.try_raising(
+      {"sram.bytes", is_tile ? too_little : chip.sram.bytes, is_tile ? guess : 2 * chip.sram.bytes,
+       kMostSramBytes, [](config::Chip& changed, Index value) { changed.sram.bytes = value; }});
+  if (enough && is_spread)
+    shortfall.amount = std::min(shortfall.amount, (*enough - bytes) * chip.tiles());
   if (chip.memory.dram.attached) return;
-  config::Chip with_dram = chip;
-  with_dram.memory.dram.attached = true;
-  adviser.add_if_fits("dram.attached=true", with_dram);
+  adviser.try_setting("dram.attached=true",
+                      [](config::Chip& changed) { changed.memory.dram.attached = true; });
 }
 
 }  // namespace
 
-void refuse(const Shortfall& shortfall, const config::Chip& chip, const Trial& trial) {
+void refuse(Shortfall shortfall, const config::Chip& chip, const Trial& trial) {
   Adviser adviser(chip, trial);
   if (shortfall.kind == Kind::cells) {
-    const Index chips = chip.noc.system.chips;
-    const Index needed =
-        ceil_div((array_capacity(chip) + shortfall.amount) * chips, array_capacity(chip));
-    adviser.try_setting("system.chips", needed, kMostChips, [](config::Chip& changed, Index value) {
-      changed.noc.system.chips = static_cast<int>(value);
-    });
+    try_more_cells(shortfall, chip, adviser);
   } else if (shortfall.kind == Kind::dram) {
-    adviser.try_setting(
-        "dram.bytes", power_of_two_from(chip.memory.dram.bytes + shortfall.amount), INT64_MAX / 4,
-        [](config::Chip& changed, Index value) { changed.memory.dram.bytes = value; });
+    const Index needed = chip.memory.dram.bytes + shortfall.amount;
+    adviser.try_raising(
+        {"dram.bytes", needed - 1, needed, INT64_MAX / 4,
+         [](config::Chip& changed, Index value) { changed.memory.dram.bytes = value; }});
   } else {
     try_more_sram(shortfall, chip, adviser);
   }

@@ -11,6 +11,6 @@ namespace acim::compiler {
 using Trial = std::function<std::optional<double>(const config::Chip&)>;
 
 /// Throws InputError with the layer and the shortfall, and the changes that `trial` finds to help.
-[[noreturn]] void refuse(const Shortfall& shortfall, const config::Chip& chip, const Trial& trial);
+[[noreturn]] void refuse(Shortfall shortfall, const config::Chip& chip, const Trial& trial);
 
 }  // namespace acim::compiler
