@@ -41,6 +41,15 @@ Sizes sizes_for(const Dataflow& dataflow, const Emitted& emitted, std::span<cons
   return sizes;
 }
 
+/// How long a sample's load takes of the host link; none for any other stage.
+std::optional<double> load_cycles(const Program& program, const Stage& stage) {
+  const config::Chip& chip = program.chip;
+  if (stage.engine != artifact::Engine::dma || !stage.reads.empty()) return std::nullopt;
+  const kernel::Declaration& loaded = program.tensors[stage.output];
+  return real(element_count(loaded.shape) * size_of(loaded.type)) * chip.clock_hz /
+         chip.memory.host.link_bytes_per_s;
+}
+
 /// The schedule with the waits that the tasks' nodes and routes really allow for.
 Sizes generous_sizes(const Mapping& mapping, const Emitted& emitted, double interval) {
   const Dataflow& dataflow = *mapping.dataflow;
@@ -55,8 +64,12 @@ Sizes generous_sizes(const Mapping& mapping, const Emitted& emitted, double inte
   }
   std::vector<Choice> choices = mapping.choices;
   for (std::size_t stage = 0; stage < choices.size(); ++stage) {
-    const double cycles = interval * mapping.packing.intervals[dataflow.stages[stage].phase];
-    set_latency(choices[stage], real(longest[stage][0] + longest[stage][1]) / cycles, {});
+    const double latency = real(longest[stage][0] + longest[stage][1]);
+    double cycles = interval * mapping.packing.intervals[dataflow.stages[stage].phase];
+    // Loads keep the link's pace, or else a lone sample would wait a round trip for each step.
+    if (const std::optional<double> load = load_cycles(program, dataflow.stages[stage]))
+      cycles = std::min(cycles, std::max(*load, latency));
+    set_latency(choices[stage], latency / cycles, {});
   }
   settle_schedule(dataflow, choices, {});
   return sizes_for(dataflow, emitted, choices);
