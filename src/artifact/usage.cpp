@@ -20,6 +20,13 @@ std::vector<Index> count_replicas(const Program& program) {
   return replicas;
 }
 
+Index packed_pixels(const Task& task) {
+  // The compiler ends the loops of such a task with lines, pixels, groups and channels.
+  const Shape& loops = task.operation.loops;
+  if (task.engine != Engine::ace || std::ssize(loops) != task.step_loops + 4) return 1;
+  return loops[task.step_loops] * loops[task.step_loops + 1];
+}
+
 std::vector<Index> sram_in_use(const Program& program) {
   std::vector<Index> ends(program.chip.noc.terminals());
   const auto add = [&](int node, Index address, Index bytes) {

@@ -23,11 +23,11 @@ Unit unit_of(const Task& task) {
   return task.engine == Engine::systolic ? Unit::digital : Unit::simd;
 }
 
-/// The positions in a step. An `ace` task has a loop of lines and one of pixels.
+/// The positions in a step.
 Index pixels_in_step(const Task& task) {
   const kernel::Operation& operation = task.operation;
   const Shape& loops = operation.loops;
-  if (task.engine == Engine::ace) return loops[task.step_loops] * loops[task.step_loops + 1];
+  if (task.engine == Engine::ace) return artifact::packed_pixels(task);
   Index pixels = 1;
   for (int loop = task.step_loops; loop < std::ssize(loops); ++loop) {
     if (varies(operation.inputs[0], loops, loop) && !varies(operation.inputs[1], loops, loop))

@@ -63,7 +63,7 @@ class Examiner {
 
   double figure_of(const artifact::Program& program) const {
     Scorer scorer(labels(), nullptr);
-    std::optional<FloatComparison> comparison;
+    std::optional<Comparison> comparison;
     if (float_outputs_) comparison.emplace(*float_outputs_);
     artifact::Job all = job(program, program.chip, samples_);
     all.store = [&](Index sample, const std::vector<Tensor>& outputs) {
@@ -88,7 +88,7 @@ class Examiner {
   const Dataset& data_;
   Index samples_;
   std::optional<Labels> labels_;
-  std::optional<FloatOutputs> float_outputs_;
+  std::optional<ReferenceOutputs> float_outputs_;
 };
 
 /// Adds to each layer's error that of its few bits, which a digital tile would remove as well.

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <tuple>
 
 #include "acim/analog/effects.hpp"
 #include "acim/base/log.hpp"
@@ -12,6 +10,7 @@
 #include "acim/functional/engine.hpp"
 #include "acim/result/statistics.hpp"
 #include "study/caveats.hpp"
+#include "study/mapping_error.hpp"
 #include "study/threads.hpp"
 
 namespace acim::study {
@@ -65,35 +64,18 @@ std::vector<Outcome> worst_first(std::vector<Outcome> outcomes) {
   return outcomes;
 }
 
-/// The program with every replica reading the first one's cells, so that all positions meet the
-/// same device errors. Absent if it has no replicas.
-std::optional<artifact::Program> on_first_replicas(artifact::Program program) {
-  std::map<std::tuple<int, int, Index, Index>, artifact::Region> firsts;
-  bool changed = false;
-  for (artifact::Task& task : program.tasks) {
-    if (task.step_stride == 1) continue;
-    for (artifact::Region& region : task.regions) {
-      const std::tuple block(task.layer, region.weights, region.first_input, region.first_output);
-      const auto [first, is_new] = firsts.emplace(block, region);
-      region = first->second;
-      changed |= !is_new;
-    }
-  }
-  return changed ? std::optional(std::move(program)) : std::nullopt;
-}
-
 }  // namespace
 
 std::vector<Outcome> quantisation_budget(Workload& workload, const artifact::Program& program,
                                          const Dataset& inputs, const Labels* labels,
-                                         const FloatOutputs& float_outputs) {
+                                         const ReferenceOutputs& float_outputs) {
   const std::vector<std::string> layers = analog_layers(program);
   std::vector<Outcome> rows;
   const auto add = [&](const std::string& name, Narrowing kept) {
     const config::Chip chip = narrowed_only(program.chip, layers, kept,
                                             [](const std::string& /*layer*/) { return true; });
     Scorer scorer(labels, nullptr);
-    FloatComparison comparison(float_outputs);
+    Comparison comparison(float_outputs);
     run_reference(compiler::quantise(*workload.model(), chip, workload.calibration()).graph, inputs,
                   float_outputs.samples, [&](Index sample, const std::vector<Tensor>& outputs) {
                     scorer.add(sample, outputs.front());
@@ -114,15 +96,29 @@ std::vector<Outcome> quantisation_budget(Workload& workload, const artifact::Pro
 }
 
 Experimenter::Experimenter(const ExperimentRequest& request, const artifact::Job& job,
-                           const Labels* labels, Notes& notes)
+                           Workload& workload, const Labels* labels, Notes& notes)
     : request_(request), job_(job), labels_(labels) {
   job_.progress = nullptr;
   if (request.over) over_ = each_value(*request.over, job);
-  for (const Variant& variant : over_) note_unvalidated(job.program, variant.chip, notes);
+  for (const Variant& variant : over_) {
+    note_unvalidated(job.program, variant.chip, notes);
+    if (workload.model() == nullptr) {
+      note_mapping_error(job.program, variant.chip, notes);
+    } else if (program_for(variant.chip) == nullptr) {
+      const std::string setting = fmt::format("{}={}", request.over.value().key, variant.name);
+      within(setting, [&] { remapped_.push_back(workload.build_for(variant.chip)); });
+      notes.add(fmt::format(
+          "{} changes what packing and sharing cost in error, so the model is mapped again for it",
+          setting));
+    }
+  }
   if (request.budget) {
     effects_ = each_effect_alone(job.chip, analog_layers(job.program));
     layers_ = each_layer_alone(job.chip, analog_layers(job.program));
-    without_replicas_ = on_first_replicas(job.program);
+    if (workload.model() != nullptr && copies_weights(job.program)) {
+      within("--budget, without replicas",
+             [&] { without_replicas_ = workload.build_for(without_copies(job.chip)); });
+    }
     if (job.chip.analog.wires.resistive()) {
       notes.add("layers share their arrays' wires, so the budget by layer leaves the wires out");
     }
@@ -135,6 +131,14 @@ Experimenter::Experimenter(const ExperimentRequest& request, const artifact::Job
   ideal_ = scorer.score();
   require(ideal_outputs_.spread() > 0,
           "the ideal chip's outputs are all the same, so an error has no scale; use more samples");
+}
+
+const artifact::Program* Experimenter::program_for(const config::Chip& chip) const {
+  if (need_same_caution(job_.program, job_.chip, chip)) return &job_.program;
+  const auto found = std::ranges::find_if(remapped_, [&](const artifact::Program& program) {
+    return need_same_caution(job_.program, program.chip, chip);
+  });
+  return found == remapped_.end() ? nullptr : &*found;
 }
 
 void Experimenter::run_on(const artifact::Program& program, const config::Chip& chip,
@@ -175,11 +179,16 @@ result::Experiments Experimenter::run(const Score& first) const {
       .top1_ideal = ideal_.top1,
       .chip = try_out(job_.program, {job_.chip.name, job_.chip}, {first}),
       .over_key = request_.over ? std::optional(request_.over->key) : std::nullopt,
-      .over = try_each(over_),
+      .over = {},
       .effects = worst_first(try_each(effects_)),
       .layers = worst_first(try_each(layers_))};
+  for (const Variant& variant : over_) {
+    const artifact::Program* own = program_for(variant.chip);
+    experiments.over.push_back(try_out(own != nullptr ? *own : job_.program, variant, {}));
+  }
   if (without_replicas_) {
-    experiments.without_replicas = try_out(*without_replicas_, {"without replicas", job_.chip}, {});
+    experiments.without_replicas =
+        try_out(*without_replicas_, {"without replicas", without_replicas_->chip}, {});
   }
   return experiments;
 }

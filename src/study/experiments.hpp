@@ -11,12 +11,12 @@
 namespace acim::study {
 
 /// Runs one compiled and calibrated job again on other chips and instances, and measures each
-/// against the ideal chip.
+/// against the ideal chip. Where a chip would have another mapping, the model is mapped for it.
 class Experimenter {
  public:
   /// Checks every chip that is asked for, and then runs the ideal one. `labels` may be null.
-  Experimenter(const ExperimentRequest& request, const artifact::Job& job, const Labels* labels,
-               Notes& notes);
+  Experimenter(const ExperimentRequest& request, const artifact::Job& job, Workload& workload,
+               const Labels* labels, Notes& notes);
 
   const Baseline& ideal_outputs() const { return ideal_outputs_; }
 
@@ -26,6 +26,8 @@ class Experimenter {
  private:
   using Watcher = std::function<void(Index sample, const Tensor& output)>;
 
+  /// One that was mapped with the care that `chip` needs, or null.
+  const artifact::Program* program_for(const config::Chip& chip) const;
   void run_on(const artifact::Program& program, const config::Chip& chip, analog::Instance instance,
               const Watcher& watch) const;
 
@@ -35,6 +37,7 @@ class Experimenter {
   std::vector<Variant> over_;
   std::vector<Variant> effects_;
   std::vector<Variant> layers_;
+  std::vector<artifact::Program> remapped_;  ///< for values of `over_`
   std::optional<artifact::Program> without_replicas_;
   Baseline ideal_outputs_;
   Score ideal_;
@@ -45,6 +48,6 @@ class Experimenter {
 std::vector<result::Outcome> quantisation_budget(Workload& workload,
                                                  const artifact::Program& program,
                                                  const Dataset& inputs, const Labels* labels,
-                                                 const FloatOutputs& float_outputs);
+                                                 const ReferenceOutputs& float_outputs);
 
 }  // namespace acim::study

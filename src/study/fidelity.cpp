@@ -30,17 +30,6 @@ Index samples_to_compare(Index most, const Labels* labels) {
   return labels != nullptr ? most : std::min(most, kUnlabelledSamples);
 }
 
-std::optional<double> worst_error(std::span<const double> squares,
-                                  std::span<const Baseline> baselines) {
-  std::optional<double> worst;
-  for (std::size_t i = 0; i < squares.size(); ++i) {
-    if (!std::isfinite(squares[i])) return squares[i];
-    const double spread = baselines[i].spread();
-    if (spread != 0) worst = std::max(worst.value_or(0), std::sqrt(squares[i] / spread));
-  }
-  return worst;
-}
-
 std::optional<double> if_finite(std::optional<double> value) {
   return value && std::isfinite(*value) ? value : std::nullopt;
 }
@@ -73,31 +62,58 @@ void add_conversion(graph::Graph& graph, kernel::Node node, std::vector<std::str
 
 }  // namespace
 
-FloatOutputs::FloatOutputs(const graph::Graph& model, const Dataset& inputs, Index most_samples,
-                           const Labels* labels)
+ReferenceOutputs::ReferenceOutputs(const graph::Graph& model, const Dataset& inputs,
+                                   Index most_samples, const Labels* labels)
     : samples(samples_to_compare(most_samples, labels)),
       compared(outputs_to_compare(model)),
       baselines(compared.size()) {
   Scorer scorer(labels, nullptr);
   run_reference(model, inputs, samples, [&](Index sample, const std::vector<Tensor>& outputs) {
     scorer.add(sample, outputs.front());
-    for (std::size_t i = 0; i < compared.size(); ++i) baselines[i].add(outputs[compared[i]]);
+    keep(outputs);
   });
   score = scorer.score();
 }
 
-void FloatComparison::add(Index sample, const std::vector<Tensor>& outputs) {
+ReferenceOutputs::ReferenceOutputs(artifact::Job job, const Labels* labels)
+    : samples(samples_to_compare(job.samples, labels)),
+      compared(outputs_to_compare(job.program)),
+      baselines(compared.size()) {
+  Scorer scorer(labels, nullptr);
+  const auto pass_on = job.store;
+  job.instance.ideal = true;
+  job.samples = samples;
+  job.store = [&](Index sample, const std::vector<Tensor>& outputs) {
+    scorer.add(sample, outputs.front());
+    keep(outputs);
+    if (pass_on) pass_on(sample, outputs);
+  };
+  functional::run(job);
+  score = scorer.score();
+}
+
+void ReferenceOutputs::keep(const std::vector<Tensor>& outputs) {
+  for (std::size_t i = 0; i < compared.size(); ++i) baselines[i].add(outputs[compared[i]]);
+}
+
+void Comparison::add(Index sample, const std::vector<Tensor>& outputs) {
   if (sample >= wanted_.samples) return;
   for (std::size_t i = 0; i < squares_.size(); ++i) {
     squares_[i] += wanted_.baselines[i].squared_distance(sample, outputs[wanted_.compared[i]]);
   }
 }
 
-std::optional<double> FloatComparison::error() const {
-  return worst_error(squares_, wanted_.baselines);
+std::optional<double> Comparison::error() const {
+  std::optional<double> worst;
+  for (std::size_t i = 0; i < squares_.size(); ++i) {
+    if (!std::isfinite(squares_[i])) return squares_[i];
+    const double spread = wanted_.baselines[i].spread();
+    if (spread != 0) worst = std::max(worst.value_or(0), std::sqrt(squares_[i] / spread));
+  }
+  return worst;
 }
 
-void FloatComparison::report(result::Summary& summary, Notes& notes) const {
+void Comparison::report(result::Summary& summary, Notes& notes) const {
   summary.top1_float = wanted_.score.top1;
   summary.perplexity_float = wanted_.score.perplexity;
   const std::optional<double> worst = error();
@@ -113,38 +129,23 @@ void FloatComparison::report(result::Summary& summary, Notes& notes) const {
   }
 }
 
-LossSplit::LossSplit(artifact::Job job, const Labels* labels, const FloatOutputs* float_outputs)
-    : samples_(samples_to_compare(job.samples, labels)),
-      compared_(outputs_to_compare(job.program)),
-      ideal_(compared_.size()),
-      squares_(compared_.size()) {
-  Scorer scorer(labels, nullptr);
-  std::optional<FloatComparison> comparison;
-  if (float_outputs != nullptr) comparison.emplace(*float_outputs);
-  job.instance.ideal = true;
-  job.samples = samples_;
+LossSplit::LossSplit(artifact::Job job, const Labels* labels,
+                     const ReferenceOutputs* float_outputs) {
+  std::optional<Comparison> rounding;
+  if (float_outputs != nullptr) rounding.emplace(*float_outputs);
   job.store = [&](Index sample, const std::vector<Tensor>& outputs) {
-    scorer.add(sample, outputs.front());
-    if (comparison) comparison->add(sample, outputs);
-    for (std::size_t i = 0; i < compared_.size(); ++i) ideal_[i].add(outputs[compared_[i]]);
+    if (rounding) rounding->add(sample, outputs);
   };
-  functional::run(job);
-  score_ = scorer.score();
-  if (comparison) quantisation_error_ = comparison->error();
-}
-
-void LossSplit::add(Index sample, const std::vector<Tensor>& outputs) {
-  if (sample >= samples_) return;
-  for (std::size_t i = 0; i < squares_.size(); ++i) {
-    squares_[i] += ideal_[i].squared_distance(sample, outputs[compared_[i]]);
-  }
+  ideal_ = std::make_unique<ReferenceOutputs>(std::move(job), labels);
+  analog_ = std::make_unique<Comparison>(*ideal_);
+  if (rounding) quantisation_error_ = rounding->error();
 }
 
 void LossSplit::report(result::Summary& summary) const {
-  summary.top1_quantised = score_.top1;
-  summary.perplexity_quantised = score_.perplexity;
+  summary.top1_quantised = ideal_->score.top1;
+  summary.perplexity_quantised = ideal_->score.perplexity;
   summary.quantisation_error = if_finite(quantisation_error_);
-  summary.analog_error = if_finite(worst_error(squares_, ideal_));
+  summary.analog_error = if_finite(analog_->error());
 }
 
 void note_clipped_inputs(const std::vector<kernel::Declaration>& tensors,

@@ -14,6 +14,7 @@
 #include "study/experiments.hpp"
 #include "study/fidelity.hpp"
 #include "study/file_digests.hpp"
+#include "study/mapping_error.hpp"
 #include "study/period.hpp"
 #include "study/result_folder.hpp"
 #include "study/scenario.hpp"
@@ -213,6 +214,7 @@ class Run {
     } else {
       if (!request_.target) workload_.calibrate_converters(program);
       note_unvalidated(program, program.chip, notes_);
+      if (workload_.model() == nullptr) note_mapping_error(program, program.chip, notes_);
     }
     return program;
   }
@@ -226,11 +228,12 @@ class Run {
     if (has_values()) job.load = [this](Index sample) { return inputs_->load(sample); };
     std::optional<Experimenter> experimenter;
     if (request_.experiments.any())
-      on_threads([&] { experimenter.emplace(request_.experiments, job, labels(), notes_); });
+      on_threads(
+          [&] { experimenter.emplace(request_.experiments, job, workload_, labels(), notes_); });
     if ((experimenter || request_.layer_errors) && analog_layers(program).empty())
       notes_.add("no layer uses an analog array, so every chip instance equals the ideal one");
 
-    const FloatOutputs* float_outputs = comparison_ ? &comparison_->wanted() : nullptr;
+    const ReferenceOutputs* float_outputs = comparison_ ? &comparison_->wanted() : nullptr;
     if (has_values() && !request_.ideal && !analog_layers(program).empty() &&
         !program.outputs.empty())
       on_threads([&] { losses_.emplace(job, labels(), float_outputs); });
@@ -313,7 +316,7 @@ class Run {
     if (shared_ != nullptr) float_outputs_ = shared_->float_outputs;
     if (!float_outputs_)
       float_outputs_ =
-          std::make_shared<FloatOutputs>(*workload_.model(), *inputs_, samples_, labels());
+          std::make_shared<ReferenceOutputs>(*workload_.model(), *inputs_, samples_, labels());
     if (shared_ != nullptr) shared_->float_outputs = float_outputs_;
     comparison_.emplace(*float_outputs_);
   }
@@ -324,8 +327,8 @@ class Run {
   Workload workload_;
   std::optional<Dataset> inputs_;
   std::optional<Labels> labels_;
-  std::shared_ptr<const FloatOutputs> float_outputs_;
-  std::optional<FloatComparison> comparison_;
+  std::shared_ptr<const ReferenceOutputs> float_outputs_;
+  std::optional<Comparison> comparison_;
   std::optional<LossSplit> losses_;
   std::optional<ResultFolder> folder_;
   TensorDigest outputs_;

@@ -11,7 +11,7 @@
 
 namespace acim::study {
 
-struct FloatOutputs;
+struct ReferenceOutputs;
 
 /// The latest product of one stage of a run.
 template <class Product>
@@ -33,7 +33,7 @@ struct SharedWork {
   Kept<artifact::Program> artifact;
   Kept<compiler::QuantisedGraph> network;
   Kept<artifact::Program> mapping;
-  std::shared_ptr<const FloatOutputs> float_outputs;
+  std::shared_ptr<const ReferenceOutputs> float_outputs;
 };
 
 /// What a parameter's declaration says that it affects, or else the safe default.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "acim/analog/effects.hpp"
 #include "acim/analog/timing.hpp"
@@ -58,6 +59,22 @@ void refuse_idle_settings(const config::Chip& chip, std::span<const config::Sett
               entry.name);
     }
   }
+}
+
+/// An artifact of 0.1.0 names neither its model nor its batch, and its tasks do not tell.
+void note_unknown_batch(const artifact::Program& program, Notes& notes) {
+  if (program.inputs.empty()) return;
+  const kernel::Declaration& input = program.tensors[program.inputs.front()];
+  if (input.shape.size() < 2 || input.shape.front() == 1) return;
+  const auto has_as_many_rows = [&](int output) {
+    const Shape& shape = program.tensors[output].shape;
+    return !shape.empty() && shape.front() == input.shape.front();
+  };
+  if (!std::ranges::all_of(program.outputs, has_as_many_rows)) return;
+  notes.add(fmt::format(
+      "the artifact gives no batch, so the {0} rows of its input '{1}' count as one inference; if "
+      "they are {0} inferences, compile the model again, or add \"batch\": {0} to the artifact",
+      input.shape.front(), input.name));
 }
 
 /// Of a stage that reads only the model and the data.
@@ -185,8 +202,10 @@ void Workload::load_artifact(const CompileRequest& request, artifact::Weights we
     // A later run may need the weights.
     artifact::Program loaded =
         artifact::load(request.model, shared_ == nullptr ? weights : artifact::Weights::read);
-    if (loaded.model_digest.empty())
-      loaded.model_digest = digest_of(compact_json(JsonReader::open(request.model).json()));
+    if (!loaded.model_digest.empty()) return loaded;
+    const JsonReader file = JsonReader::open(request.model);
+    loaded.model_digest = digest_of(compact_json(file.json()));
+    if (file.find("tensor_file") && !file.find("batch")) note_unknown_batch(loaded, notes_);
     return loaded;
   };
   artifact::Program& program = artifact_.emplace(
@@ -261,6 +280,14 @@ artifact::Program Workload::build() {
       &SharedWork::mapping, [&] { return mapping_inputs(chip_); }, [&] { return map(quantise()); });
   program.chip = chip_;
   if (shared_ != nullptr) check_chip_for(program, chip_);
+  return program;
+}
+
+artifact::Program Workload::build_for(const config::Chip& chip) {
+  config::Chip own = std::exchange(chip_, chip);
+  artifact::Program program = map(quantise());
+  calibrate_converters(program);
+  chip_ = std::move(own);
   return program;
 }
 

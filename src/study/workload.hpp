@@ -54,6 +54,8 @@ class Workload {
   artifact::Program map(const compiler::QuantisedGraph& network) const;
   /// Quantises and maps the model, or hands over the artifact, which it can do only once.
   artifact::Program build();
+  /// The model's calibrated program for another chip. The workload keeps its own.
+  artifact::Program build_for(const config::Chip& chip);
   /// Sets the ADC ranges that are missing or, with calibration data, all of them.
   void calibrate_converters(artifact::Program& program);
 
