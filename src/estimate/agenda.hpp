@@ -38,8 +38,12 @@ class Agenda {
       keys_[node] = key;
   }
 
-  /// Until no unit has anything left to do.
+  /// Until no unit has anything left to do, or one calls `stop`.
   void run();
+  void stop() { stopped_ = true; }
+  bool is_stopped() const { return stopped_; }
+  /// The wake-ups so far.
+  std::int64_t events() const { return events_; }
 
  private:
   struct Entry {
@@ -56,6 +60,8 @@ class Agenda {
   std::size_t leaves_ = 0;
   std::size_t acting_ = SIZE_MAX;
   double now_ = 0;
+  std::int64_t events_ = 0;
+  bool stopped_ = false;
 };
 
 /// A part of the chip that acts at the times that it asks for.
@@ -76,7 +82,7 @@ class Unit {
 };
 
 inline void Agenda::run() {
-  for (const std::uint64_t idle = key_of(0, kNever); keys_[1] < idle;) {
+  for (const std::uint64_t idle = key_of(0, kNever); keys_[1] < idle && !stopped_; ++events_) {
     acting_ = keys_[1] & (leaves_ - 1);
     Entry& entry = units_[acting_];
     now_ = std::max(now_, entry.due);

@@ -9,7 +9,7 @@
 namespace acim::estimate {
 
 /// A tile's sequencer, with its arrays and their ADCs.
-class AnalogUnit final : public Engine {
+class AnalogUnit final : public Engine, public CodeSource {
  public:
   /// `tasks` are the tile's `ace` tasks.
   AnalogUnit(Machine& machine, SimdUnit& simd, std::span<Stepper* const> tasks);
@@ -17,6 +17,7 @@ class AnalogUnit final : public Engine {
 
   void grant(Stepper& task) override;
   void act(double now) override;
+  double give_codes(double now) override;
 
  private:
   class Array;

@@ -6,6 +6,7 @@
 #include "acim/artifact/phases.hpp"
 #include "acim/base/cycles.hpp"
 #include "acim/perf/cost.hpp"
+#include "acim/result/statistics.hpp"
 #include "estimate/counters.hpp"
 #include "estimate/token_run.hpp"
 
@@ -41,68 +42,76 @@ void require_countable(double cycles) {
   if (cycles > static_cast<double>(kMostCycles)) refuse_long_run(kMostCycles);
 }
 
-/// A short run can finish its samples faster than the chip could keep up, so they are held to the
-/// tightest bound. The last quarter keep their gaps, as the pipeline drains.
-void keep_to(double least_interval, std::size_t batch, Course& course) {
+/// Puts in the batches that were left out. They repeat the one before them, at the steady pace.
+void extend_to(Index samples, Index batch, Course& course) {
   std::vector<double>& finished = course.finished;
-  const std::size_t draining = finished.size() - finished.size() / 4;
-  double delay = 0;
-  for (std::size_t sample = batch; sample < finished.size(); ++sample) {
-    const double soonest =
-        finished[sample - batch] + real(static_cast<Index>(batch)) * least_interval;
-    if (batch > 1) delay = std::max(delay, soonest - finished[sample]);
-    if (batch == 1 && sample < draining) delay = std::max(0.0, soonest - finished[sample]);
-    finished[sample] += delay;
-  }
-  course.quiet += delay;
+  const Index added = samples - std::ssize(finished);
+  if (added == 0) return;
+  const double interval = course.interval.value();
+  for (double& time : std::span(finished).subspan(course.steady_from))
+    time += real(added) * interval;
+  finished.insert(finished.begin() + course.steady_from, added, 0);
+  for (Index sample = course.steady_from; sample < course.steady_from + added; ++sample)
+    finished[sample] = finished[sample - batch] + real(batch) * interval;
+  course.quiet += real(added) * interval;
 }
 
-/// Puts the samples that were not followed in the middle, at the steady state's pace.
-void extend_to(Index samples, Index batch, Course& course) {
-  const std::vector<double>& finished = course.finished;
-  const Index followed = std::ssize(finished);
-  const Index added = samples - followed;
-  if (added == 0) return;
-  if (batch > 1) return course.repeat_batch(batch, added / batch);
-  const Index margin = followed / 4;
-  const double gap = (finished[followed - 1 - margin] - finished[margin]) /
-                     static_cast<double>(followed - 1 - 2 * margin);
-  course.insert(followed / 2, added, gap);
+double steady_interval(const Loads& loads) {
+  const double interval = run_tokens(loads, kEndless).interval.value();
+  require_countable(interval);
+  return interval;
+}
+
+result::Measurement measure(const Loads& loads, Index samples) {
+  require(samples <= kMostSamples, "the estimate engine takes at most {} samples, not {}",
+          kMostSamples, samples);
+  require_countable(loads.most() * real(samples));
+  const Work& work = loads.work;
+  Course course = run_tokens(loads, samples);
+  extend_to(samples, artifact::turn_samples(work.program, work.chip), course);
+  require_countable(course.quiet);
+
+  result::Measurement measurement = count_work(work, samples);
+  measurement.elapsed = std::llround(course.quiet);
+  measurement.interval = course.interval;
+  for (const double time : course.finished) measurement.finished.push_back(std::llround(time));
+  for (std::size_t task = 0; task < work.tasks.size(); ++task) {
+    if (!work.tasks[task].memory) measurement.tasks[task].first_sample = course.first_sample[task];
+  }
+  return measurement;
+}
+
+std::shared_ptr<const Outline> outline_of(const artifact::Program& program) {
+  for (const artifact::Task& task : program.tasks) require_modelled(program, task);
+  return std::make_shared<const Outline>(program);
 }
 
 }  // namespace
 
 result::Measurement run(const artifact::Job& job) {
   require(!job.arrival, "the estimate engine takes all samples at once; use --engine timing");
-  return Estimator(job.program).run(job.chip, job.samples);
+  require_modelled(job.chip);
+  const std::shared_ptr<const Outline> outline = outline_of(job.program);
+  const Work work(*outline, job.chip);
+  const Loads loads(work);
+  result::Measurement measurement = measure(loads, job.samples);
+  if (!measurement.interval && job.samples >= result::kLeastSamplesForInterval)
+    measurement.interval = steady_interval(loads);
+  return measurement;
 }
 
-Estimator::Estimator(const artifact::Program& program) {
-  for (const artifact::Task& task : program.tasks) require_modelled(program, task);
-  outline_ = std::make_shared<const Outline>(program);
-}
+Estimator::Estimator(const artifact::Program& program) : outline_(outline_of(program)) {}
 
 result::Measurement Estimator::run(const config::Chip& chip, Index samples) const {
-  require(samples <= kMostSamples, "the estimate engine takes at most {} samples, not {}",
-          kMostSamples, samples);
   require_modelled(chip);
-
   const Work work(*outline_, chip);
-  const Loads loads(work);
-  require_countable(loads.most() * static_cast<double>(samples));
-  Course course = run_tokens(loads, samples);
-  const Index batch = artifact::turn_samples(work.program, chip);
-  keep_to(loads.most(), batch, course);
-  extend_to(samples, batch, course);
-  require_countable(course.quiet);
+  return measure(Loads(work), samples);
+}
 
-  result::Measurement measurement = count_work(work, samples);
-  measurement.elapsed = std::llround(course.quiet);
-  for (const double time : course.finished) measurement.finished.push_back(std::llround(time));
-  for (std::size_t task = 0; task < work.tasks.size(); ++task) {
-    if (!work.tasks[task].memory) measurement.tasks[task].first_sample = course.first_sample[task];
-  }
-  return measurement;
+double Estimator::interval(const config::Chip& chip) const {
+  require_modelled(chip);
+  const Work work(*outline_, chip);
+  return steady_interval(Loads(work));
 }
 
 config::Chip as_modelled(config::Chip chip) {

@@ -41,12 +41,12 @@ PhaseOrder::PhaseOrder(Machine& machine, const Plan& plan, std::span<Stepper> ta
 }
 
 void PhaseOrder::note_completion(const Stepper& task) {
-  const Index samples = std::ssize(task.completions());
+  const Index samples = task.completed();
   const auto found = nodes_.find(task.node);
   if (found == nodes_.end() || (samples % plan_.batch != 0 && samples != plan_.samples)) return;
   Node& node = found->second;
   if (++node.completed == node.tasks[(node.entered.count() - 1) % node.tasks.size()])
-    enter_next(node, task.completions().back());
+    enter_next(node, task.last_completion());
 }
 
 /// Opening a phase takes the firmware about as long as a completion does.

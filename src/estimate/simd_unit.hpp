@@ -1,11 +1,21 @@
 #pragma once
 
 #include <array>
-#include <deque>
+#include <vector>
 
 #include "estimate/gate.hpp"
 
 namespace acim::estimate {
+
+/// The ADC banks of a tile, as its SIMD unit sees them.
+class CodeSource {
+ public:
+  /// Has the unit add up one firing of each bank that has codes. Returns when the next are there.
+  virtual double give_codes(double now) = 0;
+
+ protected:
+  ~CodeSource() = default;
+};
 
 /// A node's SIMD unit. It runs the `simd` tasks, and adds up and finishes the arrays' steps.
 class SimdUnit final : public Engine {
@@ -15,8 +25,9 @@ class SimdUnit final : public Engine {
   void grant(Stepper& task) override;
   void act(double now) override;
 
-  /// The soonest that it may take codes, as far as is known by `now`.
-  double next_turn_for_codes(double now) const;
+  /// No firing gives its codes sooner than `least_latency` after it is queued.
+  void serve(CodeSource& banks, double least_latency);
+  void expect_codes(double time);
   /// Adds up one firing's codes, and returns when that is done.
   double combine(double cycles, double now);
   /// Reads a step's operands from `from` on, takes `cycles` of the lanes and writes its results.
@@ -29,15 +40,20 @@ class SimdUnit final : public Engine {
     double operands = 0;  ///< when they are there
   };
 
-  double registers_free() const;
-  void compute(const Job& job);
+  /// When no more than `jobs` steps hold operand registers.
+  double down_to(Index jobs) const { return taken_.when(admitted_ - jobs); }
+  double turn_for_codes(double codes) const;
+  double next_start() const;
+  void compute_all(double now);
 
   Machine& machine_;
   const int node_;
-  const int lanes_;
   Gate gate_;
-  std::deque<Job> reading_;
-  double codes_turn_ = -1;  ///< the last
+  CodeSource* banks_ = nullptr;
+  double least_latency_ = kNever;
+  double next_codes_ = kNever;
+  double lanes_free_ = 0;
+  std::vector<Job> jobs_;  ///< that are not yet booked on the lanes, the next one last
   Index admitted_ = 0;
   Series taken_;                    ///< by the lanes
   std::array<double, 2> writes_{};  ///< the ends of the last two

@@ -1,40 +1,51 @@
 #include "estimate/steady.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <cmath>
+
+#include "estimate/work.hpp"
 
 namespace acim::estimate {
 namespace {
 
-constexpr std::size_t kLeastGaps = 4;
-/// By how much the fastest task may gain on the slowest.
+/// Paces that differ by less are the same.
 constexpr double kSteadySpread = 0.005;
+/// A run whose batches do not repeat is averaged over so many, or as many as these events allow.
+constexpr Index kAmpleBatches = 48;
+constexpr Index kAffordableEvents = 500'000;
+constexpr double kLeastBatches = 2;
 
-double mean_gap(std::span<const double> times, std::size_t gaps) {
-  return (times.back() - times[times.size() - 1 - gaps]) / static_cast<double>(gaps);
-}
+bool are_same(double a, double b) { return std::abs(a - b) <= kSteadySpread * std::max(a, b); }
 
 }  // namespace
 
-std::optional<double> steady_gap(std::span<const std::span<const double>> completions) {
-  const auto [last, first] = std::ranges::minmax(completions, {}, &std::span<const double>::size);
-  // A limit on the samples in flight shows only once in every so many.
-  const std::size_t in_flight = first.size() - last.size() + 1;
-  const std::size_t gaps = std::max({kLeastGaps, in_flight, last.size() / 2});
-  if (gaps >= last.size()) return std::nullopt;
-  double shortest = std::numeric_limits<double>::infinity();
-  double longest = 0;
-  double sum = 0;
-  for (const std::span<const double> times : completions) {
-    const double gap = mean_gap(times, gaps);
-    // Samples that come in bursts give two lengths of time two different means.
-    const double later = mean_gap(times, gaps - 1);
-    shortest = std::min({shortest, gap, later});
-    longest = std::max({longest, gap, later});
-    sum += gap;
-  }
-  if (longest - shortest > kSteadySpread * longest) return std::nullopt;
-  return sum / static_cast<double>(completions.size());
+/// Samples leave in bursts, but the tasks' mean progress is smooth. While buffers still fill, the
+/// tasks ahead of them run faster than they can keep up, and that flatters the mean.
+double SteadyState::period(Index first, Index last) const {
+  const Milestone& from = milestones_[first];
+  const Milestone& to = milestones_[last];
+  return (to.time - from.time) / (to.mean - from.mean);
+}
+
+bool SteadyState::repeats(Index first, Index last) const {
+  const double gap = (milestones_[last].time - milestones_[first].time) / real(last - first);
+  return are_same(gap, period(first, last)) && are_same(gap, period(first + 1, last)) &&
+         are_same(gap, period((first + last) / 2, last));
+}
+
+std::optional<double> SteadyState::add(const Milestone& milestone) {
+  milestones_.push_back(milestone);
+  const Index last = std::ssize(milestones_) - 1;
+  const Index first = last / 3;
+  const double batches = real(last - first);
+  const double in_flight = std::max(1.0, milestone.leading - real(last + 1));
+  const bool settled = batches >= in_flight + 2 && repeats(first, last);
+  const bool ample = batches >= std::max(real(kAmpleBatches), 4 * in_flight);
+  // The host's limit on the samples in flight shows only once in every so many.
+  const double least = in_flight + 2 > ring_ ? in_flight : std::min(in_flight, kLeastBatches);
+  const bool dear = milestone.events >= kAffordableEvents && batches >= least;
+  if (settled || ample || dear) return period(first, last);
+  return std::nullopt;
 }
 
 }  // namespace acim::estimate

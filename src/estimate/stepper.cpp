@@ -116,7 +116,6 @@ void Stepper::complete(double time) {
     time = machine_.serve(Stations::of(node, Stations::kController), time,
                           real(completion_cycles(chip.controller)));
   }
-  completions_.push_back(time);
   completed_.add(time, machine_.now());
   plan_.on_completion(*this);
 }

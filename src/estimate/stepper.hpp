@@ -67,7 +67,8 @@ class Stepper final : public Waiter {
   /// The engine has told the controller that a sample is done.
   void complete(double time);
 
-  const std::vector<double>& completions() const { return completions_; }
+  Index completed() const { return completed_.count(); }
+  double last_completion() const { return completed_.last(); }
   Range first_sample() const;
   /// The buffers that hold up the next step.
   std::vector<artifact::Wait> waits() const;
@@ -113,7 +114,6 @@ class Stepper final : public Waiter {
   Index unwritten_;  ///< steps of the sample
   Series written_;
   Series completed_;
-  std::vector<double> completions_;
   double began_ = 0;
   double ended_ = 0;
 };

@@ -13,13 +13,6 @@ SystolicUnit::SystolicUnit(Machine& machine, std::span<Stepper* const> tasks, In
   for (Stepper* task : tasks) duties_.push_back({task, {machine.loads, task->number, most_blocks}});
 }
 
-Index SystolicUnit::blocks() const {
-  Index count = 0;
-  for (const Duty& duty : duties_)
-    count += duty.task->work.cost.steps * duty.blocks.results * duty.blocks.depth;
-  return count;
-}
-
 void SystolicUnit::grant(Stepper& task) {
   gate_.add(task);
   if (loading_ == nullptr) wake_at(task.ready());

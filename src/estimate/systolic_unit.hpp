@@ -18,9 +18,6 @@ class SystolicUnit final : public Engine {
   void grant(Stepper& task) override;
   void act(double now) override;
 
-  /// That are followed in one sample.
-  Index blocks() const;
-
  private:
   struct Duty {
     Stepper* task = nullptr;

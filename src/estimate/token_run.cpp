@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <ranges>
 
 #include "acim/artifact/phases.hpp"
-#include "acim/result/statistics.hpp"
 #include "estimate/analog_unit.hpp"
 #include "estimate/crowded_network.hpp"
 #include "estimate/dma_channel.hpp"
@@ -16,16 +16,11 @@
 namespace acim::estimate {
 namespace {
 
-/// No more samples are followed than fit in so many steps and blocks, unless an interval needs
-/// them.
-constexpr Index kFollowedSteps = 100'000;
 /// The steps of a sample share these blocks, but each may have the least.
 constexpr Index kFollowedBlocks = 25'000;
 constexpr Index kLeastBlocks = 32;
-/// Packets are followed link by link if a sample has no more hops than this. Some count as a step.
+/// Packets are followed link by link if a sample has no more hops than this.
 constexpr Index kMostHops = 2'000'000;
-constexpr Index kHopsForStep = 16;
-constexpr Index kLeastBatches = 2;
 
 Index blocks_for_each_step(const Work& work) {
   Index steps = 1;
@@ -44,20 +39,13 @@ class TokenRun {
       std::vector<Stepper*>& fellows = nodes[task.node][task.engine];
       tasks_.emplace_back(machine_, plan_, number).place = fellows.size();
       fellows.push_back(&tasks_.back());
-      steps_ += work_.tasks[number].cost.steps;
     }
     for (auto& [node, tasks] : nodes) build_node(node, tasks);
-    const Index batch = plan_.batch = artifact::turn_samples(work_.program, work_.chip);
-    const Index least = batch == 1 ? result::kLeastSamplesForInterval : kLeastBatches * batch;
-    // Whole batches are left out, so that the last one is as full as the run's.
-    const Index spared = std::max<Index>(0, samples - std::max(least, kFollowedSteps / steps_));
-    wanted_ = samples - spared / batch * batch;
-    phases_.emplace(machine_, plan_, tasks_);
-    plan_.samples = wanted_;
+    plan_.samples = samples;
+    plan_.batch = artifact::turn_samples(work_.program, work_.chip);
     plan_.on_completion = [this](const Stepper& task) { note_completion(task); };
-    incomplete_.assign(wanted_, std::ssize(tasks_));
-    unstored_.assign(wanted_, std::ranges::count_if(tasks_, stores_output));
-    finished_.resize(wanted_);
+    phases_.emplace(machine_, plan_, tasks_);
+    stores_ = std::ranges::count_if(tasks_, stores_output);
   }
 
   Course run() && {
@@ -66,11 +54,20 @@ class TokenRun {
     for (DmaChannel* channel : channels_) channel->wake_at(0);
     machine_.agenda.run();
     check_finished();
-    return course();
+    for (const Stepper& task : tasks_) course_.first_sample.push_back(task.first_sample());
+    return std::move(course_);
   }
 
  private:
   using NodeTasks = std::map<artifact::Engine, std::vector<Stepper*>>;
+
+  /// A sample that some task has completed.
+  struct Sample {
+    Index incomplete = 0;  ///< tasks
+    Index unstored = 0;    ///< outputs
+    double stored = 0;
+    double completed = 0;
+  };
 
   static bool stores_output(const Stepper& task) {
     return task.work.memory && task.work.memory->on_host && !task.work.memory->loads;
@@ -88,7 +85,6 @@ class TokenRun {
   void build_network() {
     if (const Index hops = crowded_hops(machine_.loads); hops > 0 && hops <= kMostHops) {
       network_ = std::make_unique<CrowdedNetwork>(machine_);
-      steps_ += hops / kHopsForStep;
     } else {
       network_ = std::make_unique<OpenNetwork>(machine_);
     }
@@ -101,7 +97,7 @@ class TokenRun {
       if (!analog.empty()) add_engine<AnalogUnit>(analog, simd, analog);
     }
     if (const auto& products = tasks[artifact::Engine::systolic]; !products.empty())
-      steps_ += add_engine<SystolicUnit>(products, products, blocks_for_each_step(work_)).blocks();
+      add_engine<SystolicUnit>(products, products, blocks_for_each_step(work_));
     for (Stepper* task : tasks[artifact::Engine::dma]) {
       Tags& tags = tags_.try_emplace(node, machine_).first->second;
       channels_.push_back(&add_engine<DmaChannel>({&task, 1}, plan_, tags, *task));
@@ -109,34 +105,40 @@ class TokenRun {
   }
 
   void note_completion(const Stepper& task) {
-    const Index sample = std::ssize(task.completions()) - 1;
+    if (task.completed() > std::ssize(samples_)) samples_.push_back({std::ssize(tasks_), stores_});
+    Sample& sample = samples_[task.completed() - 1];
+    sample.completed = std::max(sample.completed, task.last_completion());
     if (stores_output(task)) {
-      finished_[sample] = std::max(finished_[sample], task.completions().back());
-      if (--unstored_[sample] == 0) plan_.finished.add(finished_[sample], machine_.now());
+      sample.stored = std::max(sample.stored, task.last_completion());
+      if (--sample.unstored == 0) plan_.finished.add(sample.stored, machine_.now());
     }
     phases_->note_completion(task);
-    if (--incomplete_[sample] == 0 && plan_.samples == wanted_ && plan_.batch == 1)
-      stop_if_steady(sample + 1);
+    if (--sample.incomplete > 0) return;
+    course_.finished.push_back(sample.stored);
+    course_.quiet = sample.completed;
+    if (!course_.interval && task.completed() % plan_.batch == 0) stop_if_steady();
   }
 
-  /// Lets the pipeline drain, if the samples still to come would only repeat the latest.
-  void stop_if_steady(Index finished) {
-    Index claimed = 0;
-    std::vector<std::span<const double>> completions;
+  void stop_if_steady() {
+    Milestone milestone{.time = machine_.now(), .events = machine_.agenda.events()};
     for (const Stepper& task : tasks_) {
-      claimed = std::max(claimed, task.sample() + 1);
-      completions.emplace_back(task.completions());
+      if (task.sample() == plan_.samples) return;  // the pipeline has begun to drain
+      const double batches = real(task.started()) / real(task.work.cost.steps * plan_.batch);
+      milestone.mean += batches / real(std::ssize(tasks_));
+      milestone.leading = std::max(milestone.leading, batches);
     }
-    if (claimed >= wanted_) return;
-    const std::optional<double> gap = steady_gap(completions);
-    if (!gap) return;
-    plan_.samples = claimed;
-    steady_sample_ = finished;
-    steady_gap_ = *gap;
+    const std::optional<double> period = steady_.add(milestone);
+    if (!period) return;
+    course_.interval = std::max(*period / real(plan_.batch), machine_.loads.most());
+    course_.steady_from = std::ssize(course_.finished);
+    if (plan_.samples == kEndless) return machine_.agenda.stop();
+    // Whole batches are left out, so that the last one is as full as the run's.
+    const Index claimed = std::ranges::max(tasks_ | std::views::transform(&Stepper::sample)) + 1;
+    plan_.samples -= (plan_.samples - round_up(claimed, plan_.batch)) / plan_.batch * plan_.batch;
   }
 
   void check_finished() const {
-    if (incomplete_[plan_.samples - 1] == 0) return;
+    if (machine_.agenda.is_stopped() || std::ssize(course_.finished) == plan_.samples) return;
     std::vector<artifact::Wait> waits;
     for (const Stepper& task : tasks_) {
       if (task.sample() == plan_.samples) continue;
@@ -144,17 +146,6 @@ class TokenRun {
     }
     ensure(!waits.empty(), "the estimate stopped, though no task waits for a buffer");
     fail<ChipFailure>("{}", artifact::describe_deadlock(work_.program, waits));
-  }
-
-  Course course() const {
-    Course course{{finished_.begin(), finished_.begin() + plan_.samples}, 0, {}};
-    for (const Stepper& task : tasks_) {
-      course.quiet = std::max(course.quiet, task.completions().back());
-      course.first_sample.push_back(task.first_sample());
-    }
-    if (plan_.samples < wanted_)
-      course.insert(steady_sample_, wanted_ - plan_.samples, steady_gap_);
-    return course;
   }
 
   const Work& work_;
@@ -166,36 +157,14 @@ class TokenRun {
   std::map<int, Tags> tags_;  ///< of each node's tensor DMA
   std::vector<std::unique_ptr<Engine>> engines_;
   std::vector<DmaChannel*> channels_;
-  Index steps_ = 0;   ///< and blocks, in one sample
-  Index wanted_ = 0;  ///< samples
-  /// For each sample, the tasks that have yet to complete it, and those of them that store it.
-  std::vector<Index> incomplete_;
-  std::vector<Index> unstored_;
-  std::vector<double> finished_;
-  Index steady_sample_ = 0;
-  double steady_gap_ = 0;
+  Index stores_ = 0;  ///< the tasks that store an output
+  std::vector<Sample> samples_;
+  SteadyState steady_{real(work_.chip.memory.host.ring_samples) /
+                      real(artifact::turn_samples(work_.program, work_.chip))};
+  Course course_;
 };
 
 }  // namespace
-
-void Course::repeat_batch(Index batch, Index count) {
-  const double period = finished[2 * batch - 1] - finished[batch - 1];
-  const Index end = 2 * batch;
-  for (double& time : std::span(finished).subspan(end)) time += period * real(count);
-  finished.insert(finished.begin() + end, count * batch, 0);
-  for (Index added = end; added < end + count * batch; ++added)
-    finished[added] = finished[added - batch] + period;
-  quiet += period * real(count);
-}
-
-void Course::insert(Index sample, Index count, double gap) {
-  const double delay = gap * real(count);
-  for (double& time : std::span(finished).subspan(sample)) time += delay;
-  finished.insert(finished.begin() + sample, count, 0);
-  for (Index added = sample; added < sample + count; ++added)
-    finished[added] = finished[added - 1] + gap;
-  quiet += delay;
-}
 
 Course run_tokens(const Loads& loads, Index samples) { return TokenRun(loads, samples).run(); }
 

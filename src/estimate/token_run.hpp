@@ -1,26 +1,26 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "estimate/loads.hpp"
 
 namespace acim::estimate {
 
+constexpr Index kEndless = INT64_MAX;  ///< samples
+
 /// Times are in cycles from the launch.
 struct Course {
-  std::vector<double> finished;     ///< for each sample
-  double quiet = 0;                 ///< when the last task completed
+  std::vector<double> finished;     ///< for each sample that was followed to its end
+  double quiet = 0;                 ///< when all tasks had completed the last of them
+  std::optional<double> interval;   ///< of the steady state, if the run was long enough to reach it
+  Index steady_from = 0;            ///< the sample in front of which the others were left out
   std::vector<Range> first_sample;  ///< for each task
-
-  /// Puts `count` samples that were not followed in front of `sample`, `gap` apart.
-  void insert(Index sample, Index count, double gap);
-  /// Puts `count` more batches like the second one behind it.
-  void repeat_batch(Index batch, Index count);
 };
 
-/// Takes each step through its engine and the network. Once all tasks keep one pace, the samples
-/// not yet begun are taken to keep it too; a long run that does not settle is cut short.
-/// Throws ChipFailure if some step never can start.
+/// Takes each step through its engine and the network. Once the steady state's pace is known, no
+/// more samples are begun, and an endless run stops. Throws ChipFailure if some step never can
+/// start.
 Course run_tokens(const Loads& loads, Index samples);
 
 }  // namespace acim::estimate

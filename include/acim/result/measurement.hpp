@@ -44,6 +44,8 @@ struct Measurement {
   Index start_up_instructions = 0;  ///< of all controllers, before each gave its first command
   /// For each sample, when its last output reached the host's memory, from the launch.
   std::vector<Cycle> finished;
+  /// The steady state's cycles for each sample, from an engine that can look beyond the run.
+  std::optional<double> interval;
   std::optional<Timeline> timeline;
   std::optional<analog::ProgrammingCost> programming;  ///< absent without values
   std::optional<analog::Health> health;                ///< likewise
