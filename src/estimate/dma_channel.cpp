@@ -97,10 +97,11 @@ bool DmaChannel::wants_descriptor(double now) {
 }
 
 /// The engine holds two bursts' worth, and two steps of a store may be on their way from the SRAM.
-bool DmaChannel::has_room(double now) const {
-  const Index reading = unissued_.end() - std::ranges::upper_bound(unissued_, now);
-  return reading < 2 &&
-         (std::ssize(unissued_) - reading) * memory_.step_bytes < 2 * Index{config_.burst_bytes};
+bool DmaChannel::has_room(double now) {
+  const Index there = std::ranges::upper_bound(unissued_, now) - unissued_.begin();
+  if (there * memory_.step_bytes >= 2 * Index{config_.burst_bytes}) return false;
+  if (reads_[0] > now) wake_at(reads_[0]);
+  return reads_[0] <= now;
 }
 
 void DmaChannel::start_step(double now) {
@@ -110,6 +111,7 @@ void DmaChannel::start_step(double now) {
     const double read =
         machine_.move(task_.node, Stations::kFetchPort, now + kClaimCycles, task_.work.fetch);
     task_.read.add(read, now);
+    reads_ = {reads_[1], read + 1};
     reached = read + machine_.chip.sram.latency_cycles;
   }
   unissued_.push_back(reached);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 
 #include "estimate/stepper.hpp"
@@ -27,7 +28,7 @@ class DmaChannel final : public Engine, public Waiter {
   double access(const MemoryTraffic& traffic);
   void take_answers(double now);
   bool wants_descriptor(double now);
-  bool has_room(double now) const;
+  bool has_room(double now);
   void start_step(double now);
   bool form_batch(double now);
   void pass_batch();
@@ -41,7 +42,8 @@ class DmaChannel final : public Engine, public Waiter {
   bool granted_ = false;
   bool awaits_ring_ = false;
   Series descriptors_;
-  std::deque<double> unissued_;  ///< when each of these steps reached the burst engine
+  std::deque<double> unissued_;    ///< when each of these steps reached the burst engine
+  std::array<double, 2> reads_{};  ///< when the last two give up their places at the SRAM
   Batch batch_;
   Index batch_steps_ = 0;  ///< the first of `unissued_`
   double issued_ = 0;      ///< when the last train left

@@ -12,7 +12,11 @@ namespace acim::estimate {
 class Machine {
  public:
   explicit Machine(const Loads& costed)
-      : loads(costed), work(loads.work), chip(work.chip), free_(loads.stations.count()) {}
+      : loads(costed),
+        work(loads.work),
+        chip(work.chip),
+        free_(loads.stations.count()),
+        free_of_packets_(free_) {}
 
   double now() const { return agenda.now(); }
   double free_at(int station) const { return free_[station]; }
@@ -20,6 +24,13 @@ class Machine {
   /// Returns when the request is over. Requests are served in the order in which they are made.
   double serve(int station, double from, double cycles) {
     return free_[station] = std::max(free_[station], from) + cycles;
+  }
+
+  /// The same for packets of results or credits. The backlog of bursts at a station really waits at
+  /// the DRAM, so these take turns with it and do not queue behind it.
+  double pass(int station, double from, double cycles) {
+    double& free = free_of_packets_[station];
+    return free = std::min(serve(station, from, cycles), std::max(free, from) + 2 * cycles);
   }
 
   /// The same for an access to an SRAM. The banks do not stand idle until `from`, which may lie
@@ -37,6 +48,7 @@ class Machine {
 
  private:
   std::vector<double> free_;
+  std::vector<double> free_of_packets_;
 };
 
 }  // namespace acim::estimate

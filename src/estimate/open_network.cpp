@@ -112,7 +112,7 @@ void OpenNetwork::send(int task, Index step, double written) {
 
 void OpenNetwork::charge_credits(int task) {
   for (const Passage& passage : tasks_[task].credits)
-    machine_.serve(passage.station, machine_.now(), passage.cycles);
+    machine_.pass(passage.station, machine_.now(), passage.cycles);
 }
 
 /// Stations beyond the node do not stand idle until `time`: they would serve other nodes first.
@@ -122,10 +122,10 @@ void OpenNetwork::pass(Source& task, Index step, double time) {
   for (Route& route : task.routes) {
     if (route.bytes != nullptr && route.bytes->of(step) == 0) continue;
     read = machine_.move(task.node, Stations::kSendPort, time, route.read);
-    double passed = std::max(read, machine_.serve(entry_of(task.node), time, route.entry_cycles));
+    double passed = std::max(read, machine_.pass(entry_of(task.node), time, route.entry_cycles));
     for (const Passage& passage : route.passages) {
       passed = std::max(
-          {passed, time + passage.cycles, machine_.serve(passage.station, now, passage.cycles)});
+          {passed, time + passage.cycles, machine_.pass(passage.station, now, passage.cycles)});
     }
     route.passed.add(passed, now);
   }

@@ -127,12 +127,12 @@ class PacketMesh::Link final : public Unit {
     // Credits and bursts take their time of the same stations.
     double begin = now + allocation_;
     for (const Stations::Lane lane : {Stations::kWire, Stations::kDataChannels})
-      begin = machine.serve(machine.loads.stations.on_link(number_, lane), begin, flits) - flits;
+      begin = machine.pass(machine.loads.stations.on_link(number_, lane), begin, flits) - flits;
     double tail = std::max(begin + flits + packet.tree->credit_waits, entry.tail);
     double head = begin;
     if (chip_link_) {
       const double cycles = flits * flit_cycles_;
-      head = machine.serve(machine.loads.stations.chip_link(*chip_link_), begin, cycles) - cycles;
+      head = machine.pass(machine.loads.stations.chip_link(*chip_link_), begin, cycles) - cycles;
     }
     channel.owned_until = tail;
     const double far_tail = std::max(tail, head + flits * flit_cycles_) + latency_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "acim/artifact/phases.hpp"
 #include "acim/base/lists.hpp"
 #include "acim/base/text.hpp"
 #include "acim/config/io.hpp"
@@ -22,8 +21,6 @@ constexpr double kLeastSpeedup = 1.03;
 constexpr double kNearlyAsBusy = 0.9;
 /// An estimate that is further from the simulated chip says too little about it.
 constexpr double kMostDisagreement = 1.25;
-constexpr Index kLeastTrialSamples = 8;
-constexpr Index kTrialSamples = 32;
 /// Trials with the same program. Each takes as long as the estimate engine's whole run, so that
 /// engine has fewer, and stops at the first gain.
 constexpr std::size_t kMostTrials = 3;
@@ -40,28 +37,20 @@ class Adviser {
         is_estimate_(result.engine == "estimate") {}
 
   std::vector<result::Advice> advise() && {
-    const bool is_enough =
-        std::ssize(request_.estimated) >= std::max(kLeastTrialSamples, 2 * batch_of(program_));
-    if (is_enough && !request_.for_latency) samples_ = std::ssize(request_.estimated);
-    cycles_ = samples_ ? interval_of(program_, request_.estimated) : estimate(program_);
+    const std::optional<double> known =
+        is_estimate_ && !request_.for_latency ? result_.summary.interval_cycles : std::nullopt;
+    cycles_ = known ? *known : estimate(program_);
     if (!blame_unmodelled()) try_changes();
     std::ranges::stable_sort(advice_, std::greater<>(), &result::Advice::speedup);
     return std::move(advice_);
   }
 
  private:
-  static Index batch_of(const artifact::Program& program) {
-    return artifact::turn_samples(program, program.chip);
-  }
-
   double estimate(const artifact::Program& program) const {
-    const Index samples = std::max(samples_.value_or(kTrialSamples), 2 * batch_of(program));
-    const std::vector<Cycle> finished =
-        estimate::Estimator(program)
-            .run(estimate::as_modelled(program.chip), request_.for_latency ? 1 : samples)
-            .finished;
-    return request_.for_latency ? static_cast<double>(finished.front())
-                                : interval_of(program, finished);
+    const estimate::Estimator estimator(program);
+    const config::Chip chip = estimate::as_modelled(program.chip);
+    return request_.for_latency ? static_cast<double>(estimator.run(chip, 1).finished.front())
+                                : estimator.interval(chip);
   }
 
   /// Returns whether the estimate is of another chip than the one that ran. What the chip has and
@@ -142,8 +131,7 @@ class Adviser {
   const Bottleneck& bottleneck_;
   const AdviceRequest& request_;
   bool is_estimate_;
-  std::optional<Index> samples_;  ///< of the run's own estimate, if trials are compared with that
-  double cycles_ = 0;             ///< as estimated with no change
+  double cycles_ = 0;  ///< as estimated with no change
   std::vector<result::Advice> advice_;
 };
 

@@ -12,11 +12,8 @@ namespace {
 
 /// Absent for a program that the estimator refuses, such as one that allows a race.
 std::optional<double> estimate_interval(const artifact::Program& program) {
-  constexpr Index kEstimatedSamples = 256;
   try {
-    const estimate::Estimator estimator(program);
-    return interval_of(
-        program, estimator.run(estimate::as_modelled(program.chip), kEstimatedSamples).finished);
+    return estimate::Estimator(program).interval(estimate::as_modelled(program.chip));
   } catch (const InputError&) {
     return std::nullopt;
   }

@@ -197,7 +197,9 @@ std::optional<Bottleneck> add_times(result::Result& result, const Program& progr
   if (result.scenario) {
     summary.set_rate(static_cast<double>(summary.samples) / result.scenario->duration_s);
   } else {
-    summary.interval_cycles = result::steady_interval(measurement.finished, bottleneck.pace);
+    summary.interval_cycles = measurement.interval
+                                  ? measurement.interval
+                                  : result::steady_interval(measurement.finished, bottleneck.pace);
     if (summary.interval_cycles) summary.set_rate(clock_hz / *summary.interval_cycles);
   }
   name_bottleneck(result, program, bottleneck);
