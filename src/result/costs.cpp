@@ -90,10 +90,10 @@ void add_totals(Result& result, double period_s) {
 }  // namespace
 
 Breakdown price_counters(const config::Chip& chip, const Readings& counters) {
-  const CounterPrices prices(chip);
+  const EventPrices prices(chip);
   Breakdown energy;
   for (const Reading& reading : counters) {
-    prices.for_each(reading.block, reading.kind.name, [&](CounterPrices::Price price) {
+    prices.for_each(reading.kind.event, reading.block, [&](EventPrices::Price price) {
       energy[price.component] += price.joules * static_cast<double>(reading.value);
     });
   }

@@ -8,7 +8,6 @@
 #include "acim/analog/timing.hpp"
 #include "acim/base/error.hpp"
 #include "acim/config/routes.hpp"
-#include "acim/result/counter_kinds.hpp"
 #include "acim/result/systolic.hpp"
 
 namespace acim::result {
@@ -20,8 +19,6 @@ constexpr double kMicro = 1e-6;
 // The sizes for which coefficients are stated.
 constexpr double kBankBytes = 8192;
 constexpr double kRouterFlits = 32;
-
-constexpr std::string_view kFlitsPrefix = "flits_";
 
 double real(Index count) { return static_cast<double>(count); }
 
@@ -154,55 +151,65 @@ FiringPrice AnalogPrices::firing(Index rows, Index columns) const {
   return price;
 }
 
-CounterPrices::CounterPrices(const config::Chip& chip)
+EventPrices::EventPrices(const config::Chip& chip)
     : chip_(chip),
       hop_j_(kPico * chip.costs.technology.digital_scale() * chip.costs.energy.noc_byte_hop_pj *
              chip.noc.flit_bytes) {
-  for (int tile = 0; tile < chip.tiles(); ++tile) routers_[chip.noc.terminal_name(tile)] = tile;
+  for (int node = 0; node < chip.noc.terminals(); ++node)
+    terminals_[chip.noc.terminal_name(node)] = node;
 }
 
-std::optional<CounterPrices::Price> CounterPrices::in_block(std::string_view block,
-                                                            std::string_view counter) const {
+double EventPrices::joules(Event event, std::string_view place) const {
+  double total = 0;
+  for_each(event, place, [&](Price price) { total += price.joules; });
+  return total;
+}
+
+std::optional<int> EventPrices::node_at(std::string_view place) const {
+  const auto found = terminals_.find(std::string(place.substr(0, place.find('.'))));
+  return found == terminals_.end() ? std::nullopt : std::optional(found->second);
+}
+
+EventPrices::Price EventPrices::in_block(Event event, std::optional<int> node) const {
   using enum Component;
   const config::EnergyConfig& energy = chip_.costs.energy;
   const double unit = kPico * chip_.costs.technology.digital_scale();
-  if (block.ends_with("systolic")) return std::nullopt;  // priced by each task's own format
-  if (counter == kWordsRead.name || counter == kWordsWritten.name)
-    return {{sram, sram_word_j(block)}};
-  if (counter == kOperations.name && block.starts_with("host")) {
-    return {{host_processor, kPico * energy.host_operation_pj}};
+  switch (event) {
+    case Event::sram_word: return {sram, sram_word_j(node)};
+    case Event::lane_operation:
+      if (node == chip_.noc.host_terminal())
+        return {host_processor, kPico * energy.host_operation_pj};
+      return {simd, unit * energy.simd_operation_pj};
+    case Event::instruction: {
+      const double fetch_pj = 4 * bank_byte_pj(energy, real(chip_.controller.memory_bytes));
+      return {controllers, unit * (energy.instruction_pj + fetch_pj)};
+    }
+    case Event::flit_east:
+    case Event::flit_west:
+    case Event::flit_south:
+    case Event::flit_north:
+    case Event::flit_local: {
+      const double depth = std::sqrt(chip_.noc.vcs * chip_.noc.buffer_flits / kRouterFlits);
+      return {routers, unit * energy.router_byte_pj * depth * chip_.noc.flit_bytes};
+    }
+    case Event::host_link_byte: return {host_link, kPico * energy.host_byte_pj};
+    case Event::chip_link_byte: return {chip_links, kPico * energy.chip_link_byte_pj};
+    case Event::dram_byte: return {dram, kPico * energy.dram_byte_pj};
+    case Event::none: break;
   }
-  if (counter == kOperations.name) return {{simd, unit * energy.simd_operation_pj}};
-  if (counter == kInstructions.name) {
-    const double fetch_pj = 4 * bank_byte_pj(energy, real(chip_.controller.memory_bytes));
-    return {{controllers, unit * (energy.instruction_pj + fetch_pj)}};
-  }
-  if (counter.starts_with(kFlitsPrefix) && block.ends_with("router")) {
-    const double depth = std::sqrt(chip_.noc.vcs * chip_.noc.buffer_flits / kRouterFlits);
-    return {{routers, unit * energy.router_byte_pj * depth * chip_.noc.flit_bytes}};
-  }
-  if (counter == kToHostBytes.name || counter == kToChipBytes.name || counter == kCallBytes.name) {
-    return {{host_link, kPico * energy.host_byte_pj}};
-  }
-  if (counter == kCrossedBytes.name) return {{chip_links, kPico * energy.chip_link_byte_pj}};
-  if (counter == kDramBytes.name) return {{dram, kPico * energy.dram_byte_pj}};
-  return std::nullopt;
+  fail<std::logic_error>("only an event has a price");
 }
 
-bool CounterPrices::crosses_link(const std::string& block, std::string_view counter) const {
-  if (!counter.starts_with(kFlitsPrefix) || !block.ends_with("router")) return false;
-  const int router = routers_.at(block.substr(0, block.find('.')));
-  for (int number = 0; number < config::kPorts; ++number) {
-    const auto port = static_cast<config::Port>(number);
-    if (counter.ends_with(port_name(port))) return joins_routers(chip_.noc, {router, port});
-  }
-  return false;
+bool EventPrices::crosses_link(Event event, int router) const {
+  const int port = static_cast<int>(event) - static_cast<int>(Event::flit_east);
+  return port >= 0 && port < config::kPorts &&
+         joins_routers(chip_.noc, {router, static_cast<config::Port>(port)});
 }
 
-double CounterPrices::sram_word_j(std::string_view block) const {
+double EventPrices::sram_word_j(std::optional<int> node) const {
   Index bytes = chip_.sram.bytes;
-  if (block.starts_with("host")) bytes = chip_.memory.host.buffer_bytes;
-  if (block.starts_with("dram")) bytes = chip_.memory.dram.buffer_bytes;
+  if (node == chip_.noc.host_terminal()) bytes = chip_.memory.host.buffer_bytes;
+  if (node == chip_.noc.dram_terminal()) bytes = chip_.memory.dram.buffer_bytes;
   return sram_byte_j(chip_, bytes) * chip_.sram.word_bytes;
 }
 

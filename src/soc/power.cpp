@@ -32,12 +32,10 @@ Cycle PowerMeter::sample(Cycle now) {
 }
 
 void PowerMeter::attach_taps() {
-  const result::CounterPrices prices(chip_);
+  const result::EventPrices prices(chip_);
   for (const Block* block : context_.blocks()) {
     for (const Counter* counter : block->counters()) {
-      double joules = 0;
-      prices.for_each(block->path(), counter->kind().name,
-                      [&](result::CounterPrices::Price price) { joules += price.joules; });
+      const double joules = prices.joules(counter->kind().event, block->path());
       if (joules > 0) taps_.push_back({counter, joules * 1e15});
     }
   }

@@ -9,6 +9,7 @@
 #include "acim/base/error.hpp"
 #include "acim/base/text.hpp"
 #include "acim/config/io.hpp"
+#include "acim/result/counter_kinds.hpp"
 #include "acim/result/systolic.hpp"
 
 namespace acim::result {
@@ -21,19 +22,15 @@ config::Chip chip_with(const std::string& settings) {
       {}, settings.empty() ? std::vector<std::string>() : split(settings, ' '));
 }
 
-Reading count_of(const std::string& block, std::string_view name, Index value) {
-  return {block, {name, "", ""}, value};
-}
-
 /// One firing of 64 x 64 weights, and some of every counter that has a price.
 Breakdown energy_on(const config::Chip& chip) {
-  Breakdown energy = price_counters(
-      chip,
-      {count_of("tile_0_0.sram", "words_read", 100), count_of("host.sram", "words_written", 9),
-       count_of("tile_0_0.simd", "operations", 100),
-       count_of("tile_0_0.controller", "instructions", 100),
-       count_of("tile_0_0.router", "flits_east", 100), count_of("host.link", "to_chip_bytes", 100),
-       count_of("dram_channels", "moved_bytes", 100)});
+  Breakdown energy = price_counters(chip, {{"tile_0_0.sram", kWordsRead, 100},
+                                           {"host.sram", kWordsWritten, 9},
+                                           {"tile_0_0.simd", kOperations, 100},
+                                           {"tile_0_0.controller", kInstructions, 100},
+                                           {"tile_0_0.router", kLinkFlits[0], 100},
+                                           {"host.link", kToChipBytes, 100},
+                                           {"dram_channels", kDramBytes, 100}});
   energy.add(AnalogPrices(chip, chip.analog).firing(64, 64).energy_j(1, nullptr));
   return energy;
 }
@@ -200,14 +197,25 @@ TEST(Prices, TheAdcFittedAtSixAndTenBitsGivesTheSurveysMedianAtEight) {
   EXPECT_NEAR(AnalogPrices(chip, chip.analog).firing(1, 1).adcs_j, 12.2e-12, 0.2e-12);
 }
 
+TEST(Prices, GoByACountersEventAndNotItsName) {
+  const config::Chip chip;
+  const auto joules = [&](const CounterKind& kind) {
+    return price_counters(chip, {{"tile_0_0.mine", kind, 10}}).total();
+  };
+  EXPECT_EQ(joules({"operations", "", ""}), 0);
+  EXPECT_GT(joules(kOperations), 0);
+  EXPECT_EQ(joules({"additions", "", "", Event::lane_operation}), joules(kOperations));
+}
+
 TEST(Prices, OnlyLinksBetweenRoutersAreHops) {
   const config::Chip chip;
-  for (const char* port : {"flits_local", "flits_north"}) {
-    const Breakdown energy = price_counters(chip, {count_of("tile_9_0.router", port, 10)});
-    EXPECT_EQ(energy[links], 0) << port;
-    EXPECT_GT(energy[routers], 0) << port;
+  for (const CounterKind& port : {kLinkFlits[4], kLinkFlits[3]}) {
+    const Breakdown energy = price_counters(chip, {{"tile_9_0.router", port, 10}});
+    EXPECT_EQ(energy[links], 0) << port.name;
+    EXPECT_GT(energy[routers], 0) << port.name;
   }
-  EXPECT_EQ(price_counters(chip, {count_of("tile_9_0.interface", "flits_sent", 10)}).total(), 0);
+  EXPECT_EQ(price_counters(chip, {{"tile_9_0.interface", {"flits_sent", "flits", ""}, 10}}).total(),
+            0);
 }
 
 TEST(Prices, ACountedEventCannotBeFree) {

@@ -7,11 +7,28 @@
 
 namespace acim::result {
 
+/// What takes energy outside the analog and systolic arrays. Just one counter counts each.
+enum class Event : std::uint8_t {
+  none,
+  sram_word,
+  lane_operation,
+  instruction,
+  flit_east,  ///< leaves a router; these five are in the order of config::Port
+  flit_west,
+  flit_south,
+  flit_north,
+  flit_local,
+  host_link_byte,
+  chip_link_byte,
+  dram_byte,
+};
+
 /// What a counter means. The texts are literals that outlive every result.
 struct CounterKind {
   std::string_view name;
   std::string_view unit;
   std::string_view meaning;
+  Event event = Event::none;  ///< that each count stands for
 };
 
 // Counters that the timed engines and `functional` both report.

@@ -19,7 +19,8 @@ inline constexpr CounterKind kRounds{"rounds", "rounds",
                                      "Times that the converters worked side by side"};
 inline constexpr CounterKind kSequencerSteps{"steps", "steps", "Input vectors fetched"};
 inline constexpr CounterKind kSimdBusy{"busy_cycles", "cycles", "The lanes are working"};
-inline constexpr CounterKind kOperations{"operations", "operations", "16-bit lane operations"};
+inline constexpr CounterKind kOperations{"operations", "operations", "16-bit lane operations",
+                                         Event::lane_operation};
 
 inline constexpr CounterKind kSystolicBusy{"busy_cycles", "cycles",
                                            "The array works on a block, fill and drain included"};
@@ -35,9 +36,10 @@ inline constexpr CounterKind kOutputOperations{"output_operations", "operations"
 inline constexpr CounterKind kLoadedBytes{"loaded_bytes", "bytes", "Operands fetched from DRAM"};
 inline constexpr CounterKind kStoredBytes{"stored_bytes", "bytes", "Results written to DRAM"};
 
-inline constexpr CounterKind kWordsRead{"words_read", "words", "Words read, whole or in part"};
+inline constexpr CounterKind kWordsRead{"words_read", "words", "Words read, whole or in part",
+                                        Event::sram_word};
 inline constexpr CounterKind kWordsWritten{"words_written", "words",
-                                           "Words written, whole or in part"};
+                                           "Words written, whole or in part", Event::sram_word};
 inline constexpr CounterKind kBytesSent{"bytes_sent", "bytes",
                                         "Payload handed to the network, a multicast counting once"};
 inline constexpr CounterKind kBytesReceived{"bytes_received", "bytes",
@@ -47,26 +49,28 @@ inline constexpr CounterKind kCreditPackets{"credit_packets", "packets",
                                             "Packets sent to give back room"};
 
 inline constexpr CounterKind kControllerBusy{"busy_cycles", "cycles", "Executing instructions"};
-inline constexpr CounterKind kInstructions{"instructions", "instructions", "Instructions retired"};
+inline constexpr CounterKind kInstructions{"instructions", "instructions", "Instructions retired",
+                                           Event::instruction};
 
-inline constexpr CounterKind kToHostBytes{"to_host_bytes", "bytes",
-                                          "Sent to the host, packet overhead included"};
+inline constexpr CounterKind kToHostBytes{
+    "to_host_bytes", "bytes", "Sent to the host, packet overhead included", Event::host_link_byte};
 inline constexpr CounterKind kToHostOccupancy{"to_host_occupancy", "cycles",
                                               "Time in which the lane to the host was sending"};
-inline constexpr CounterKind kToChipBytes{"to_chip_bytes", "bytes",
-                                          "Sent to the chip, packet overhead included"};
+inline constexpr CounterKind kToChipBytes{
+    "to_chip_bytes", "bytes", "Sent to the chip, packet overhead included", Event::host_link_byte};
 inline constexpr CounterKind kToChipOccupancy{"to_chip_occupancy", "cycles",
                                               "Time in which the lane to the chip was sending"};
 inline constexpr CounterKind kDramBytes{"moved_bytes", "bytes",
-                                        "Whole granules moved on the channels"};
+                                        "Whole granules moved on the channels", Event::dram_byte};
 inline constexpr CounterKind kDramOccupancy{"occupancy", "cycles",
                                             "Time that a channel moved data, on average"};
 
 inline constexpr CounterKind kCallBytes{
     "call_bytes", "bytes",
-    "Operands and results of the host's processor, as framed on the host link"};
-inline constexpr CounterKind kCrossedBytes{"crossed_bytes", "bytes",
-                                           "Whole flits sent to the other chip"};
+    "Operands and results of the host's processor, as framed on the host link",
+    Event::host_link_byte};
+inline constexpr CounterKind kCrossedBytes{
+    "crossed_bytes", "bytes", "Whole flits sent to the other chip", Event::chip_link_byte};
 inline constexpr CounterKind kChipLinkOccupancy{
     "occupancy", "link-cycles",
     "Time that those bytes took; over the elapsed cycles, the utilisation"};
@@ -77,13 +81,14 @@ inline std::string chip_link_path(int number) {
          (number % 2 == 0 ? ".south_link" : ".north_link");
 }
 
-constexpr CounterKind link_flits(std::string_view name) {
+constexpr CounterKind link_flits(std::string_view name, Event event) {
   return {name, "flits",
-          "Flits sent on this output; over the elapsed cycles, its link's utilisation"};
+          "Flits sent on this output; over the elapsed cycles, its link's utilisation", event};
 }
 /// In the order of config::Port.
-inline constexpr std::array kLinkFlits{link_flits("flits_east"), link_flits("flits_west"),
-                                       link_flits("flits_south"), link_flits("flits_north"),
-                                       link_flits("flits_local")};
+inline constexpr std::array kLinkFlits{
+    link_flits("flits_east", Event::flit_east), link_flits("flits_west", Event::flit_west),
+    link_flits("flits_south", Event::flit_south), link_flits("flits_north", Event::flit_north),
+    link_flits("flits_local", Event::flit_local)};
 
 }  // namespace acim::result

@@ -8,6 +8,7 @@
 
 #include "acim/analog/region.hpp"
 #include "acim/config/chip.hpp"
+#include "acim/result/counter.hpp"
 
 /// What each counted event costs. Only correctly rounded operations are used, so that prices, and
 /// the power cap's decisions with them, are the same on every machine.
@@ -113,33 +114,36 @@ double port_factor(const config::SramConfig& sram);
 /// Reading or writing one byte of a memory of that size, with the banks and ports of a tile's SRAM.
 double sram_byte_j(const config::Chip& chip, Index bytes);
 
-/// The prices of all counters outside the analog arrays. Those of a systolic array only shape the
-/// power over time: they take the chip's own format, and two operand hops for each MAC.
-class CounterPrices {
+/// The prices of all events.
+class EventPrices {
  public:
   struct Price {
     Component component;
     double joules;
   };
 
-  explicit CounterPrices(const config::Chip& chip);
+  explicit EventPrices(const config::Chip& chip);
 
-  /// Calls `visit(Price)` for each price of one count of a counter, if it has any.
+  /// Calls `visit(Price)` for each price of one event. `place` is its node, or a path from it.
   template <class Visit>
-  void for_each(const std::string& block, std::string_view counter, Visit&& visit) const {
-    if (const std::optional<Price> price = in_block(block, counter)) visit(*price);
-    if (crosses_link(block, counter)) visit(Price{Component::links, hop_j_});
+  void for_each(Event event, std::string_view place, Visit&& visit) const {
+    if (event == Event::none) return;
+    const std::optional<int> node = node_at(place);
+    visit(in_block(event, node));
+    if (node && crosses_link(event, *node)) visit(Price{Component::links, hop_j_});
   }
+  /// All of them together.
+  double joules(Event event, std::string_view place) const;
 
  private:
-  std::optional<Price> in_block(std::string_view block, std::string_view counter) const;
-  bool crosses_link(const std::string& block, std::string_view counter) const;
-
-  double sram_word_j(std::string_view block) const;
+  std::optional<int> node_at(std::string_view place) const;
+  Price in_block(Event event, std::optional<int> node) const;
+  bool crosses_link(Event event, int router) const;
+  double sram_word_j(std::optional<int> node) const;
 
   const config::Chip& chip_;
   double hop_j_;
-  std::unordered_map<std::string, int> routers_;  ///< by the name of their tile
+  std::unordered_map<std::string, int> terminals_;  ///< by name
 };
 
 }  // namespace acim::result

@@ -10,34 +10,32 @@
 namespace acim::compiler {
 namespace {
 
-double count_j(const result::CounterPrices& prices, const std::string& block,
-               std::string_view counter) {
-  double joules = 0;
-  prices.for_each(block, counter, [&](auto price) { joules += price.joules; });
-  return joules;
+using result::Event;
+
+/// Of a flit that leaves a router for the next. Every such hop costs the same.
+double hop_j(const config::Chip& chip, const result::EventPrices& prices) {
+  const std::string corner = chip.noc.terminal_name(0);
+  return std::max(prices.joules(Event::flit_east, corner),
+                  prices.joules(Event::flit_south, corner));
 }
 
 /// Of each cycle of a load that moves data.
-double moving_j(const config::Chip& chip, const result::CounterPrices& prices,
+double moving_j(const config::Chip& chip, const result::EventPrices& prices,
                 const perf::Load& load) {
   using enum perf::Resource;
   switch (load.resource) {
     case sequencer_reads:
     case simd_reads:
-    case dma_reads: return count_j(prices, load.place, "words_read");
+    case dma_reads:
     case simd_writes:
-    case dma_writes: return count_j(prices, load.place, "words_written");
-    case ejection: return count_j(prices, chip.noc.terminal_name(0) + ".router", "flits_ejected");
-    case link: {
-      const std::size_t dot = load.place.find('.');
-      return count_j(prices, load.place.substr(0, dot) + ".router",
-                     "flits_" + load.place.substr(dot + 1));
-    }
+    case dma_writes: return prices.joules(Event::sram_word, load.place);
+    case ejection: return prices.joules(Event::flit_local, chip.noc.terminal_name(0));
+    case link: return hop_j(chip, prices);
     case chip_link:
-      return count_j(prices, load.place, "crossed_bytes") * chip.noc.system.link_bytes_per_s /
+      return prices.joules(Event::chip_link_byte, load.place) * chip.noc.system.link_bytes_per_s /
              chip.clock_hz;
     case dram:
-      return count_j(prices, load.place, "moved_bytes") * chip.memory.dram.bytes_per_s /
+      return prices.joules(Event::dram_byte, load.place) * chip.memory.dram.bytes_per_s /
              chip.clock_hz;
     default: return 0;
   }
@@ -49,7 +47,7 @@ double estimate_energy_j(const artifact::Program& program, double interval_cycle
   config::Chip chip = program.chip;
   chip.costs.power.analog_cap_w.reset();  // which only a run enforces
   const std::vector<config::AnalogConfig> settings = artifact::layer_settings(program, chip);
-  const result::CounterPrices prices(chip);
+  const result::EventPrices prices(chip);
   const std::vector<perf::Load> loads = perf::loads(program, chip);
 
   double joules = result::plan_floor(chip, settings).chip.static_w.total() *
@@ -66,9 +64,9 @@ double estimate_energy_j(const artifact::Program& program, double interval_cycle
       continue;
     }
     const std::string node = chip.noc.terminal_name(task.node);
-    const double operation_j = count_j(prices, node, "operations");
+    const double operation_j = prices.joules(Event::lane_operation, node);
     double step_j = operation_j * static_cast<double>(perf::simd_operations(program, task)) +
-                    count_j(prices, node, "call_bytes") *
+                    prices.joules(Event::host_link_byte, node) *
                         static_cast<double>(perf::host_call_bytes(program, task, chip));
     for (const artifact::Region& region : task.regions) {
       const config::AnalogConfig& analog = settings[task.layer];
