@@ -10,10 +10,11 @@ from in_folder import PROGRAM, ROOT
 PAGES = runpy.run_path(str(ROOT / "docs/refresh.py"))["pages"](PROGRAM)
 COUNTING_PARTS = ["soc", "result", "estimate", "functional"]
 
-# {name, "unit", "Meaning"} of a counter, whose name may be computed, or {"x_cycles", "Meaning"}.
+# {name, "unit", "Meaning"} of a counter, whose name may be computed and which may end in its event,
+# or {"x_cycles", "Meaning"}.
 DECLARATION = re.compile(
     r"""\{ \s* (?: (?: "(?P<name>\w+)" | [\w.()]+ ) , \s* "[^"]*" | "(?P<state>\w+_cycles)" ) ,
-        \s* (?P<meaning> "[A-Z0-9][^"]*" (?: \s* "[^"]*" )* ) \s* \}""",
+        \s* (?P<meaning> "[A-Z0-9][^"]*" (?: \s* "[^"]*" )* ) (?: , \s* [\w:]+ )? \s* \}""",
     re.VERBOSE,
 )
 ENGINE_TIMER = re.compile(r'EngineTimer \w+\{\s*\*this,\s*"([^"]*)",\s*(?:"([^"]*)")?')
