@@ -41,16 +41,40 @@ double identity_of(Reducer reducer, DType type) {
   return reducer == Reducer::max ? -infinity : infinity;
 }
 
+struct StrideSpan {
+  Index finest = std::numeric_limits<Index>::max();
+  Index coarsest = 0;
+
+  /// Whether it begins within `other`, and ends beyond it.
+  bool overhangs(const StrideSpan& other) const {
+    return other.finest < finest && finest < other.coarsest && other.coarsest < coarsest;
+  }
+};
+
+StrideSpan strides_spanned(const View& view, const AxisGroup& group) {
+  StrideSpan span;
+  for (Index axis = group.from.first; axis < group.from.end; ++axis) {
+    const Index stride = std::abs(view.strides[axis]);
+    if (view.shape[axis] == 1 || stride == 0) continue;
+    span.finest = std::min(span.finest, stride);
+    span.coarsest = std::max(span.coarsest, stride);
+  }
+  return span;
+}
+
 /// An order of storage from which `shape` can be viewed, as near as can be to the present one.
+/// Axes that merge lie where the finest of them did. Two groups that interleave are the lines and
+/// columns of a pixel shuffle, which keep the places of their coarsest so that the image streams.
 Axes order_for_reshape(const View& view, const Shape& shape) {
-  std::vector<AxisGroup> groups = group_axes(view.shape, shape);
+  const std::vector<AxisGroup> unsorted = group_axes(view.shape, shape);
+  std::vector<AxisGroup> groups = unsorted;
   std::ranges::stable_sort(groups, std::greater{}, [&](const AxisGroup& group) {
-    Index finest = std::numeric_limits<Index>::max();
-    for (Index axis = group.from.first; axis < group.from.end; ++axis) {
-      const Index stride = std::abs(view.strides[axis]);
-      if (view.shape[axis] > 1 && stride != 0) finest = std::min(finest, stride);
-    }
-    return finest;
+    const StrideSpan span = strides_spanned(view, group);
+    const bool interleaves = std::ranges::any_of(unsorted, [&](const AxisGroup& other) {
+      const StrideSpan theirs = strides_spanned(view, other);
+      return span.overhangs(theirs) || theirs.overhangs(span);
+    });
+    return interleaves ? span.coarsest : span.finest;
   });
   Axes order;
   for (const AxisGroup& group : groups) {

@@ -26,19 +26,20 @@ using test::shared_file;
 void expect_contract(const QuantisedGraph& network) {
   const Graph& graph = network.graph;
   std::set<int> readable;
-  std::set<int> made_on_chip;
+  std::set<int> from_chip;
   for (Index i = 0; i < std::ssize(graph.nodes); ++i) {
     const kernel::Node& node = graph.nodes[i];
     SCOPED_TRACE(node.name);
     const Operation& operation = node.operation;
     kernel::check(operation, graph.tensors, graph.tensors[node.output].type);
     if (i >= network.on_chip.end) {
-      EXPECT_TRUE(made_on_chip.contains(operation.inputs.at(0).tensor));
+      EXPECT_TRUE(from_chip.contains(operation.inputs.at(0).tensor));
+      from_chip.insert(node.output);  // the host may rearrange it again
       continue;
     }
     readable.insert(node.output);
     if (i < network.on_chip.first) continue;
-    made_on_chip.insert(node.output);
+    from_chip.insert(node.output);
     for (const auto* reads : {&operation.inputs, &operation.operands}) {
       for (const Operand& read : *reads) {
         EXPECT_TRUE(graph.tensors[read.tensor].constant || readable.contains(read.tensor));

@@ -62,12 +62,28 @@ TEST(DepthToSpace, InTheMiddleOfANetworkHoldsAFewLines) {
     model.output(model.conv(model.node("Relu", {wide}), 4, 2, 3));
     const artifact::Program program = agreement::compile(model, {"mapper.replicate=false"}).program;
     for (const artifact::Task& task : program.tasks) {
-      if (task.node >= program.chip.tiles()) continue;
+      // The first layer's buffer is as deep as the host link's pace asks.
+      if (task.engine == artifact::Engine::dma || program.layers[task.layer].name == "Conv0")
+        continue;
+      EXPECT_LT(task.node, program.chip.tiles()) << mode << ", " << task.name;
       for (const artifact::Buffer& buffer : task.buffers) {
         EXPECT_LT(4 * buffer.tokens, artifact::tokens_per_sample(program, buffer.tensor))
             << mode << ", " << task.name;
       }
     }
+  }
+}
+
+TEST(DepthToSpace, AtAnOutputIsPartOfTheHostsChangeOfLayout) {
+  for (const std::string mode : {"DCR", "CRD"}) {
+    OnnxBuilder model;
+    const std::string deep = model.conv(model.input({1, 4, 6, 6}), 4, 12, 3);
+    model.output(model.node("DepthToSpace", {deep}, {{"blocksize", 2}, {"mode", mode}}));
+    const agreement::Compiled compiled = agreement::compile(model, {});
+    for (const artifact::Task& task : compiled.program.tasks)
+      EXPECT_NE(task.engine, artifact::Engine::simd) << mode << ", " << task.name;
+    EXPECT_TRUE(agreement::run_functional(compiled.program, true).outputs ==
+                agreement::integer_reference(compiled));
   }
 }
 

@@ -215,6 +215,16 @@ class Splitter {
     return true;
   }
 
+  /// An output's change of layout may be several copies, such as a pixel shuffle and a transpose.
+  void rearrange_on_host(int tensor) {
+    const auto maker = std::ranges::find(chip_, tensor, &Node::output);
+    const std::optional<int> source = converted_tensor(*maker);
+    if (!source || !only_assembles(*maker) || is_output(tensor)) return;
+    after_.insert(after_.begin(), std::move(*maker));
+    chip_.erase(maker);
+    rearrange_on_host(*source);
+  }
+
   /// Returns the host's tensor for an output.
   int convert_output(int output) {
     if (outputs_ == config::OutputFormat::uint8 &&
@@ -234,6 +244,7 @@ class Splitter {
         std::ranges::count(chip_, *source, &Node::output) == 1) {
       after_.push_back(*maker);
       chip_.erase(maker);
+      rearrange_on_host(*source);
       return output;
     }
     const int received = add_copy(after_, output, "on_chip");
