@@ -41,13 +41,16 @@ Sizes sizes_for(const Dataflow& dataflow, const Emitted& emitted, std::span<cons
   return sizes;
 }
 
-/// How long a sample's load takes of the host link; none for any other stage.
-std::optional<double> load_cycles(const Program& program, const Stage& stage) {
-  const config::Chip& chip = program.chip;
-  if (stage.engine != artifact::Engine::dma || !stage.reads.empty()) return std::nullopt;
+/// The share of a sample that a load from the host must have under way to fill the link, or else a
+/// lone sample would wait a round trip for each step. Zero for any other stage.
+double share_in_flight(const Program& program, const Stage& stage) {
+  constexpr double kTrips = 2;  // the second is for the way to the readers and their credits
+  if (stage.engine != artifact::Engine::dma || !stage.reads.empty()) return 0;
+  const auto& host = program.chip.memory.host;
+  const double round_trip_s = 2 * host.link_latency_s + host.memory_latency_s;
   const kernel::Declaration& loaded = program.tensors[stage.output];
-  return real(element_count(loaded.shape) * size_of(loaded.type)) * chip.clock_hz /
-         chip.memory.host.link_bytes_per_s;
+  return std::min(1.0, kTrips * round_trip_s * host.link_bytes_per_s /
+                           real(element_count(loaded.shape) * size_of(loaded.type)));
 }
 
 /// The schedule with the waits that the tasks' nodes and routes really allow for.
@@ -64,12 +67,10 @@ Sizes generous_sizes(const Mapping& mapping, const Emitted& emitted, double inte
   }
   std::vector<Choice> choices = mapping.choices;
   for (std::size_t stage = 0; stage < choices.size(); ++stage) {
-    const double latency = real(longest[stage][0] + longest[stage][1]);
-    double cycles = interval * mapping.packing.intervals[dataflow.stages[stage].phase];
-    // Loads keep the link's pace, or else a lone sample would wait a round trip for each step.
-    if (const std::optional<double> load = load_cycles(program, dataflow.stages[stage]))
-      cycles = std::min(cycles, std::max(*load, latency));
-    set_latency(choices[stage], latency / cycles, {});
+    const double cycles = interval * mapping.packing.intervals[dataflow.stages[stage].phase];
+    const double latency = real(longest[stage][0] + longest[stage][1]) / cycles;
+    set_latency(choices[stage], std::max(latency, share_in_flight(program, dataflow.stages[stage])),
+                {});
   }
   settle_schedule(dataflow, choices, {});
   return sizes_for(dataflow, emitted, choices);
