@@ -105,7 +105,7 @@ void AnalogUnit::act(double now) {
   const auto free_at = [&](const Stepper& task) { return registers_free(task); };
   while (Stepper* task = gate_.take(*this, now, free_at)) {
     const double fetched =
-        machine_.move(task->node, Stations::kFetchPort, now + kClaimCycles, task->work.fetch);
+        machine_.move(task->node, Resource::sequencer_reads, now + kClaimCycles, task->work.fetch);
     for (Region& region : duty_of(*task).regions) {
       region.array->queue(region, fetched + machine_.chip.sram.latency_cycles + 1, now);
       simd_.expect_codes(region.array->next_codes());

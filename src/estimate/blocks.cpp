@@ -52,7 +52,7 @@ Blocks::Blocks(const Loads& loaded, int task, Index most) {
   const perf::ProductCost& cost = work.cost.step.product.value();
   const artifact::Product product(loaded.work.program, loaded.work.program.tasks[task]);
   const artifact::Blocking& blocking = product.task().blocking.value();
-  const artifact::Extents all = blocks_in_step(product, blocking);
+  const artifact::Extents all = perf::blocks_in_step(product, blocking);
   const Index all_results = all.batches * all.rows * all.columns;
   depth = std::min(all.depth, std::max<Index>(2, most / all_results));
   results = std::min(all_results, most / depth);

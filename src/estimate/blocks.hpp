@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "estimate/loads.hpp"
+#include "estimate/resources.hpp"
 
 namespace acim::estimate {
 

@@ -53,7 +53,7 @@ class CounterBook {
     const Index steps = work.cost.steps;
     if (task.node != noc_.host_terminal()) {
       BlockSums& controller = blocks_[node + ".controller"];
-      controller.add(result::kInstructions, kCompletionInstructions);
+      controller.add(result::kInstructions, perf::kCompletionInstructions);
       controller.add(result::kControllerBusy, completion_cycles(work_.chip.controller));
     }
     if (work.memory) {
@@ -98,7 +98,7 @@ class CounterBook {
 
   void add_node(int node) {
     const std::string name = noc_.terminal_name(node);
-    if (const NodeWords words = work_.words[node]; words.read + words.written > 0) {
+    if (const perf::NodeWords words = work_.words[node]; words.read + words.written > 0) {
       BlockSums& sram = blocks_[name + ".sram"];
       sram.add(result::kWordsRead, words.read);
       sram.add(result::kWordsWritten, words.written);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "acim/result/measurement.hpp"
-#include "estimate/work.hpp"
+#include "estimate/resources.hpp"
 
 namespace acim::estimate {
 

@@ -57,7 +57,7 @@ class CrowdedNetwork::Dma final : public Unit {
       if (step.written > now) return wake_at(step.written);
       Source& task = *step.task;
       if (const Route& route = task.routes[route_]; route.bytes->of(step.number) > 0) {
-        read_ = machine_.move(node_, Stations::kSendPort, now + kClaimCycles, route.packet);
+        read_ = machine_.move(node_, Resource::dma_reads, now + kClaimCycles, route.packet);
         mesh_.inject(*route.tree, read_ + chip.sram.latency_cycles + 1);
         if (++packet_ < route.packets) continue;
       }
@@ -73,7 +73,7 @@ class CrowdedNetwork::Dma final : public Unit {
   double land(Landing& landing, Index packets, double time) {
     const double room =
         landed_.known(landed_.count() + 1 - machine_.chip.noc.interface_packets - kDmaAccesses);
-    const double landed = machine_.move(node_, Stations::kLandPort, time + 1, landing.packet);
+    const double landed = machine_.move(node_, Resource::dma_writes, time + 1, landing.packet);
     landed_.add(landed, machine_.now());
     if (--landing.awaited == 0) {
       landing.awaited = packets;

@@ -68,8 +68,7 @@ double DmaChannel::access(const MemoryTraffic& traffic) {
 void DmaChannel::take_answers(double now) {
   for (; !answers_.empty() && answers_.front().time <= now; answers_.pop_front()) {
     for (Index step = 0; step < answers_.front().steps; ++step) {
-      const double written =
-          machine_.move(task_.node, Stations::kEnginePort, now + 1, task_.work.write);
+      const double written = machine_.write_results(task_.node, now + 1, task_.work.write);
       if (memory_.loads) task_.read.add(written, now);
       if (!task_.write(written)) continue;
       if (memory_.on_host) {
@@ -109,7 +108,7 @@ void DmaChannel::start_step(double now) {
   double reached = now;
   if (!memory_.loads) {
     const double read =
-        machine_.move(task_.node, Stations::kFetchPort, now + kClaimCycles, task_.work.fetch);
+        machine_.move(task_.node, Resource::sequencer_reads, now + kClaimCycles, task_.work.fetch);
     task_.read.add(read, now);
     reads_ = {reads_[1], read + 1};
     reached = read + machine_.chip.sram.latency_cycles;

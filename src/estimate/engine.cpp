@@ -56,18 +56,18 @@ void extend_to(Index samples, Index batch, Course& course) {
   course.quiet += real(added) * interval;
 }
 
-double steady_interval(const Loads& loads) {
-  const double interval = run_tokens(loads, kEndless).interval.value();
+double steady_interval(const Outline& outline, const Loads& loads) {
+  const double interval = run_tokens(outline, loads, kEndless).interval.value();
   require_countable(interval);
   return interval;
 }
 
-result::Measurement measure(const Loads& loads, Index samples) {
+result::Measurement measure(const Outline& outline, const Loads& loads, Index samples) {
   require(samples <= kMostSamples, "the estimate engine takes at most {} samples, not {}",
           kMostSamples, samples);
   require_countable(loads.most() * real(samples));
   const Work& work = loads.work;
-  Course course = run_tokens(loads, samples);
+  Course course = run_tokens(outline, loads, samples);
   extend_to(samples, artifact::turn_samples(work.program, work.chip), course);
   require_countable(course.quiet);
 
@@ -94,9 +94,9 @@ result::Measurement run(const artifact::Job& job) {
   const std::shared_ptr<const Outline> outline = outline_of(job.program);
   const Work work(*outline, job.chip);
   const Loads loads(work);
-  result::Measurement measurement = measure(loads, job.samples);
+  result::Measurement measurement = measure(*outline, loads, job.samples);
   if (!measurement.interval && job.samples >= result::kLeastSamplesForInterval)
-    measurement.interval = steady_interval(loads);
+    measurement.interval = steady_interval(*outline, loads);
   return measurement;
 }
 
@@ -105,13 +105,13 @@ Estimator::Estimator(const artifact::Program& program) : outline_(outline_of(pro
 result::Measurement Estimator::run(const config::Chip& chip, Index samples) const {
   require_modelled(chip);
   const Work work(*outline_, chip);
-  return measure(Loads(work), samples);
+  return measure(*outline_, Loads(work), samples);
 }
 
 double Estimator::interval(const config::Chip& chip) const {
   require_modelled(chip);
   const Work work(*outline_, chip);
-  return steady_interval(Loads(work));
+  return steady_interval(*outline_, Loads(work));
 }
 
 config::Chip as_modelled(config::Chip chip) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "estimate/agenda.hpp"
-#include "estimate/loads.hpp"
+#include "estimate/resources.hpp"
 
 namespace acim::estimate {
 
@@ -35,10 +35,12 @@ class Machine {
 
   /// The same for an access to an SRAM. The banks do not stand idle until `from`, which may lie
   /// well ahead: they would serve the other ports first.
-  double move(int node, Stations::Part port, double from, const Access& access) {
-    double& free = free_[Stations::of(node, port)];
-    const double banks = serve(Stations::of(node, Stations::kBanks), now(), access.bank_cycles);
-    return free = std::max(std::max(free, from) + access.words, access.words > 0 ? banks : 0);
+  double move(int node, Resource port, double from, const Access& access) {
+    return move_through(Stations::of(node, port), node, from, access);
+  }
+  /// The same for the results of the systolic engine or the tensor DMA.
+  double write_results(int node, double from, const Access& access) {
+    return move_through(Stations::engine_port(node), node, from, access);
   }
 
   const Loads& loads;
@@ -47,6 +49,12 @@ class Machine {
   Agenda agenda;
 
  private:
+  double move_through(int port, int node, double from, const Access& access) {
+    double& free = free_[port];
+    const double banks = serve(Stations::of(node, Resource::banks), now(), access.bank_cycles);
+    return free = std::max(std::max(free, from) + access.words, access.words > 0 ? banks : 0);
+  }
+
   std::vector<double> free_;
   std::vector<double> free_of_packets_;
 };

@@ -87,11 +87,11 @@ OpenNetwork::Route OpenNetwork::route_of(const Message& message) const {
   std::vector<Passage> beyond;
   for (Passage passage : loads.passages(message.transfer)) {
     passage.cycles *= packets;
-    if (passage.station == Stations::of(transfer.source, Stations::kSendPort)) {
+    if (passage.station == Stations::of(transfer.source, Resource::dma_reads)) {
       route.read = {passage.cycles, message.read.bank_cycles};
     } else if (passage.station == entry_of(transfer.source)) {
       route.entry_cycles = passage.cycles;
-    } else if (passage.station != Stations::of(transfer.source, Stations::kBanks)) {
+    } else if (passage.station != Stations::of(transfer.source, Resource::banks)) {
       beyond.push_back(passage);
     }
   }
@@ -121,7 +121,7 @@ void OpenNetwork::pass(Source& task, Index step, double time) {
   double read = time;
   for (Route& route : task.routes) {
     if (route.bytes != nullptr && route.bytes->of(step) == 0) continue;
-    read = machine_.move(task.node, Stations::kSendPort, time, route.read);
+    read = machine_.move(task.node, Resource::dma_reads, time, route.read);
     double passed = std::max(read, machine_.pass(entry_of(task.node), time, route.entry_cycles));
     for (const Passage& passage : route.passages) {
       passed = std::max(

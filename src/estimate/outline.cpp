@@ -8,44 +8,8 @@
 namespace acim::estimate {
 namespace {
 
-/// Borders and alignment change the words that a step reads; this many steps give their mean.
-constexpr Index kSampledSteps = 24;
-
 /// In place of a count of steps to wait for. No run follows as many.
 constexpr int kNoWait = std::numeric_limits<int>::min();
-
-std::vector<Range> sampled_runs(const artifact::Task& task, const kernel::Walk& walk,
-                                Index sampled) {
-  const Index steps = artifact::step_count(task);
-  std::vector<Range> runs;
-  for (Index draw = 0; draw < sampled; ++draw)
-    walk.runs(artifact::nest_step(task, drawn_from(steps, sampled, draw)), runs);
-  return runs;
-}
-
-/// None for a gather, whose walk is the whole table, or for a product that is loaded in blocks.
-std::vector<SampledReads> sample_reads(const artifact::Program& program,
-                                       const artifact::Task& task) {
-  std::vector<SampledReads> all;
-  if (task.operation.kernel == kernel::Kernel::gather || task.blocking) return all;
-  const Index sampled = std::min(artifact::step_count(task), kSampledSteps);
-  const std::vector<kernel::Walk> walks = artifact::make_walks(program, task);
-  for (int walk = 0; walk < std::ssize(walks); ++walk) {
-    const int tensor = artifact::walked_operand(task, walk).tensor;
-    const artifact::Flow& flow = program.flows[tensor];
-    if (flow.home == artifact::Home::host || flow.home == artifact::Home::dram) continue;
-    const auto buffer = std::ranges::find(task.buffers, tensor, &artifact::Buffer::tensor);
-    const Index size = size_of(program.tensors[tensor].type);
-    std::vector<Range> runs = sampled_runs(task, walks[walk], sampled);
-    for (Range& run : runs) {
-      if (buffer != task.buffers.end()) run = kept_of(program, *buffer, run);
-      run = {run.first * size, run.end * size};
-    }
-    all.push_back(
-        {tensor, task.engine == artifact::Engine::ace && walk == 0, sampled, std::move(runs)});
-  }
-  return all;
-}
 
 /// Where a writer's steps fall among the tokens of a window.
 struct Footprint {
@@ -154,12 +118,12 @@ class TieFinder {
   }
 
   void add(const Tie& tie, std::vector<int> counts) {
-    outline_.tasks[tie.wait.task].ties.push_back(tie);
+    outline_.waits[tie.wait.task].ties.push_back(tie);
     counts_[tie.wait.task].push_back(std::move(counts));
   }
 
   void list_needs(int position) {
-    TaskOutline& task = outline_.tasks[position];
+    TaskWaits& task = outline_.waits[position];
     const std::vector<std::vector<int>> counts = std::move(counts_[position]);
     const Index steps = artifact::step_count(program_.tasks[position]);
     Index needs = steps;
@@ -180,26 +144,7 @@ class TieFinder {
 
 }  // namespace
 
-Index drawn_from(Index count, Index draws, Index draw) {
-  return draws == count ? draw
-                        : (draw * count + static_cast<Index>(scramble(draw) % count)) / draws;
-}
-
-Range kept_of(const artifact::Program& program, const artifact::Buffer& buffer, Range elements) {
-  const Index history = program.tensors[buffer.tensor].history;
-  return artifact::window_of(program, buffer).positions(shifted(elements, history));
-}
-
-Outline::Outline(const artifact::Program& planned)
-    : program(planned), wiring(program), credits(perf::credit_returns(program, wiring)) {
-  for (int position = 0; position < std::ssize(program.tasks); ++position) {
-    const artifact::Task& task = program.tasks[position];
-    tasks.push_back({.reads = sample_reads(program, task),
-                     .blocks = sample_blocks(program, task),
-                     .routes = perf::routes_of(program, task, wiring.fed_by(position))});
-    for (const perf::Route& route : tasks.back().routes)
-      tasks.back().route_bytes.emplace_back(program, task, wiring.scatter(position), route.window);
-  }
+Outline::Outline(const artifact::Program& planned) : perf::Outline(planned), waits(tasks.size()) {
   TieFinder(*this).find();
 }
 

@@ -4,26 +4,9 @@
 #include <vector>
 
 #include "acim/artifact/deadlock.hpp"
-#include "acim/perf/credits.hpp"
-#include "estimate/block_samples.hpp"
+#include "acim/perf/outline.hpp"
 
-/// What follows from the program alone, whatever the chip's `run` parameters.
 namespace acim::estimate {
-
-/// One of `draws` from `count` things, each from a stretch of its own: a fixed stride could fall in
-/// with an image's lines.
-Index drawn_from(Index count, Index draws, Index draw);
-
-/// Where some of a stream's elements lie among those that a buffer keeps, with its history.
-Range kept_of(const artifact::Program& program, const artifact::Buffer& buffer, Range elements);
-
-/// The runs of SRAM bytes that some of a task's steps read of one operand.
-struct SampledReads {
-  int tensor = 0;
-  bool by_sequencer = false;
-  Index steps = 0;
-  std::vector<Range> bytes;
-};
 
 /// How a buffer makes a task wait for another: its reader for a writer, or a writer for its reader.
 struct Tie {
@@ -43,22 +26,16 @@ struct Need {
   int count = 0;
 };
 
-struct TaskOutline {
-  std::vector<SampledReads> reads;
-  std::vector<BlockSample> blocks;
-  std::vector<perf::Route> routes;
-  std::vector<perf::StepBytes> route_bytes{};
-  std::vector<Tie> ties{};
-  std::vector<Need> needs{};  ///< step after step
+struct TaskWaits {
+  std::vector<Tie> ties;
+  std::vector<Need> needs;  ///< step after step
 };
 
-struct Outline {
+/// Adds which steps wait for which, which is also the same on every chip.
+struct Outline : perf::Outline {
   explicit Outline(const artifact::Program& planned);
 
-  const artifact::Program& program;
-  artifact::Wiring wiring;
-  std::vector<perf::CreditReturn> credits;
-  std::vector<TaskOutline> tasks;
+  std::vector<TaskWaits> waits;  ///< of each task
 };
 
 }  // namespace acim::estimate

@@ -59,7 +59,7 @@ void SimdUnit::admit(Stepper& task, double cycles, double from) {
   Job job{&task, cycles, from};
   double read = from;
   if (task.work.read.words > 0) {
-    read = machine_.move(node_, Stations::kReadPort, from, task.work.read);
+    read = machine_.move(node_, Resource::simd_reads, from, task.work.read);
     job.operands = read + machine_.chip.sram.latency_cycles;
   }
   jobs_.insert(std::ranges::lower_bound(jobs_, job.operands, std::greater<>(), &Job::operands),
@@ -80,8 +80,8 @@ void SimdUnit::compute_all(double now) {
     lanes_free_ = start + job.cycles;
     taken_.add(start, now);
     const double written =
-        machine_.move(node_, Stations::kWritePort, lanes_free_ + machine_.chip.simd.pipeline_cycles,
-                      job.task->work.write);
+        machine_.move(node_, Resource::simd_writes,
+                      lanes_free_ + machine_.chip.simd.pipeline_cycles, job.task->work.write);
     writes_ = {writes_[1], written};
     if (job.task->write(written)) job.task->complete(written);
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "estimate/work.hpp"
+#include "estimate/resources.hpp"
 
 namespace acim::estimate {
 namespace {
@@ -42,7 +42,8 @@ std::optional<double> SteadyState::add(const Milestone& milestone) {
   const bool settled = batches >= in_flight + 2 && repeats(first, last);
   const bool ample = batches >= std::max(real(kAmpleBatches), 4 * in_flight);
   // The host's limit on the samples in flight shows only once in every so many.
-  const double least = in_flight + 2 > ring_ ? in_flight : std::min(in_flight, kLeastBatches);
+  const double least =
+      in_flight + 2 > ring_ ? in_flight : std::min(std::floor(in_flight), kLeastBatches);
   const bool dear = milestone.events >= kAffordableEvents && batches >= least;
   if (settled || ample || dear) return period(first, last);
   return std::nullopt;

@@ -10,13 +10,13 @@ constexpr std::ptrdiff_t kNeedsAhead = 16;
 
 }  // namespace
 
-Stepper::Stepper(Machine& machine, Plan& plan, int task)
+Stepper::Stepper(Machine& machine, Plan& plan, const Outline& outline, int task)
     : number(task),
       node(machine.work.program.tasks[task].node),
       work(machine.work.tasks[task]),
       machine_(machine),
       plan_(plan),
-      outline_(machine.work.outline.tasks[task]),
+      outline_(outline.waits[task]),
       need_(outline_.needs.data()),
       ready_(real(machine.work.program.tasks[task].pacing.delay_cycles)),
       unwritten_(work.cost.steps) {}
@@ -113,7 +113,7 @@ void Stepper::complete(double time) {
   const config::Chip& chip = machine_.chip;
   time += chip.sram.latency_cycles + 1;
   if (node != chip.noc.host_terminal()) {
-    time = machine_.serve(Stations::of(node, Stations::kController), time,
+    time = machine_.serve(Stations::of(node, Resource::controller), time,
                           real(completion_cycles(chip.controller)));
   }
   completed_.add(time, machine_.now());

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "estimate/machine.hpp"
+#include "estimate/outline.hpp"
 #include "estimate/series.hpp"
 
 namespace acim::estimate {
@@ -48,7 +49,7 @@ struct Plan {
 /// Leads one task through its steps: it waits for what each needs, and then hands it to its engine.
 class Stepper final : public Waiter {
  public:
-  Stepper(Machine& machine, Plan& plan, int task);
+  Stepper(Machine& machine, Plan& plan, const Outline& outline, int task);
 
   /// `all` are the steppers of all tasks.
   void connect(Engine& engine, Network& network, std::span<Stepper> all);
@@ -97,7 +98,7 @@ class Stepper final : public Waiter {
 
   Machine& machine_;
   Plan& plan_;
-  const TaskOutline& outline_;
+  const TaskWaits& outline_;
   Engine* engine_ = nullptr;
   Network* network_ = nullptr;
   std::vector<Source> sources_;  ///< for each tie

@@ -38,9 +38,8 @@ void SystolicUnit::drain(double now) {
     if (sums_.front().position + 1 < duty.blocks.results) continue;
     --steps_;
     Stepper& task = *duty.task;
-    const double written =
-        machine_.move(task.node, Stations::kEnginePort,
-                      now + machine_.chip.simd.pipeline_cycles + 1, task.work.write);
+    const double written = machine_.write_results(
+        task.node, now + machine_.chip.simd.pipeline_cycles + 1, task.work.write);
     task.read.add(written, now);
     if (task.write(written)) task.complete(written);
   }
@@ -58,8 +57,8 @@ void SystolicUnit::load(double now) {
     double landed = now;
     if (blocks.fetch.words > 0) {
       const int node = loading_->task->node;
-      loader_free_ = machine_.free_at(Stations::of(node, Stations::kFetchPort));
-      landed = machine_.move(node, Stations::kFetchPort, now + 1, blocks.fetch) +
+      loader_free_ = machine_.free_at(Stations::of(node, Resource::sequencer_reads));
+      landed = machine_.move(node, Resource::sequencer_reads, now + 1, blocks.fetch) +
                machine_.chip.sram.latency_cycles;
     }
     const Index count = blocks.results * blocks.depth;

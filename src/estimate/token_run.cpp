@@ -30,14 +30,15 @@ Index blocks_for_each_step(const Work& work) {
 
 class TokenRun {
  public:
-  TokenRun(const Loads& loads, Index samples) : work_(loads.work), machine_(loads) {
+  TokenRun(const Outline& outline, const Loads& loads, Index samples)
+      : work_(loads.work), machine_(loads) {
     build_network();
     std::map<int, NodeTasks> nodes;
     tasks_.reserve(work_.tasks.size());
     for (int number = 0; number < std::ssize(work_.tasks); ++number) {
       const artifact::Task& task = work_.program.tasks[number];
       std::vector<Stepper*>& fellows = nodes[task.node][task.engine];
-      tasks_.emplace_back(machine_, plan_, number).place = fellows.size();
+      tasks_.emplace_back(machine_, plan_, outline, number).place = fellows.size();
       fellows.push_back(&tasks_.back());
     }
     for (auto& [node, tasks] : nodes) build_node(node, tasks);
@@ -166,6 +167,8 @@ class TokenRun {
 
 }  // namespace
 
-Course run_tokens(const Loads& loads, Index samples) { return TokenRun(loads, samples).run(); }
+Course run_tokens(const Outline& outline, const Loads& loads, Index samples) {
+  return TokenRun(outline, loads, samples).run();
+}
 
 }  // namespace acim::estimate

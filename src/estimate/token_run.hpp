@@ -3,7 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "estimate/loads.hpp"
+#include "estimate/outline.hpp"
+#include "estimate/resources.hpp"
 
 namespace acim::estimate {
 
@@ -21,6 +22,6 @@ struct Course {
 /// Takes each step through its engine and the network. Once the steady state's pace is known, no
 /// more samples are begun, and an endless run stops. Throws ChipFailure if some step never can
 /// start.
-Course run_tokens(const Loads& loads, Index samples);
+Course run_tokens(const Outline& outline, const Loads& loads, Index samples);
 
 }  // namespace acim::estimate

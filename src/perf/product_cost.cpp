@@ -141,8 +141,6 @@ class ProductCoster {
     cost_.latency = std::llround(first_and_last + interval * (each - 1) / each);
   }
 
-  static double real(Index count) { return static_cast<double>(count); }
-
   const Product& product_;
   const Program& program_;
   const kernel::Operation& operation_;

@@ -364,8 +364,9 @@ TEST(Bounds, FollowTheFormulas) {
   using enum perf::Resource;
   EXPECT_EQ(cycles[array], 10 * analog::firing_time({}, 300).interval);
   EXPECT_EQ(cycles[sequencer_reads], 10 * 128 / 32);
-  EXPECT_EQ(cycles[host_link_in], 5 * (256 + 24) / 2.0) << "five packets, at two bytes a cycle";
-  EXPECT_EQ(cycles[host_link_out], 10 * (300 + 2 * 24) / 2.0);
+  // Five bursts in and twelve out each have a header both ways, at two bytes a cycle.
+  EXPECT_DOUBLE_EQ(cycles[host_link_in], (10 * 128 + (5 + 12) * 24) / 2.0);
+  EXPECT_DOUBLE_EQ(cycles[host_link_out], (10 * 300 + (5 + 12) * 24) / 2.0);
   EXPECT_EQ(cycles[injection], 10 * (9 + 2) + 10) << "results in two packets, and credits";
 }
 

@@ -5,11 +5,13 @@
 #include <cmath>
 #include <functional>
 
+#include "acim/artifact/phases.hpp"
 #include "acim/compiler/compile.hpp"
 #include "acim/config/io.hpp"
 #include "acim/estimate/engine.hpp"
 #include "acim/perf/bounds.hpp"
 #include "acim/result/costs.hpp"
+#include "acim/result/statistics.hpp"
 #include "acim/study/gemm.hpp"
 #include "acim/study/study.hpp"
 #include "support/files.hpp"
@@ -19,7 +21,9 @@
 namespace acim::test {
 namespace {
 
-constexpr Index kEstimatedSamples = 48;
+constexpr Index kEstimatedSamples = 96;
+/// Enough for `timing` to report an interval, though a crowded network makes its samples uneven.
+constexpr Index kSettledSamples = 192;
 
 ChipRun estimate_of(const artifact::Program& program, Index samples,
                     const std::vector<std::string>& settings = {}) {
@@ -64,32 +68,37 @@ struct EstimateErrors {
   double digital_energy = 0;
 };
 
+/// A long run's latency and interval, and that no bound exceeds the time that a sample took.
 EstimateErrors compare_with_timing(const artifact::Program& program) {
-  const ChipRun timed = simulate(program, {.samples = kEstimatedSamples, .values = false});
-  const ChipRun estimated = estimate_of(program, kEstimatedSamples);
+  const Index batch = artifact::turn_samples(program, program.chip);
+  const Index samples = round_up(std::max(kEstimatedSamples, 2 * batch), batch);
+  const ChipRun timed = simulate(program, {.samples = samples, .values = false});
+  const ChipRun estimated = estimate_of(program, samples);
   expect_same_work(estimated, timed);
   const auto energy = [&](const ChipRun& run) {
     return result::price_counters(program.chip, run.measurement.counters).total();
   };
+  const std::vector<Cycle>& finished = timed.measurement.finished;
+  const perf::Load bound = perf::bounds(program, program.chip).front();
+  EXPECT_LE(bound.cycles * perf::real(samples), timed.measurement.elapsed.value())
+      << name_of(bound.resource) << " of " << bound.place;
+  const double gap =
+      batch == 1 ? middle_gap(timed) : result::steady_interval(finished, {.batch = batch}).value();
   // A chip whose pipeline has not filled finishes samples faster than it can keep up.
-  double interval = middle_gap(timed);
-  for (const perf::Load& bound : perf::bounds(program, program.chip)) {
-    if (bound.resource == perf::Resource::array || bound.resource == perf::Resource::simd)
-      interval = std::max(interval, bound.cycles);
-  }
-  return {error_of(middle_gap(estimated), interval),
-          error_of(estimated.measurement.finished[0], timed.measurement.finished[0]),
+  return {error_of(estimated.measurement.interval.value(), std::max(gap, bound.cycles)),
+          error_of(estimated.measurement.finished[0], finished[0]),
           error_of(energy(estimated), energy(timed))};
 }
 
-/// Compares the engines on each seed's model and chip, if the model fits.
-void expect_close_on_random_pairs(int seeds, const std::function<OnnxBuilder(int)>& model_for,
+/// Compares the engines on the first `pairs` seeds whose model fits their chip.
+void expect_close_on_random_pairs(int pairs, const std::function<OnnxBuilder(int)>& model_for,
                                   std::vector<std::string> (*settings_for)(std::uint64_t)) {
   const ScratchFolder folder;
-  int pairs = 0;
+  int compared = 0;
   int close = 0;
-  for (int seed = 0; seed < seeds; ++seed) {
+  for (int seed = 0; compared < pairs; ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
+    ASSERT_GE(compared, 0.7 * seed - 2) << "too few models fit";
     const config::Chip chip = config::with_settings({}, settings_for(seed));
     const graph::Graph model = graph::import_onnx(model_for(seed).save(folder / "m.onnx"));
     std::optional<artifact::Program> program;
@@ -99,14 +108,29 @@ void expect_close_on_random_pairs(int seeds, const std::function<OnnxBuilder(int
       continue;
     }
     const EstimateErrors errors = compare_with_timing(*program);
-    EXPECT_LT(errors.interval, 0.2);
+    EXPECT_LT(errors.interval, 0.15);
     EXPECT_LT(errors.latency, 0.2);
     EXPECT_LT(errors.digital_energy, 0.1);
-    ++pairs;
+    ++compared;
     close += errors.interval < 0.1 ? 1 : 0;
   }
-  EXPECT_GE(pairs, 0.7 * seeds);
   EXPECT_GE(close, 0.85 * pairs);
+}
+
+artifact::Program compile_for(OnnxBuilder model, const std::vector<std::string>& settings) {
+  const ScratchFolder folder;
+  const config::Chip chip = config::with_settings({}, settings);
+  const graph::Graph graph = graph::import_onnx(model.save(folder / "m.onnx"));
+  return compiler::compile(compiler::quantise(graph, chip, {}), chip);
+}
+
+TEST(Estimate, FollowsTimingWhenTheSimdPipelineIsLong) {
+  for (const int seed : {1, 2, 3}) {
+    const EstimateErrors errors = compare_with_timing(compile_for(
+        random_encoder(seed), {"noc.width=2", "noc.height=2", "simd.pipeline_cycles=200"}));
+    EXPECT_LT(errors.interval, 0.05) << seed;
+    EXPECT_LT(errors.latency, 0.15) << seed;
+  }
 }
 
 OnnxBuilder random_network(int seed) { return std::move(RandomNetwork(seed).model); }
@@ -126,7 +150,7 @@ void expect_close_on_example(const std::string& chip,
   request.model = ACIM_SOURCE_DIR "/models/fashion_cnn/model.onnx";
   request.chip = chip;
   request.settings = config::parse_settings(settings);
-  request.samples = kEstimatedSamples;
+  request.samples = kSettledSamples;
   request.engine = study::Engine::estimate;
   const result::Summary estimated = study::run(request).summary;
   request.engine = study::Engine::timing;
@@ -215,6 +239,18 @@ TEST(Estimate, TakesNoBurstOfSamplesForTheSteadyPace) {
     const ChipRun timed = simulate(program, {.samples = 84, .values = false});
     EXPECT_LT(error_of(middle_gap(estimate_of(program, 84)), middle_gap(timed)), 0.1);
   }
+}
+
+TEST(Estimate, GivesTheSteadyIntervalOfARunTooShortToFillThePipeline) {
+  const Pipeline pipeline = copies_far_apart(64);
+  artifact::Program program = pipeline.checked();
+  program.chip =
+      config::with_settings(program.chip, {"host.ring_samples=7", "host.link_latency_s=2e-5"});
+  const double steady = middle_gap(simulate(program, {.samples = 85, .values = false}));
+  const ChipRun few = estimate_of(program, 6);
+  EXPECT_LT(middle_gap(few), steady / 2) << "the host's ring holds all six";
+  EXPECT_LT(error_of(few.measurement.interval.value(), steady), 0.05);
+  EXPECT_EQ(few.measurement.interval, estimate::Estimator(program).interval(program.chip));
 }
 
 TEST(Estimate, OneEstimatorServesManyChips) {

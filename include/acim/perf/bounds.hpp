@@ -28,7 +28,7 @@ enum class Resource {
   host_link_in,  ///< towards the chip
   host_link_out,
   dram,
-  systolic,  ///< a digital tile's engine: its array, or the loads or drains that it waits for
+  systolic,  ///< a digital tile's engine: its array, or its output unit
   banks,     ///< of a node's SRAM, all together
   controller,
 };
@@ -75,7 +75,7 @@ std::vector<Load> loads(const Program& program, const config::Chip& chip);
 /// The busiest resource of each kind, the busiest first.
 std::vector<Load> bounds(const Program& program, const config::Chip& chip);
 
-/// `loads`, for a caller that has the costs and the transfers already.
+/// `loads`, for the mapper, which has the costs and the transfers but has yet to allocate buffers.
 std::vector<Load> loads(const Program& program, const config::Chip& chip,
                         std::span<const TaskCost> costs, std::span<const Transfer> traffic);
 

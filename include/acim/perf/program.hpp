@@ -26,4 +26,6 @@ using artifact::Task;
 using artifact::Window;
 using artifact::Wiring;
 
+constexpr double real(Index count) { return static_cast<double>(count); }
+
 }  // namespace acim::perf

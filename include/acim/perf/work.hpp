@@ -6,22 +6,17 @@
 #include "acim/config/routes.hpp"
 #include "acim/perf/bounds.hpp"
 #include "acim/perf/cost.hpp"
-#include "estimate/memory_work.hpp"
-#include "estimate/outline.hpp"
+#include "acim/perf/memory_work.hpp"
+#include "acim/perf/outline.hpp"
 
 /// What the program asks of the chip, before anything is put in order.
-namespace acim::estimate {
-
-using perf::completion_cycles;
-using perf::kCompletionInstructions;
-
-constexpr double real(Index count) { return static_cast<double>(count); }
+namespace acim::perf {
 
 /// A run of bytes costs every word that it touches.
 Index words_in(std::span<const Range> addresses, const config::SramConfig& sram);
 
 /// Of a transfer of bursts: a load asks with a control packet, and a store is answered with one.
-inline bool is_of_loads(const perf::Transfer& leg, const config::NocConfig& noc) {
+inline bool is_of_loads(const Transfer& leg, const config::NocConfig& noc) {
   return leg.credits != (leg.source == noc.dram_terminal());
 }
 
@@ -40,7 +35,7 @@ struct Message {
 };
 
 struct TaskWork {
-  perf::TaskCost cost;
+  TaskCost cost;
   Access fetch;  ///< by the sequencer, the scratchpad's loader or the tensor DMA
   Access read;   ///< by the SIMD unit
   Access write;
@@ -59,14 +54,16 @@ struct NodeWords {
 
 struct Work {
   Work(const Outline& outlined, const config::Chip& target);
+  Work(const Outline& outlined, const config::Chip& target, std::span<const TaskCost> costs,
+       std::vector<Transfer> traffic);
 
   const Outline& outline;
-  const artifact::Program& program;
+  const Program& program;
   const config::Chip& chip;
-  std::vector<perf::Transfer> transfers;
+  std::vector<Transfer> transfers;
   std::vector<std::vector<config::Link>> links;  ///< of each transfer
   std::vector<TaskWork> tasks;
   std::vector<NodeWords> words;
 };
 
-}  // namespace acim::estimate
+}  // namespace acim::perf

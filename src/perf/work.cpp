@@ -1,14 +1,11 @@
-#include "estimate/work.hpp"
+#include "acim/perf/work.hpp"
 
 #include <algorithm>
 #include <map>
 #include <numeric>
 
-namespace acim::estimate {
+namespace acim::perf {
 namespace {
-
-using artifact::Home;
-using artifact::Task;
 
 /// The mean words that a run of `bytes` touches, when such runs lie end to end.
 double mean_words(const config::SramConfig& sram, Index bytes) {
@@ -64,12 +61,14 @@ class AccessCounter {
     if (words > 0) parts_[node].push_back({&access, addresses, words, steps});
   }
 
-  Range place_of(const artifact::Buffer& buffer) const {
+  Range place_of(const Buffer& buffer) const {
     return {buffer.address, buffer.address + artifact::buffer_bytes(program_, buffer)};
   }
   Range place_of(const Task& task, int tensor) const {
-    const auto buffer = std::ranges::find(task.buffers, tensor, &artifact::Buffer::tensor);
-    return buffer != task.buffers.end() ? place_of(*buffer) : residents_.at({task.node, tensor});
+    const auto buffer = std::ranges::find(task.buffers, tensor, &Buffer::tensor);
+    if (buffer != task.buffers.end()) return place_of(*buffer);
+    const auto resident = residents_.find({task.node, tensor});
+    return resident != residents_.end() ? resident->second : Range{};  // not yet allocated
   }
   Range outbox_of(const Task& task) const {
     const Index address = task.outbox.value().address;
@@ -77,14 +76,13 @@ class AccessCounter {
   }
 
   /// Where a product's operands lie, but for those in DRAM.
-  std::vector<Range> operand_places(const Task& task, const artifact::Blocking& blocking) const {
+  std::vector<Range> operand_places(const Task& task, const Blocking& blocking) const {
     std::vector<Range> places;
-    for (const artifact::Buffer& buffer : task.buffers) {
+    for (const Buffer& buffer : task.buffers) {
       if (program_.flows[buffer.tensor].home == Home::stream) places.push_back(place_of(buffer));
     }
     if (const std::optional<Index> image = blocking.sram_address)
-      places.push_back(
-          {*image, *image + artifact::Product(program_, task).image_bytes(blocking.format)});
+      places.push_back({*image, *image + Product(program_, task).image_bytes(blocking.format)});
     return places;
   }
 
@@ -118,12 +116,12 @@ class AccessCounter {
       add(work.cost.steps, task.node, &NodeWords::written, work.write, addresses, words);
     };
     if (program_.flows[task.output].home == Home::dram) return;
-    for (const artifact::BufferRef fed : work_.outline.wiring.fed_by(position)) {
+    for (const BufferRef fed : work_.outline.wiring.fed_by(position)) {
       const Task& reader = program_.tasks[fed.task];
-      const artifact::Buffer& buffer = reader.buffers[fed.buffer];
+      const Buffer& buffer = reader.buffers[fed.buffer];
       if (reader.node != task.node) continue;
-      const perf::StepBytes bytes(program_, task, work_.outline.wiring.scatter(position),
-                                  artifact::window_of(program_, buffer));
+      const StepBytes bytes(program_, task, work_.outline.wiring.scatter(position),
+                            artifact::window_of(program_, buffer));
       const Index writes = bytes.sum([](Index) { return 1; });
       add_write(place_of(buffer),
                 mean_words(sram_, bytes.total() / writes) * real(writes) / real(work.cost.steps));
@@ -135,13 +133,13 @@ class AccessCounter {
     return artifact::results_per_step(task) * size_of(program_.tensors[task.output].type);
   }
 
-  void count_message(int position, const perf::Route& route, Message& message) {
+  void count_message(int position, const Route& route, Message& message) {
     const Task& task = program_.tasks[position];
-    const perf::Transfer& transfer = work_.transfers[message.transfer];
+    const Transfer& transfer = work_.transfers[message.transfer];
     const Index bytes = transfer.payload_bytes / transfer.messages;
     const bool multicast = route.destinations.size() > 1;
     // A window takes a run of its own from each token of a step.
-    const artifact::Window& window = route.window;
+    const Window& window = route.window;
     const Index token_bytes = window.part.size() * size_of(program_.tensors[task.output].type);
     const bool gathers = bytes > 0 && bytes < step_bytes(task) && window.part.size() < window.token;
     const Index runs = gathers ? ceil_div(bytes, token_bytes) : 1;
@@ -149,7 +147,7 @@ class AccessCounter {
         real(runs) * packet_words(work_.chip, ceil_div(bytes, runs), multicast));
     message.landings.resize(route.destinations.size());
     const double words = packet_words(work_.chip, bytes, multicast);
-    for (const artifact::BufferRef buffer : route.buffers) {
+    for (const BufferRef buffer : route.buffers) {
       const Task& reader = program_.tasks[buffer.task];
       const auto destination = std::ranges::find(route.destinations, reader.node);
       add(transfer.messages, reader.node, &NodeWords::written,
@@ -186,16 +184,16 @@ class AccessCounter {
   }
 
   Work& work_;
-  const artifact::Program& program_;
+  const Program& program_;
   const config::SramConfig& sram_;
   std::map<std::pair<int, int>, Range> residents_;  ///< by node and tensor
   std::vector<std::vector<Part>> parts_;            ///< by node
 };
 
 /// Gives a transfer of bursts the numbers of its task's corrected cost.
-void recount(perf::Transfer& leg, const perf::TaskCost& cost, const config::NocConfig& noc) {
-  const perf::ProductCost& product = cost.step.product.value();
-  const perf::Bursts& bursts = is_of_loads(leg, noc) ? product.loads : product.stores;
+void recount(Transfer& leg, const TaskCost& cost, const config::NocConfig& noc) {
+  const ProductCost& product = cost.step.product.value();
+  const Bursts& bursts = is_of_loads(leg, noc) ? product.loads : product.stores;
   leg.packets = cost.steps * bursts.count;
   leg.flits = leg.credits ? leg.packets * noc.flits_for(0) : cost.steps * bursts.flits;
   leg.payload_bytes = leg.credits ? 0 : cost.steps * bursts.bytes;
@@ -211,23 +209,27 @@ Index words_in(std::span<const Range> addresses, const config::SramConfig& sram)
 }
 
 Work::Work(const Outline& outlined, const config::Chip& target)
+    : Work(outlined, target, cost_tasks(outlined.program, target),
+           perf::transfers(outlined.program, target, outlined.wiring, outlined.credits)) {}
+
+Work::Work(const Outline& outlined, const config::Chip& target, std::span<const TaskCost> costs,
+           std::vector<Transfer> traffic)
     : outline(outlined),
       program(outline.program),
       chip(target),
-      transfers(perf::transfers(program, chip, outline.wiring, outline.credits)),
+      transfers(std::move(traffic)),
       tasks(program.tasks.size()),
       words(chip.noc.terminals()) {
-  std::vector<perf::TaskCost> costs = perf::cost_tasks(program, chip);
   for (std::size_t task = 0; task < tasks.size(); ++task) {
-    tasks[task].cost = std::move(costs[task]);
+    tasks[task].cost = costs[task];
     if (auto& product = tasks[task].cost.step.product)
       tasks[task].crowding = correct_cost(*product, outline.tasks[task].blocks, chip);
-    if (program.tasks[task].engine == artifact::Engine::dma)
+    if (program.tasks[task].engine == Engine::dma)
       tasks[task].memory.emplace(program, chip, program.tasks[task]);
   }
   // A task's transfers begin with those of its routes, in their order.
   for (int position = 0; position < std::ssize(transfers); ++position) {
-    perf::Transfer& transfer = transfers[position];
+    Transfer& transfer = transfers[position];
     links.push_back(
         route_links(chip.noc, transfer.source, transfer.destinations, transfer.routing));
     TaskWork& task = tasks[transfer.task];
@@ -241,4 +243,4 @@ Work::Work(const Outline& outlined, const config::Chip& target)
   AccessCounter(*this).count();
 }
 
-}  // namespace acim::estimate
+}  // namespace acim::perf

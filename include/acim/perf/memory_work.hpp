@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "acim/artifact/program.hpp"
+#include "acim/perf/program.hpp"
 
-namespace acim::estimate {
+namespace acim::perf {
 
 /// Some accesses to the host's memory or the DRAM.
 struct MemoryTraffic {
@@ -15,18 +15,18 @@ struct MemoryTraffic {
 
 /// What a `dma` task does beyond the chip's edge.
 struct MemoryWork {
-  MemoryWork(const artifact::Program& program, const config::Chip& chip,
-             const artifact::Task& task);
+  MemoryWork(const Program& program, const config::Chip& chip, const Task& task);
 
   bool on_host = false;
   bool loads = false;
   Index step_bytes = 0;
   bool gathers = false;               ///< a step is less than a burst, and the next one adjoins it
   std::vector<MemoryTraffic> joined;  ///< of one step, of two, and so on up to a whole burst
+  MemoryTraffic least;                ///< of a sample, if its steps fill every burst that they can
   MemoryTraffic descriptor;           ///< once a sample, as is the status
   MemoryTraffic status;
   double cycles_per_byte = 0;
   double latency = 0;  ///< of an access, without the time of its bytes
 };
 
-}  // namespace acim::estimate
+}  // namespace acim::perf

@@ -1,26 +1,25 @@
-#include "estimate/block_samples.hpp"
+#include "acim/perf/block_samples.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "acim/perf/bursts.hpp"
-#include "estimate/work.hpp"
+#include "acim/perf/work.hpp"
 
-namespace acim::estimate {
+namespace acim::perf {
 namespace {
 
-using artifact::Section;
 using Way = BlockSample::Way;
 
 constexpr Index kSampledBlocks = 16;
 
 class BlockSampler {
  public:
-  BlockSampler(const artifact::Program& program, const artifact::Task& task)
+  BlockSampler(const Program& program, const Task& task)
       : program_(program), task_(task), blocking_(task.blocking.value()), product_(program, task) {}
 
   std::vector<BlockSample> sample() && {
-    const artifact::Extents all = blocks_in_step(product_, blocking_);
+    const Extents all = blocks_in_step(product_, blocking_);
     const Index blocks =
         artifact::step_count(task_) * all.batches * all.rows * all.columns * all.depth;
     const Index draws = std::min(blocks, kSampledBlocks);
@@ -35,7 +34,7 @@ class BlockSampler {
       position /= ceil_div(extent, size);
       return Range{first, std::min(first + size, extent)};
     };
-    const artifact::Extents& all = product_.extents();
+    const Extents& all = product_.extents();
     Section block;
     block.depth = part(blocking_.depth, all.depth);
     block.columns = part(blocking_.columns, all.columns);
@@ -76,7 +75,7 @@ class BlockSampler {
     const Range reach{-tensor.history, element_count(tensor.shape)};
     for (Range& run : runs) run = overlap(run, reach);
     std::erase_if(runs, [](Range run) { return run.empty(); });
-    const auto buffer = std::ranges::find(task_.buffers, operand.tensor, &artifact::Buffer::tensor);
+    const auto buffer = std::ranges::find(task_.buffers, operand.tensor, &Buffer::tensor);
     if (buffer == task_.buffers.end()) {
       return add(way_from(operand.tensor), operand, block, std::move(runs),
                  image() + product_.offset_in_image(operand.tensor, blocking_.format));
@@ -99,14 +98,14 @@ class BlockSampler {
            Index start) {
     const Index size = size_of(program_.tensors[operand.tensor].type);
     for (Range& run : runs) run = {start + run.first * size, start + run.end * size};
-    const artifact::Spread spread = product_.spread(operand.address, block.extents());
+    const Spread spread = product_.spread(operand.address, block.extents());
     samples_.push_back({way, {spread.runs, spread.run_elements * size}, std::move(runs)});
   }
 
-  const artifact::Program& program_;
-  const artifact::Task& task_;
-  const artifact::Blocking& blocking_;
-  artifact::Product product_;
+  const Program& program_;
+  const Task& task_;
+  const Blocking& blocking_;
+  Product product_;
   std::vector<BlockSample> samples_;
 };
 
@@ -121,17 +120,17 @@ class BurstCounter {
       : chip_(chip), dram_(chip.memory.dram), most_(artifact::burst_bytes(chip)) {}
 
   void add(const BlockSample& sample) {
-    perf::add_runs(nominal_, chip_, sample.nominal.runs, sample.nominal.run_elements);
+    add_runs(nominal_, chip_, sample.nominal.runs, sample.nominal.run_elements);
     on_channels_.assign(dram_.channels, 0);
     for (const Range run : sample.addresses) add(run);
     on_busiest_ += std::ranges::max(on_channels_);
   }
 
   /// Returns the cycles that a burst takes of the channel that its block uses most.
-  double correct(perf::Bursts& bursts) const {
+  double correct(Bursts& bursts) const {
     if (bursts.count == 0 || found_.count == 0) return 0;
-    for (Index perf::Bursts::*sum : {&perf::Bursts::count, &perf::Bursts::bytes,
-                                     &perf::Bursts::granule_bytes, &perf::Bursts::flits})
+    for (Index Bursts::*sum :
+         {&Bursts::count, &Bursts::bytes, &Bursts::granule_bytes, &Bursts::flits})
       bursts.*sum = std::max<Index>(1, scaled(bursts.*sum, found_.*sum, nominal_.*sum));
     return real(on_busiest_) / real(found_.count) * dram_.granule_s() * chip_.clock_hz;
   }
@@ -155,27 +154,25 @@ class BurstCounter {
   const config::Chip& chip_;
   const config::DramConfig& dram_;
   Index most_;
-  perf::Bursts nominal_;
-  perf::Bursts found_;
+  Bursts nominal_;
+  Bursts found_;
   std::vector<Index> on_channels_;  ///< granules of one sample
   Index on_busiest_ = 0;
 };
 
 }  // namespace
 
-artifact::Extents blocks_in_step(const artifact::Product& product,
-                                 const artifact::Blocking& blocking) {
-  const artifact::Extents& all = product.extents();
+Extents blocks_in_step(const Product& product, const Blocking& blocking) {
+  const Extents& all = product.extents();
   return {all.batches, ceil_div(all.rows, blocking.rows), ceil_div(all.columns, blocking.columns),
           ceil_div(all.depth, blocking.depth)};
 }
 
-std::vector<BlockSample> sample_blocks(const artifact::Program& program,
-                                       const artifact::Task& task) {
+std::vector<BlockSample> sample_blocks(const Program& program, const Task& task) {
   return task.blocking ? BlockSampler(program, task).sample() : std::vector<BlockSample>{};
 }
 
-Crowding correct_cost(perf::ProductCost& cost, std::span<const BlockSample> samples,
+Crowding correct_cost(ProductCost& cost, std::span<const BlockSample> samples,
                       const config::Chip& chip) {
   BurstCounter loads(chip);
   BurstCounter stores(chip);
@@ -192,8 +189,8 @@ Crowding correct_cost(perf::ProductCost& cost, std::span<const BlockSample> samp
   }
   cost.sram_words = scaled(cost.sram_words, words, nominal_words);
   const Crowding crowding{loads.correct(cost.loads), stores.correct(cost.stores)};
-  cost.dram_cycles = perf::dram_cycles(cost, chip);
+  cost.dram_cycles = dram_cycles(cost, chip);
   return crowding;
 }
 
-}  // namespace acim::estimate
+}  // namespace acim::perf

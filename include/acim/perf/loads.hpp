@@ -2,29 +2,17 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "estimate/work.hpp"
+#include "acim/perf/work.hpp"
 
-namespace acim::estimate {
+namespace acim::perf {
 
-/// Numbers everything on the chip that serves one thing at a time.
+/// Numbers everything on the chip that serves one thing at a time: each resource at each place.
 class Stations {
  public:
-  enum Part {
-    kFetchPort,
-    kReadPort,
-    kWritePort,
-    kEnginePort,  ///< for the results of the systolic engine or the tensor DMA
-    kSendPort,
-    kLandPort,
-    kBanks,
-    kLanes,
-    kSystolicArray,
-    kController,
-    kParts,
-  };
   /// A link's wire, and its virtual channels for each class of packet.
   enum Lane { kWire, kDataChannels, kControlChannels, kLanesOfLink };
   static constexpr int kToChip = 0;
@@ -33,7 +21,12 @@ class Stations {
 
   explicit Stations(const Work& work);
 
-  static int of(int node, Part part) { return kDram + 1 + node * kParts + part; }
+  /// For the resources that a node has one of, apart from its links.
+  static int of(int node, Resource resource) {
+    return kDram + 1 + node * (kResources + 1) + static_cast<int>(resource);
+  }
+  /// The results of a systolic engine or a tensor DMA have a write port beside the SIMD unit's.
+  static int engine_port(int node) { return of(node + 1, Resource{}) - 1; }
   /// The links from the terminals follow those from the routers.
   static int number(config::Link link) {
     return link.router * config::kPorts + static_cast<int>(link.port);
@@ -46,7 +39,14 @@ class Stations {
   bool is_in_network(int station) const { return station >= links_ && station < arrays_; }
   int count() const { return count_; }
 
+  /// What a station is, with no cycles yet. None for virtual channels, whose times are too rough to
+  /// be bounds.
+  std::optional<Load> identify(int station) const;
+
  private:
+  Load identify_link(int link) const;
+
+  const Work& work_;
   int router_links_;
   int links_;
   int chip_links_;
@@ -60,12 +60,15 @@ struct Passage {
   double cycles = 0;
 };
 
-/// For how long one sample keeps each station busy.
+/// For how long one sample keeps each station busy. The bounds, the bottleneck, the mapper's scores
+/// and the estimate's queues all read this one table.
 class Loads {
  public:
   explicit Loads(const Work& costed);
 
-  /// No interval can be shorter.
+  /// Every resource that the program uses, the busiest first.
+  std::vector<Load> list() const;
+  /// The busiest station's cycles.
   double most() const { return most_; }
   /// A station's load, as a share of that.
   double share(int station) const { return cycles_[station] / most_; }
@@ -81,13 +84,14 @@ class Loads {
   const Stations stations;
 
  private:
-  void add_task(const artifact::Task& task, const TaskWork& costed);
-  void add_access(int node, Stations::Part port, const Access& access, double steps);
+  void add(int station, double cycles, std::optional<int> task);
+  void add_task(int position);
   void add_message(const Message& message);
   void add_links(int position);
 
   std::vector<std::vector<Passage>> passages_;
   std::vector<double> cycles_;
+  std::vector<std::vector<Share>> shares_;
   double most_ = 1;
 };
 
@@ -101,7 +105,7 @@ inline double dma_port_cycles(double words) { return std::max(words, words / 2 +
 
 /// The cycles that a transfer's packets each lose in an empty network, to buffers that are shorter
 /// than the credits' round trip.
-double credit_waits(const config::NocConfig& noc, const perf::Transfer& transfer);
+double credit_waits(const config::NocConfig& noc, const Transfer& transfer);
 
 /// A packet's time between two interfaces in an empty network.
 double flight_cycles(const config::Chip& chip, int from, int to, Index flits);
@@ -109,4 +113,4 @@ double flight_cycles(const config::Chip& chip, int from, int to, Index flits);
 /// The virtual channels that a class of packets has on each link.
 int channels_for(const config::NocConfig& noc, bool control);
 
-}  // namespace acim::estimate
+}  // namespace acim::perf
