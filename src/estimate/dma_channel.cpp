@@ -41,12 +41,16 @@ void DmaChannel::act(double now) {
 
 /// The channels take turns at the tags, with one access or one train of bursts each.
 void DmaChannel::issue_next(double now) {
+  const bool has_access =
+      statuses_ > 0 || wants_descriptor(now) || batch_steps_ > 0 || form_batch(now);
+  if (!has_access) return tags_.withdraw(*this);
+  if (!tags_.take_turn(*this)) return;
   if (statuses_ > 0) {
     --statuses_;
     task_.complete(access(memory_.status));
   } else if (wants_descriptor(now)) {
     descriptors_.add(access(memory_.descriptor), now);
-  } else if (batch_steps_ > 0 || form_batch(now)) {
+  } else {
     issue(batch_, memory_.joined[batch_steps_ - 1]);
   }
 }

@@ -1,5 +1,8 @@
 #include "estimate/tags.hpp"
 
+#include <algorithm>
+#include <functional>
+
 namespace acim::estimate {
 namespace {
 
@@ -16,6 +19,25 @@ double Tags::wait_for(Index tags) {
     free_ += trains_.front().tags;
   }
   return time;
+}
+
+bool Tags::take_turn(Unit& channel) {
+  auto own = std::ranges::find(claims_, &channel, &Claim::channel);
+  if (own == claims_.end()) own = claims_.insert(claims_.begin(), {&channel});
+  const double now = machine_.now();
+  const double free = free_ > 0 ? now : trains_.front().back;
+  own->waits = free > now || std::any_of(claims_.begin(), own, std::mem_fn(&Claim::waits));
+  if (own->waits) {
+    channel.wake_at(free > now ? free : now + 1);
+    return false;
+  }
+  std::rotate(own, own + 1, claims_.end());
+  return true;
+}
+
+void Tags::withdraw(const Unit& channel) {
+  const auto own = std::ranges::find(claims_, &channel, &Claim::channel);
+  if (own != claims_.end()) own->waits = false;
 }
 
 double Tags::issue(Batch& batch, const Trip& trip) {

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <span>
+#include <vector>
 
 #include "estimate/machine.hpp"
 
@@ -28,6 +29,11 @@ class Tags {
  public:
   explicit Tags(Machine& machine) : machine_(machine), free_(machine.chip.memory.dma.tags) {}
 
+  /// Whether one of the channels that share the tags may issue now. If not, it is woken to ask
+  /// again. The one that has gone longest without a turn has the next.
+  bool take_turn(Unit& channel);
+  /// For a channel that has nothing to issue, or no longer has.
+  void withdraw(const Unit& channel);
   /// Issues the next train of a batch as soon as it has tags, and returns when it has left.
   double issue(Batch& batch, const Trip& trip);
 
@@ -37,12 +43,18 @@ class Tags {
     double back = 0;  ///< the first of them
   };
 
+  struct Claim {
+    Unit* channel = nullptr;
+    bool waits = false;
+  };
+
   double wait_for(Index tags);
 
   Machine& machine_;
   Index free_;
   double issued_ = 0;
   std::deque<Train> trains_;
+  std::vector<Claim> claims_;  ///< the latest to have had a turn is last
 };
 
 }  // namespace acim::estimate

@@ -359,9 +359,11 @@ TEST(Bounds, FollowTheFormulas) {
   const Program program = compile_soundly(
       one_dense(10, 128, 300), {"noc.width=1", "noc.height=1", "mapper.pack_pixels=false"});
   std::map<perf::Resource, double> cycles;
-  for (const perf::Load& load : perf::bounds(program, program.chip))
-    cycles[load.resource] = load.cycles;
   using enum perf::Resource;
+  for (const perf::Load& load : perf::loads(program, program.chip)) {
+    const bool is_host_link = load.resource == host_link_in || load.resource == host_link_out;
+    if (is_host_link || load.place != "host") cycles.emplace(load.resource, load.cycles);
+  }
   EXPECT_EQ(cycles[array], 10 * analog::firing_time({}, 300).interval);
   EXPECT_EQ(cycles[sequencer_reads], 10 * 128 / 32);
   // Five bursts in and twelve out each have a header both ways, at two bytes a cycle.

@@ -242,15 +242,13 @@ TEST(Estimate, TakesNoBurstOfSamplesForTheSteadyPace) {
 }
 
 TEST(Estimate, GivesTheSteadyIntervalOfARunTooShortToFillThePipeline) {
-  const Pipeline pipeline = copies_far_apart(64);
-  artifact::Program program = pipeline.checked();
-  program.chip =
-      config::with_settings(program.chip, {"host.ring_samples=7", "host.link_latency_s=2e-5"});
-  const double steady = middle_gap(simulate(program, {.samples = 85, .values = false}));
-  const ChipRun few = estimate_of(program, 6);
-  EXPECT_LT(middle_gap(few), steady / 2) << "the host's ring holds all six";
-  EXPECT_LT(error_of(few.measurement.interval.value(), steady), 0.05);
-  EXPECT_EQ(few.measurement.interval, estimate::Estimator(program).interval(program.chip));
+  const artifact::Program program = compile_for(random_encoder(1), {"noc.width=2", "noc.height=2"});
+  const estimate::Estimator estimator(program);
+  ASSERT_FALSE(estimator.run(program.chip, 4).interval) << "four samples do not fill it";
+  const ChipRun timed = simulate(program, {.samples = kSettledSamples, .values = false});
+  const double interval = estimate_of(program, 4).measurement.interval.value();
+  EXPECT_LT(error_of(interval, middle_gap(timed)), 0.05);
+  EXPECT_EQ(interval, estimator.interval(program.chip));
 }
 
 TEST(Estimate, OneEstimatorServesManyChips) {
