@@ -11,6 +11,8 @@ namespace {
 
 /// A larger packing must save this much of the arrays' time.
 constexpr double kWorthPacking = 1.015;
+constexpr Index kFewPositions = 64;
+constexpr double kNearlyAsQuick = 1.1;
 constexpr Index kMostLines = 8;
 /// The rounds of the ADCs that one packed firing may take.
 constexpr Index kMostPackedRounds = 4;
@@ -98,6 +100,11 @@ class ArrayTilings {
       const Index width = rounded(std::min<Index>(rounds * round_, array_.columns) / positions);
       if (width >= std::min(channels_, round_ / 2) && width > 0) widths.insert(width);
     }
+    for (const Index parts : {2, 3, 4}) {
+      if (lines == 1 && stage_.width() % parts == 0 &&
+          positions * stage_.width() / parts <= std::min(tile_columns_, 2 * round_))
+        widths.insert(rounded(stage_.width() / parts));
+    }
     if (channels_ < stage_.width() && positions * channels_ <= round_) {
       const Index group_rows =
           make_shard(analog_, stage_, whole(lines, pixels, channels_), 0, 0).terms().size();
@@ -153,10 +160,15 @@ class ArrayTilings {
     double one_line = unpacked.cycles;
     double any = unpacked.cycles;
     for (const Packing& packing : packings) {
-      if (packing.cycles * kWorthPacking > (packing.tiling.lines == 1 ? one_line : any)) continue;
+      const double to_beat = packing.tiling.lines == 1 ? one_line : any;
+      // With few steps, how evenly they divide matters as much as their sum.
+      const bool may_divide_better =
+          stage_.positions() <= kFewPositions && packing.tiling.lines == 1 &&
+          packing.cycles < unpacked.cycles && packing.cycles < kNearlyAsQuick * to_beat;
+      if (packing.cycles * kWorthPacking > to_beat && !may_divide_better) continue;
       best.push_back(packing.tiling);
       any = std::min(any, packing.cycles);
-      if (packing.tiling.lines == 1) one_line = packing.cycles;
+      if (packing.tiling.lines == 1) one_line = std::min(one_line, packing.cycles);
     }
     return best;
   }

@@ -56,11 +56,12 @@ void TileArrays::Array::take(Tenant& tenant, int slot) {
   time.resize(std::max<std::size_t>(time.size(), tenant.phase + 1));
   time[tenant.phase] += tenant.time;
   cells += block.cells();
+  owners.push_back(tenant.owner);
   tenant.site = {slot, static_cast<int>(row), static_cast<int>(column)};
 }
 
-TileArrays::Array TileArrays::empty_array(int owner) const {
-  return {{{{0, config_->rows}, {0, config_->columns}}}, owner};
+TileArrays::Array TileArrays::empty_array() const {
+  return {{{{0, config_->rows}, {0, config_->columns}}}};
 }
 
 std::optional<int> TileArrays::choose(const Tenant& tenant, Filling filling) const {
@@ -78,8 +79,10 @@ std::optional<int> TileArrays::choose(const Tenant& tenant, Filling filling) con
     const Array& array = arrays_[slot];
     const double time = array.time_in(tenant.phase);
     // Large, idle blocks spread too, so that every array keeps room for busy ones.
-    const double competition = tenant.time * time + area * real(array.cells) / all_cells / 2;
-    if (competition >= least || (sharing_ == Sharing::within_task && array.owner != tenant.owner) ||
+    const double competition = tenant.time * time + area * real(array.cells) / all_cells / 2 +
+                               tenant.time * real(array.blocks_of(tenant.owner));
+    if (competition >= least ||
+        (sharing_ == Sharing::within_task && array.owners.front() != tenant.owner) ||
         array.snuggest(*tenant.block) == nullptr) {
       continue;
     }
@@ -101,7 +104,7 @@ bool TileArrays::add(std::span<Tenant> tenants, Filling filling) {
       arrays_.resize(used_before);
       return false;
     }
-    if (*slot == std::ssize(arrays_)) arrays_.push_back(empty_array(tenant.owner));
+    if (*slot == std::ssize(arrays_)) arrays_.push_back(empty_array());
     if (*slot < used_before && &tenant != &tenants.back()) undo.emplace_back(*slot, arrays_[*slot]);
     arrays_[*slot].take(tenant, *slot);
   }
@@ -153,7 +156,7 @@ bool TileArrays::exchange(std::span<Tenant> tenants, Tenant& goes, Tenant* comes
     std::ranges::stable_sort(originals[side], std::greater<>(), [](const Tenant* tenant) {
       return std::pair(tenant->block->rows.size(), tenant->block->columns.size());
     });
-    refilled[side] = empty_array(0);
+    refilled[side] = empty_array();
     for (const Tenant* tenant : originals[side]) {
       if (refilled[side].snuggest(*tenant->block) == nullptr) return false;
       refilled[side].take(moved[side].emplace_back(*tenant), slots[side]);
@@ -186,8 +189,16 @@ bool TileArrays::relieve(std::span<Tenant> tenants, int phase) {
     const double moved = goes.time - (comes != nullptr ? comes->time : 0);
     const Index cells = goes.block->cells() - (comes != nullptr ? comes->block->cells() : 0);
     const double after = std::max(time_of(busiest) - moved, time_of(slot) + moved);
-    if (after < 0.998 * time_of(busiest) && arrays_[slot].cells + cells <= all_cells &&
-        arrays_[busiest].cells - cells <= all_cells)
+    const auto piles_up = [&](const Tenant& moving, int to) {
+      return arrays_[to].blocks_of(moving.owner) >=
+             arrays_[moving.site.slot].blocks_of(moving.owner);
+    };
+    const bool keeps_spread =
+        comes == nullptr
+            ? !piles_up(goes, slot)
+            : comes->owner == goes.owner || (!piles_up(goes, slot) && !piles_up(*comes, busiest));
+    if (after < 0.998 * time_of(busiest) && keeps_spread &&
+        arrays_[slot].cells + cells <= all_cells && arrays_[busiest].cells - cells <= all_cells)
       found.push_back({after, &goes, comes, slot});
   };
   for (Tenant& goes : tenants) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -29,7 +30,8 @@ struct Tenant {
   Site site{};
 };
 
-/// The arrays of one tile, as blocks take up their cells and their time.
+/// The arrays of one tile, as blocks take up their cells and their time. The sequencer starts steps
+/// in order, so a task that piles its blocks on one array keeps the others idle. They are spread.
 class TileArrays {
  public:
   TileArrays(const config::ArrayConfig& config, Sharing sharing)
@@ -50,19 +52,20 @@ class TileArrays {
   };
   struct Array {
     std::vector<Rectangle> free;  ///< every empty rectangle that no larger one contains
-    int owner = 0;                ///< of its first block
+    std::vector<int> owners{};    ///< of its blocks
     std::vector<double> time{};   ///< in each phase
 
     Index cells = 0;
 
     double time_in(int phase) const { return phase < std::ssize(time) ? time[phase] : 0; }
+    Index blocks_of(int owner) const { return std::ranges::count(owners, owner); }
     const Rectangle* snuggest(const Block& block) const;
     void occupy(const Rectangle& taken);
     void take(Tenant& tenant, int slot);
   };
 
   std::optional<int> choose(const Tenant& tenant, Filling filling) const;
-  Array empty_array(int owner) const;
+  Array empty_array() const;
   /// Moves blocks from the busiest array to others, or exchanges them, for as long as that helps.
   void even_out(std::span<Tenant> tenants);
   bool relieve(std::span<Tenant> tenants, int phase);

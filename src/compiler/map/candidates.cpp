@@ -15,9 +15,7 @@ namespace {
 
 using Objective = config::MapperConfig::Objective;
 
-/// Within this factor of the least interval, no finer tasks are tried.
-constexpr double kEven = 1.02;
-/// Within this one, SRAM is not worth saving by other means.
+/// Within this factor of the least interval, SRAM is not worth saving by other means.
 constexpr double kUnhindered = 1.12;
 /// What shallow buffers cost at the least, for deciding whether to look further.
 constexpr double kOneSampleLoss = 1.15;
@@ -45,6 +43,8 @@ class Lister {
     enumerate_options(dataflow, most_task_bytes_);
     options_ = dataflow.options;
     least_ = IntervalSearch(std::make_shared<Dataflow>(dataflow)).least_interval();
+    listed_.least_interval =
+        listed_.found.empty() ? least_ : std::min(listed_.least_interval, least_);
     lacked_sram_ = false;
     tried_.clear();
     if (!has_room_to_gain()) return;
@@ -120,11 +120,14 @@ class Lister {
       }
       return !found.empty();
     };
-    if (!add(search.scan(target)) || any_will_do_) return;
+    // Pieces may pack below the interval that they were chosen for, but not by much.
+    constexpr double kHope = 1.2;
+    if (!add(search.scan(target, kHope * best_ / loss)) || any_will_do_) return;
     for (const double grain : {0.5, 0.2}) {
-      if (shortest < kEven * search.least_interval() || shortest * loss > 1.5 * best_) break;
+      if (shortest < kNearEnough * search.least_interval() || shortest * loss > kHope * best_)
+        break;
       target.grain = grain;
-      add(search.scan(target));
+      add(search.scan(target, shortest));
     }
     if (shortest * loss > 1.1 * best_) return;
     target = std::ranges::min_element(listed_.found, {}, &Candidate::interval)->mapping.target;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "compiler/map/search.hpp"
 
 namespace acim::compiler {
@@ -11,8 +13,9 @@ struct Concessions {
 };
 
 struct Candidates {
-  std::vector<Candidate> found;
-  Shortfall shortfall;  ///< if there are none
+  std::deque<Candidate> found;
+  Shortfall shortfall;        ///< if there are none
+  double least_interval = 0;  ///< that any of their dataflows allows
 };
 
 /// The packed mappings that are worth scoring: with each home for the streams, and where SRAM holds

@@ -42,7 +42,8 @@ struct Target {
   double shape_price = 1;  ///< how much the gaps that blocks leave are feared
   double latency_weight = 0;
   double energy_weight = 0;
-  bool by_chip = false;  ///< earlier layers go on earlier chips
+  bool by_chip = false;       ///< earlier layers go on earlier chips
+  std::uint64_t shuffle = 0;  ///< unless zero, disturbs the order in which pieces are dealt
 };
 
 /// How one stage runs. Its replicas take a *round* of steps between them, each a run of it.
@@ -73,7 +74,11 @@ struct Packing {
   std::vector<std::vector<Site>> sites;  ///< for each piece's blocks
   std::vector<int> fixed_nodes;
   std::vector<double> intervals;  ///< of each phase: the busiest resource's cycles for a sample
-  Index tiles = 0;                ///< in use
+  /// Cycles like the sum of `intervals`, which also fall if one of several busiest tiles is
+  /// relieved.
+  double strain = 0;
+  std::vector<int> busiest_stages;  ///< those with much work on the busiest tile of their phase
+  Index tiles = 0;                  ///< in use
 };
 
 struct Mapping {

@@ -53,6 +53,21 @@ Index constant_bytes(const artifact::Program& program, const artifact::Task& tas
   return bytes;
 }
 
+/// All tiles' bursts pass the DRAM's one port on the network, which may be slower than its bus.
+void add_bursts(const config::Chip& chip, const perf::ProductCost& cost, perf::Cycles& step) {
+  const Index header = chip.noc.flits_for(0);
+  const double in = real(cost.loads.flits + cost.stores.count * header);
+  const double out = real(cost.stores.flits + cost.loads.count * header);
+  step[Resource::dram] = std::max({step[Resource::dram], in, out});
+}
+
+/// The lanes add up the arrays' codes and never interrupt a step, so a long one idles the arrays.
+double array_stalls(const config::Chip& chip, Cycle lane_cycles) {
+  if (chip.analog_tiles() == 0) return 0;
+  const Cycle covered = 2 * analog::firing_time(chip.analog, 1).interval;
+  return real(chip.analog.array.count * std::max<Cycle>(0, lane_cycles - covered));
+}
+
 /// Costs the tasks of one tiling.
 class PartMaker {
  public:
@@ -97,6 +112,9 @@ class PartMaker {
     const perf::StepCost cost = perf::step_cost(program_, chip, task, firings, type);
     part.step = perf::cycles_of(cost, task.node == chip.noc.host_terminal());
     for (const Block& block : shard.blocks) part.step[Resource::array] += real(block.time.interval);
+    if (task.engine == artifact::Engine::simd && !stage_.is_at_edge(chip))
+      part.step[Resource::array] = array_stalls(chip, cost.simd);
+    if (cost.product) add_bursts(chip, *cost.product, part.step);
     part.latency = part.array_cycles + cost.digital_latency;
     if (!writes_output || program_.flows[stage_.output].home == Home::stream) {
       part.result_bytes = artifact::results_per_step(task) * size_of(type);

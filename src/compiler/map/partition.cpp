@@ -22,8 +22,7 @@ struct Member {
   perf::Cycles share;  ///< of the whole chip's time
   double floor = 0;    ///< its own least interval
   double latency = 0;
-  double start = 0;  ///< in the idle schedule
-  Index bytes = 0;   ///< for its own steps
+  Index bytes = 0;  ///< for its own steps
   int last_reader = 0;
   Index output_bytes = 0;
 };
@@ -48,7 +47,6 @@ class Partitioner {
           dataflow, stage, stage.engine == Engine::ace ? replicas : dataflow.chip().tiles());
       member.latency =
           real(std::ranges::min_element(*stage.options, {}, &Option::latency)->latency);
-      member.start = idle_[position].start;
       if (!stage.is_at_edge(dataflow.chip())) {
         member.bytes = stage.width() * size_of(dataflow.program.tensors[stage.output].type) *
                        std::min<Index>(usual.steps, 4);
@@ -130,8 +128,8 @@ class Partitioner {
     perf::Cycles work;
     double floor = 0;
     double latency = kTurnCycles;
-    double earliest = std::numeric_limits<double>::infinity();
-    double latest = 0;
+    std::vector<double> starts;  // in intervals, from the phase's start
+    double depth = 0;
     Index inside = 0;
     Index leaving = 0;
     for (int last = first; last < std::ssize(stages_); ++last) {
@@ -142,12 +140,15 @@ class Partitioner {
       latency += member.latency;
       inside += member.bytes;
       leaving += member.output_bytes;
+      starts.push_back(0);
       for (std::size_t number = 0; number < stage.reads.size(); ++number) {
         const Read& read = stage.reads[number];
         const Member& writer = members_[read.writer];
-        if (read.writer < first || writer.output_bytes == 0) continue;
-        earliest = std::min(earliest, writer.start);
-        latest = std::max(latest, member.start);
+        if (read.writer < first) continue;
+        const double lead = read.lags->in_rounds_of(1).lead / real(read.tokens);
+        starts.back() = std::max(starts.back(), starts[read.writer - first] + lead);
+        depth = std::max(depth, starts.back());
+        if (writer.output_bytes == 0) continue;
         if (!stage.is_at_edge(dataflow_.chip()))
           inside +=
               std::min(idle_[last].holds[number] + 2, batch_ * read.tokens) * read.token_bytes();
@@ -159,7 +160,7 @@ class Partitioner {
       if (in_dram_) work[perf::Resource::dram] += dram_cycles(entering + leaving);
       const double interval = std::max(work.most(), floor);
       if (in_dram_) work[perf::Resource::dram] -= dram_cycles(entering + leaving);
-      offer(last + 1, interval * (real(batch_) + std::max(0.0, latest - earliest)) + latency);
+      offer(last + 1, interval * (real(batch_) + depth) + latency);
     }
   }
 

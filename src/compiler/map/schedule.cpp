@@ -74,6 +74,9 @@ double earliest_start(const Dataflow& dataflow, std::span<const Choice> choices,
 /// A ring that holds whole samples never stops its writer within them.
 void find_holds(const Dataflow& dataflow, std::span<const Choice> choices, const Stage& stage,
                 const Buffering& buffering, Choice& choice) {
+  if (dataflow.phases() > 1)
+    choice.steps_in_flight = std::min(
+        choice.steps_in_flight, dataflow.batch * choice.turns(0).before(choice.option->steps));
   choice.holds.clear();
   for (const Read& read : stage.reads) {
     const Index batch = dataflow.batch * read.tokens + read.history;

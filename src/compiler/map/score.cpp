@@ -1,13 +1,14 @@
 #include "compiler/map/score.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <deque>
 
 #include "acim/artifact/geometry.hpp"
 #include "acim/artifact/phases.hpp"
 #include "acim/estimate/engine.hpp"
 #include "compiler/map/allocate.hpp"
 #include "compiler/map/energy.hpp"
+#include "compiler/map/neighbours.hpp"
 #include "compiler/map/placement.hpp"
 
 namespace acim::compiler {
@@ -18,11 +19,17 @@ using Objective = config::MapperConfig::Objective;
 
 /// Bounds the time spent on simulations, in steps of one sample.
 constexpr Index kStepBudget = 150'000;
-constexpr Index kLeastStepsCharged = 15'000;
+constexpr Index kMostSimulatedSteps = 1'000'000;
+/// What placing and allocating a task is charged as.
+constexpr Index kStepsForTask = 100;
+/// The search among a winner's neighbours ends after so many that gain nothing.
+constexpr int kFruitlessNeighbours = 40;
 /// A candidate must promise this gain to be worth a simulation.
 constexpr double kWorthSimulating = 1.01;
 /// A winner that is this much slower than a candidate's promise is worth more than the budget.
 constexpr double kDisappointing = 1.25;
+/// A neighbour must be this much better, lest tasks multiply for nothing.
+constexpr double kWorthChanging = 1.004;
 constexpr int kMostSimulations = 12;
 /// Buffers are deepened for a pace this much quicker, to ride out contention.
 constexpr double kHaste = 0.6;
@@ -89,10 +96,13 @@ double score_of(const Realised& made) {
 }
 
 /// With deep buffers and roomy links, a large program keeps its promise too well to need a check.
+/// A huge one would take longer to check than the user would wait.
 bool is_trusted(const Realised& made) {
   const Mapping& mapping = made.candidate->mapping;
-  return made.steps > kStepBudget && mapping.dataflow->phases() == 1 &&
-         mapping.target.buffering.slack == 1 && !mapping.target.buffering.one_sample &&
+  if (made.steps * mapping.dataflow->batch > kMostSimulatedSteps) return true;
+  return made.steps > kStepBudget && made.emitted.program.chip.analog.array.count == 1 &&
+         mapping.dataflow->phases() == 1 && mapping.target.buffering.slack == 1 &&
+         !mapping.target.buffering.one_sample &&
          made.bound < kWorthSimulating * made.candidate->interval;
 }
 
@@ -105,7 +115,7 @@ class Scorer {
                      mapper_.objective == Objective::plain) {}
 
   std::optional<Realised> choose() && {
-    std::vector<Candidate>& found = candidates_.found;
+    std::deque<Candidate>& found = candidates_.found;
     std::ranges::stable_sort(found, {}, [](const Candidate& candidate) {
       // The same promise is kept more easily by fewer tasks.
       return candidate.interval * (1 + 1e-6 * real(std::ssize(candidate.mapping.packing.nodes)));
@@ -113,15 +123,46 @@ class Scorer {
     for (const Candidate& candidate : found) {
       if (is_worth_scoring(candidate)) score(candidate);
     }
+    if (best_ && by_interval_) lower_loads();
+    if (best_) try_neighbours();
     if (best_ && by_interval_) shed_tiles();
     return std::move(best_);
   }
 
  private:
+  void lower_loads() {
+    const Candidate& start = *best_->candidate;
+    const Candidate& end =
+        candidates_.found.emplace_back(neighbours_.descend(start, candidates_.least_interval));
+    if (end.interval * kWorthSimulating < start.interval) score(end);
+  }
+
+  /// For what the loads do not show: waits for buffers and for each other.
+  void try_neighbours() {
+    const auto may_gain = [&] {
+      const double promise =
+          std::max(total(best_->candidate->mapping.packing.intervals), candidates_.least_interval);
+      return !by_interval_ || best_->score > kWorthSimulating * promise;
+    };
+    for (int fruitless = 0;
+         fruitless < kFruitlessNeighbours && steps_ + best_->steps <= kStepBudget && may_gain();
+         ++fruitless) {
+      std::optional<Candidate> next = neighbours_.draw(best_->candidate->mapping);
+      if (!next || is_scored(*next) ||
+          (by_interval_ && total(next->mapping.packing.intervals) >= best_->score))
+        continue;
+      if (score(candidates_.found.emplace_back(std::move(*next)), 1 / kWorthChanging))
+        fruitless = 0;
+    }
+  }
+
+  bool is_scored(const Candidate& candidate) const {
+    return std::ranges::any_of(
+        scored_, [&](const Candidate* other) { return are_alike(*other, candidate); });
+  }
+
   bool is_worth_scoring(const Candidate& candidate) const {
-    if (std::ranges::any_of(scored_,
-                            [&](const Candidate* other) { return are_alike(*other, candidate); }))
-      return false;
+    if (is_scored(candidate)) return false;
     if (!best_ || !by_interval_) return true;
     const double promise = total(candidate.mapping.packing.intervals);
     if (promise * kWorthSimulating >= best_->score || std::ssize(scored_) >= kMostSimulations)
@@ -141,17 +182,20 @@ class Scorer {
   }
 
   /// Keeps a candidate whose score, over `handicap`, is the best so far.
-  void score(const Candidate& candidate, double handicap = 1) {
+  bool score(const Candidate& candidate, double handicap = 1) {
     Realised made = realise(candidate, kScoringSeed);
     if (made.shortfall) {
       candidates_.shortfall = *made.shortfall;
-      return;
+      return false;
     }
     scored_.push_back(&candidate);
-    steps_ += std::max(made.steps, kLeastStepsCharged);
-    if (best_ && by_interval_ && made.bound >= best_->score * handicap) return;
-    made.score = by_interval_ && is_trusted(made) ? made.bound : score_of(made);
-    if (!best_ || made.score < best_->score * handicap) best_ = std::move(made);
+    steps_ += made.steps + kStepsForTask * std::ssize(made.emitted.program.tasks);
+    if (best_ && by_interval_ && made.bound >= best_->score * handicap) return false;
+    made.score = by_interval_ && is_trusted(made) ? std::max(made.bound, candidate.interval)
+                                                  : score_of(made);
+    if (best_ && made.score >= best_->score * handicap) return false;
+    best_ = std::move(made);
+    return true;
   }
 
   /// Spends the tolerance, if that frees a larger share of the tiles.
@@ -172,6 +216,7 @@ class Scorer {
   Candidates& candidates_;
   const config::MapperConfig& mapper_;
   bool by_interval_;
+  Neighbours neighbours_;
   std::optional<Realised> best_;
   std::vector<const Candidate*> scored_;
   Index steps_ = 0;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/map/pack.hpp"
+#include "compiler/map/pressure.hpp"
 #include "compiler/map/select.hpp"
 
 namespace acim::compiler {
@@ -18,9 +19,18 @@ constexpr int kLaterTrials = 3;
 /// Each time that the blocks fit by their area but not by their shapes, shapes cost this much more.
 constexpr double kShapeInflation = 1.07;
 constexpr double kMostShapePrice = 2;
+constexpr double kLeastPhase = 0.1;  // of the mean
 
-/// A phase takes its interval for each sample of a batch, and as long again as its pipeline is
-/// deep.
+/// The cells of a stage's replicas, in arrays, times the interval that they allow.
+double least_cell_cycles(const Stage& stage) {
+  double least = HUGE_VAL;
+  for (const Option& option : *stage.options)
+    least = std::min(least, option.area * option.step_cycles * real(option.steps * stage.members));
+  return least;
+}
+
+}  // namespace
+
 double promised_interval(const Mapping& mapping) {
   constexpr double kTightSram = 0.7;  // beyond which buffers cannot be deepened much
   const Dataflow& dataflow = *mapping.dataflow;
@@ -39,25 +49,36 @@ double promised_interval(const Mapping& mapping) {
   return cycles;
 }
 
-}  // namespace
-
 IntervalSearch::IntervalSearch(std::shared_ptr<const Dataflow> dataflow)
     : dataflow_(std::move(dataflow)), phase_intervals_(dataflow_->phases(), 1) {
   constexpr double kMargin = 64;  // for latencies to become negligible
   std::vector<perf::Cycles> work(dataflow_->phases());
+  std::vector<double> cell_cycles(dataflow_->phases());
   double serial = 0;
   for (const Stage& stage : dataflow_->stages) {
     work[stage.phase].add(least_share(*dataflow_, stage), 1);
     double& interval = phase_intervals_[stage.phase];
     interval = std::max({interval, work[stage.phase].most(),
                          compiler::least_interval(*dataflow_, stage, INT32_MAX)});
+    if (!stage.leader) cell_cycles[stage.phase] += least_cell_cycles(stage);
     double slowest = 0;
     for (const Option& option : *stage.options)
       slowest = std::max(
           slowest, real(option.tasks * option.steps) * (option.step_cycles + real(option.latency)));
     serial += slowest;
   }
-  for (const double interval : phase_intervals_) least_ += interval;
+  // Replicas trade cells for time, and the phases' intervals add up to the least if each goes as
+  // the root of that product.
+  double roots = 0;
+  for (const double product : cell_cycles) roots += std::sqrt(product);
+  const double arrays = count_units(dataflow_->chip())[perf::Resource::array];
+  for (std::size_t phase = 0; double& interval : phase_intervals_) {
+    interval = std::max(interval, std::sqrt(cell_cycles[phase++]) * roots / arrays);
+    least_ += interval;
+  }
+  // A phase that is over at once would be cut finely for no gain.
+  for (double& interval : phase_intervals_)
+    interval = std::max(interval, kLeastPhase * least_ / dataflow_->phases());
   ample_scale_ = std::max(1.0, kMargin * serial / std::ranges::min(phase_intervals_));
 }
 
@@ -91,7 +112,7 @@ std::optional<Candidate> IntervalSearch::attempt(Target target, double scale, Fi
   return Candidate{std::move(mapping), interval};
 }
 
-std::vector<Candidate> IntervalSearch::scan(const Target& target) {
+std::vector<Candidate> IntervalSearch::scan(const Target& target, double ceiling) {
   constexpr double kHopeless = 3;  // a stride beyond which the ample interval is worth a look
   std::vector<Candidate> found;
   const auto fits = [&](double scale) {
@@ -100,16 +121,16 @@ std::vector<Candidate> IntervalSearch::scan(const Target& target) {
     return candidate.has_value();
   };
   // Lengthen the interval until something fits, by what time lacks or else by growing strides.
+  const double last = std::min(ample_scale_, ceiling / least_);
   double failed = 1;
   double scale = 1;
   bool may_fit = false;
   for (double stride = kResolution; !fits(scale);) {
-    if (scale >= ample_scale_) return found;
+    if (scale >= last) return found;
     failed = std::max(scale, latest_.kind == Kind::time ? scale * latest_.excess / kResolution : 0);
-    scale =
-        std::min(ample_scale_, scale * std::max(stride, latest_.excess * std::sqrt(kResolution)));
+    scale = std::min(last, scale * std::max(stride, latest_.excess * std::sqrt(kResolution)));
     stride = std::min(stride * stride, 4.0);
-    if (stride > kHopeless && !may_fit && !fits(ample_scale_)) return found;
+    if (stride > kHopeless && !may_fit && !fits(last)) return found;
     may_fit = may_fit || stride > kHopeless;
   }
   while (scale > failed * kResolution * kResolution) {

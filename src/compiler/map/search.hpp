@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <cmath>
 #include <optional>
 
 #include "compiler/map/mapping.hpp"
@@ -13,6 +13,13 @@ struct Candidate {
   double interval = 0;
 };
 
+/// Within this factor of the least interval, nothing more is tried.
+inline constexpr double kNearEnough = 1.02;
+
+/// A phase takes its interval for each sample of a batch, and as long again as its pipeline is
+/// deep.
+double promised_interval(const Mapping& mapping);
+
 /// Looks for the shortest intervals at which one dataflow can be selected and packed.
 class IntervalSearch {
  public:
@@ -21,8 +28,9 @@ class IntervalSearch {
   /// No mapping of this dataflow is quicker, whatever the SRAM and the cells.
   double least_interval() const { return least_; }
 
-  /// The best that keep to all of `target` but its intervals; none if nothing fits.
-  std::vector<Candidate> scan(const Target& target);
+  /// The best that keep to all of `target` but its intervals; none if nothing fits within
+  /// `ceiling` cycles.
+  std::vector<Candidate> scan(const Target& target, double ceiling = HUGE_VAL);
   /// One trial, at `scale` times the least interval.
   std::optional<Candidate> attempt(Target target, double scale, Filling filling = Filling::spread);
 

@@ -56,12 +56,27 @@ class Selector {
     }
     for (int sweep = 0; sweep < sweeps; ++sweep) {
       for (int stage = 0; stage < std::ssize(choices_); ++stage) {
-        if (std::optional<Shortfall> shortfall = choose(stage)) return shortfall;
+        if (!choose(stage, nullptr)) return misfit(dataflow_.stages[stage]);
       }
       retime();
     }
     mapping_.sram_use = pressure_.sram_use();
     return pressure_.shortfall(takes_);
+  }
+
+  std::optional<Shortfall> apply(std::span<const Change> changes) && {
+    retime();
+    for (const Change& change : changes) {
+      if (!choose(change.stage, &change))
+        pressure_.add(dataflow_.stages[change.stage], takes_[change.stage]);
+    }
+    for (int stage = 0; stage < std::ssize(choices_); ++stage) {
+      if (dataflow_.stages[stage].leader) choose(stage, nullptr);
+    }
+    retime();
+    mapping_.sram_use = pressure_.sram_use();
+    const std::optional<Shortfall> shortfall = pressure_.shortfall(takes_);
+    return shortfall && shortfall->kind != Shortfall::Kind::time ? shortfall : std::nullopt;
   }
 
  private:
@@ -97,7 +112,8 @@ class Selector {
     return take;
   }
 
-  std::optional<Shortfall> choose(int position) {
+  /// Returns false, and leaves the stage out of the pressure, if nothing keeps to the target.
+  bool choose(int position, const Change* change) {
     const Stage& stage = dataflow_.stages[position];
     pressure_.remove(stage, takes_[position]);
     if (stage.leader) {
@@ -111,15 +127,32 @@ class Selector {
       least_cost_ = kForever;
       least_bytes_ = INT64_MAX;
       prices_ = pressure_.prices(stage);
-      if (const Choice last = choices_[position]; last.option != nullptr)
-        consider(position, *last.option, last.replicas, last.round_steps);
-      for (const Option& option : *stage.options) try_option(position, option);
-      if (least_cost_ == kForever) return misfit(stage);
+      limit_ = interval_of(stage) * kHair;
+      if (change != nullptr) {
+        try_others(*change);
+      } else {
+        if (const Choice last = choices_[position]; last.option != nullptr)
+          consider(position, *last.option, last.replicas, last.round_steps);
+        for (const Option& option : *stage.options) try_option(position, option);
+      }
+      if (least_cost_ == kForever) return false;
     }
     choices_[position] = best_;
     takes_[position] = measure(position, best_, 1);
     pressure_.add(stage, takes_[position]);
-    return std::nullopt;
+    return true;
+  }
+
+  void try_others(const Change& change) {
+    const Stage& stage = dataflow_.stages[change.stage];
+    const Choice& present = choices_[change.stage];
+    const double cycles = takes_[change.stage].largest_cycles * real(stage.members);
+    limit_ = std::min(limit_, change.size * cycles * kHair);
+    const std::uint64_t one_in = 1 + change.seed % 4;
+    for (std::uint64_t draw = change.seed; const Option& option : *stage.options) {
+      const bool is_present = &option == present.option && change.size == 1;
+      if (!is_present && scramble(++draw) % one_in == 0) try_option(change.stage, option);
+    }
   }
 
   Index capacity(const Stage& stage) const {
@@ -136,8 +169,7 @@ class Selector {
   void try_option(int position, const Option& option) {
     const Stage& stage = dataflow_.stages[position];
     const double step = option.step_cycles * real(stage.members);
-    const double interval = interval_of(stage) * kHair;
-    if (step > interval || prices_.at_least(option, 1) >= least_cost_) return;
+    if (step > limit_ || prices_.at_least(option, 1) >= least_cost_) return;
     const Range allowed = replica_range(chip_.mapper, stage);
     const bool has_lines = option.line_steps < option.steps && option.line_steps > 1;
     for (const bool strips : {false, true}) {
@@ -154,7 +186,7 @@ class Selector {
       bool is_bulky = false;
       for (const double share : {1.0, target_.grain}) {
         const double run =
-            std::min(real(round), share * interval / step * ratio(round, option.steps));
+            std::min(real(round), share * limit_ / step * ratio(round, option.steps));
         is_bulky =
             try_replicas(ceil_div(round, std::max<Index>(1, static_cast<Index>(run)))) || is_bulky;
       }
@@ -180,7 +212,7 @@ class Selector {
     follow_writers(dataflow_, choices_, position, delays_[position], target_.buffering, trial_);
     Take take = measure(position, trial_, stage.members);
     last_bytes_ = take.largest_bytes;
-    if (take.largest_cycles <= interval_of(stage) * kHair) {
+    if (take.largest_cycles <= limit_) {
       least_bytes_ = std::min(least_bytes_, take.largest_bytes);
       const double cost =
           take.largest_bytes <= capacity(stage) ? pressure_.cost(stage, trial_, take) : kForever;
@@ -202,6 +234,7 @@ class Selector {
   std::vector<Take> takes_;
   // Of the stage that is being chosen:
   Prices prices_;
+  double limit_ = 0;  ///< on the cycles of any one task
   Choice trial_;
   Choice best_;
   double least_cost_ = kForever;
@@ -213,6 +246,10 @@ class Selector {
 }  // namespace
 
 std::optional<Shortfall> select(Mapping& mapping) { return Selector(mapping).run(); }
+
+std::optional<Shortfall> reselect(Mapping& mapping, std::span<const Change> changes) {
+  return Selector(mapping).apply(changes);
+}
 
 perf::Cycles least_share(const Dataflow& dataflow, const Stage& stage) {
   const perf::Cycles units = count_units(dataflow.chip());

@@ -64,7 +64,8 @@ Usage usage_of(const Dataflow& dataflow, std::span<const Choice> choices, const 
     } else {
       usage.local_bytes += bytes;
     }
-    if (is_alone && !writer.is_at_edge(chip)) continue;
+    // What an earlier phase writes arrives while this stage is idle.
+    if (writer.phase < stage.phase || (is_alone && !writer.is_at_edge(chip))) continue;
     const Tiling& sent = choices[read.writer].option->tiling;
     const Index together =
         std::max<Index>(1, sent.positions() * writer.width() / read.token_elements);
