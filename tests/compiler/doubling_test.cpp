@@ -66,12 +66,9 @@ class Doubling {
 
 /// None if the network does not fit.
 std::optional<double> steady_interval(const QuantisedGraph& network, const config::Chip& chip) {
-  constexpr Index kSamples = 96;
-  constexpr Range kSteady{kSamples / 4 - 1, kSamples * 3 / 4 - 1};
   try {
     const artifact::Program program = compile(network, chip);
-    const std::vector<Cycle> finished = estimate::Estimator(program).run(chip, kSamples).finished;
-    return static_cast<double>(finished[kSteady.end] - finished[kSteady.first]) / kSteady.size();
+    return estimate::Estimator(program).interval(chip);
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -102,6 +99,7 @@ TEST(MoreHardware, NeverLosesOnAFewChips) {
   expect_no_doubling_loses(1, 20);
 }
 
+/// Takes minutes: run it with --gtest_also_run_disabled_tests.
 TEST(MoreHardware, DISABLED_NeverLosesOnSixHundredChips) {
   SKIP_WITHOUT_SHARED();
   expect_no_doubling_loses(1, 600);

@@ -16,7 +16,7 @@ using Objective = config::MapperConfig::Objective;
 /// A guess that does not fit is doubled so many times.
 constexpr int kMostDoublings = 3;
 /// A value that fits is not lowered further once it is within this factor of one that does not.
-constexpr double kNearEnough = 1.25;
+constexpr double kAdviceResolution = 1.25;
 constexpr Index kMostChips = 256;
 constexpr Index kMostSramBytes = Index{1} << 30;
 
@@ -114,7 +114,7 @@ class Adviser {
       in_vain_.push_back(fmt::format("{}={}", raise.key, std::min(failed, raise.most)));
       return std::nullopt;
     }
-    while (real(value) > kNearEnough * real(failed)) {
+    while (real(value) > kAdviceResolution * real(failed)) {
       const Index middle = raise.between(failed, value);
       if (middle <= failed || middle >= value) break;
       const std::optional<double> found = interval_at(middle);

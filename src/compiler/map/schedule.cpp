@@ -92,9 +92,9 @@ void find_holds(const Dataflow& dataflow, std::span<const Choice> choices, const
 }
 
 /// The SRAM that a stage's tasks take for a whole sample of a read.
-double sample_bytes(const Stage& stage, const Choice& choice, int read) {
+double sample_bytes(const Dataflow& dataflow, const Stage& stage, const Choice& choice, int read) {
   const Read& stream = stage.reads[read];
-  if (stream.in_dram || stage.engine == artifact::Engine::dma) return 0;
+  if (stream.in_dram || dataflow.program.flows[stage.output].home == artifact::Home::host) return 0;
   double elements = choice.option->parts.empty() ? real(stream.token_elements) : 0;
   for (const Part& part : choice.option->parts) {
     for (const Input& input : part.inputs) {
@@ -136,7 +136,7 @@ std::vector<double> settle_schedule(const Dataflow& dataflow, std::span<Choice> 
     choices[position].start = earliest_start(dataflow, choices, stage, choices[position]);
     for (int read = 0; read < std::ssize(stage.reads); ++read) {
       if (!is_within_phase(dataflow, stage, stage.reads[read])) continue;
-      const double bytes = sample_bytes(stage, choices[position], read);
+      const double bytes = sample_bytes(dataflow, stage, choices[position], read);
       gain_by_delay[stage.reads[read].writer] += bytes;
       gain_by_delay[position] -= bytes;
     }

@@ -4,7 +4,6 @@
 #include <deque>
 
 #include "acim/artifact/geometry.hpp"
-#include "acim/artifact/phases.hpp"
 #include "acim/estimate/engine.hpp"
 #include "compiler/map/allocate.hpp"
 #include "compiler/map/energy.hpp"
@@ -81,22 +80,20 @@ bool can_simulate(const Program& program) {
   });
 }
 
-std::vector<Cycle> finishing_times(const Program& program, Index samples) {
-  return estimate::Estimator(program).run(estimate::as_modelled(program.chip), samples).finished;
-}
-
 double score_of(const Realised& made) {
   const Program& program = made.emitted.program;
   const Objective objective = program.chip.mapper.objective;
   if (objective == Objective::energy)
     return estimate_energy_j(program, std::max(made.bound, made.candidate->interval));
   if (!can_simulate(program)) return std::max(made.bound, made.candidate->interval);
-  return objective == Objective::latency ? real(finishing_times(program, 1).front())
-                                         : simulated_interval(program);
+  const estimate::Estimator estimator(program);
+  const config::Chip chip = estimate::as_modelled(program.chip);
+  return objective == Objective::latency ? real(estimator.run(chip, 1).finished.front())
+                                         : estimator.interval(chip);
 }
 
-/// With deep buffers and roomy links, a large program keeps its promise too well to need a check.
-/// A huge one would take longer to check than the user would wait.
+/// With deep buffers, roomy links and one array in a tile, a large program keeps its promise too
+/// well to need a check. A huge one would take longer to check than the user would wait.
 bool is_trusted(const Realised& made) {
   const Mapping& mapping = made.candidate->mapping;
   if (made.steps * mapping.dataflow->batch > kMostSimulatedSteps) return true;
@@ -223,15 +220,6 @@ class Scorer {
 };
 
 }  // namespace
-
-double simulated_interval(const Program& program) {
-  constexpr Index kSamples = 32;
-  const Index batch = artifact::turn_samples(program, program.chip);
-  const std::vector<Cycle> finished = finishing_times(program, batch == 1 ? kSamples : 2 * batch);
-  const Range steady =
-      batch == 1 ? Range{kSamples / 4, kSamples * 3 / 4} : Range{batch - 1, 2 * batch - 1};
-  return ratio(finished[steady.end] - finished[steady.first], steady.size());
-}
 
 std::optional<Winner> choose_winner(Candidates& candidates) {
   if (candidates.found.empty()) return std::nullopt;

@@ -16,7 +16,4 @@ struct Winner {
 /// best. If none can be allocated, leaves what they lacked in `candidates`.
 std::optional<Winner> choose_winner(Candidates& candidates);
 
-/// Cycles for a sample in the steady state, by the token simulation.
-double simulated_interval(const artifact::Program& program);
-
 }  // namespace acim::compiler
