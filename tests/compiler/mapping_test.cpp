@@ -305,7 +305,7 @@ TEST(Placement, PutsAChainOnNeighbouringTiles) {
   int image = net.input({8, 8, 32});
   for (int layer = 0; layer < 12; ++layer) image = net.dense(image, 32);
   const Program program = compile_soundly(
-      net.finish({image}), {"mapper.replicate=false", "noc.width=8", "noc.height=8"});
+      net.finish({image}), {"mapper.objective=plain", "noc.width=8", "noc.height=8"});
   int hops = 0;
   for (std::size_t task = 1; task < program.tasks.size(); ++task) {
     hops += config::hops_between(program.chip.noc, program.tasks[task - 1].node,
