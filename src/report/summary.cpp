@@ -112,10 +112,11 @@ std::string throughput_text(const Result& result) {
                      grouped(std::llround(*summary.interval_cycles)), tops_text(result));
 }
 
-/// Replicas have device errors of their own, so a mapping with them scores better than one without.
+/// Replicas and packed pixels have device errors of their own, so a mapping with them scores better
+/// than one without.
 std::string replicas_text(const Result& result) {
   const auto replicated = std::ranges::count_if(result.layers, [](const Layer& layer) {
-    return layer.replicas > 1 && !layer.arrays.empty();
+    return (layer.replicas > 1 || layer.packed_pixels) && !layer.arrays.empty();
   });
   if (replicated == 0 || !result.summary.analog_error) return "";
   return fmt::format("; replicas of {} average the device errors", counted(replicated, "layer"));

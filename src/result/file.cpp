@@ -75,6 +75,7 @@ void members(Kind<Layer> /*kind*/, auto visit) {
   visit("nodes", &Layer::nodes);
   visit("arrays", &Layer::arrays);
   visit("replicas", &Layer::replicas);
+  visit("packed_pixels", &Layer::packed_pixels);
   visit("phase", &Layer::phase);
   visit("unit", &Layer::unit);
   visit("format", &Layer::format);

@@ -256,6 +256,8 @@ void add_mapping(result::Result& result, const Program& program) {
   WeightCounts counts;
   for (const artifact::Task& task : program.tasks) {
     add_task(result.layers[task.layer], program, task, counts);
+    if (task.engine == artifact::Engine::ace && artifact::packed_pixels(task) > 1)
+      result.layers[task.layer].packed_pixels = artifact::packed_pixels(task);
     nodes[task.layer].insert(task.node);
     arrays[task.layer].merge(arrays_of(task));
     if (task.node < chip.tiles()) all_tiles.insert(task.node);

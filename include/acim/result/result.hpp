@@ -80,8 +80,9 @@ struct Layer {
   std::vector<std::string> nodes;   ///< "tile_3_1", "host"
   std::vector<std::string> arrays;  ///< as in the counters: "tile_3_1" or "tile_3_1.ace_5"
   Index replicas = 1;
-  std::optional<Index> phase;       ///< from 0, in a program that has several
-  std::optional<std::string> unit;  ///< of a product: "analog", "digital", "simd" or "host"
+  std::optional<Index> packed_pixels;  ///< in a firing, each with a copy of the weights, if several
+  std::optional<Index> phase;          ///< from 0, in a program that has several
+  std::optional<std::string> unit;     ///< of a product: "analog", "digital", "simd" or "host"
   std::optional<std::string> format;
   std::optional<std::string> dataflow;
   std::optional<Index> block_rows;

@@ -20,7 +20,7 @@ class Neighbours {
   Index below(Index count) { return static_cast<Index>(random_() % count); }
   int draw_stage(const Mapping& mapping);
 
-  std::mt19937 random_;  // NOLINT(cert-msc32-c, cert-msc51-cpp): the mapping must repeat
+  std::mt19937 random_;
 };
 
 }  // namespace acim::compiler
