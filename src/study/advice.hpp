@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
 
 #include "study/bottleneck.hpp"
 
@@ -10,8 +9,6 @@ namespace acim::study {
 struct AdviceRequest {
   /// Whether samples come one at a time, so that their latency counts and not their interval.
   bool for_latency = false;
-  /// The run's finishing times, if the estimator gave them, which spares it one more run.
-  std::span<const Cycle> estimated{};
   /// Compiles the model for another chip. Without it, only the same program is tried.
   std::function<artifact::Program(const config::Chip&)> recompile{};
 };

@@ -247,7 +247,7 @@ class Run {
                         request_.scenario ? Period::measured : Period::steady, longer);
     add_score(scorer.score());
     on_threads([&] {
-      if (bottleneck) add_advice(result_, program, *bottleneck, advice_request(measurement));
+      if (bottleneck) add_advice(result_, program, *bottleneck, advice_request());
       if (request_.layer_errors) add_layer_errors(result_, functional::layer_errors(job));
       if (experimenter) result_.experiments = experimenter->run(scorer.score());
       if (request_.experiments.budget && workload_.model() != nullptr && float_outputs != nullptr) {
@@ -258,14 +258,13 @@ class Run {
   }
 
   /// A second compilation is a small part of a simulation's time, but not of an estimate's.
-  AdviceRequest advice_request(const result::Measurement& measurement) const {
+  AdviceRequest advice_request() const {
     AdviceRequest advice;
     advice.for_latency =
         result_.chip.mapper.objective == config::MapperConfig::Objective::latency ||
         (request_.scenario && request_.scenario->kind == ScenarioRequest::Kind::single_stream);
-    if (request_.engine == Engine::estimate) {
-      advice.estimated = measurement.finished;
-    } else if (const graph::Graph* model = workload_.model()) {
+    const graph::Graph* model = workload_.model();
+    if (model != nullptr && request_.engine != Engine::estimate) {
       advice.recompile = [model](const config::Chip& chip) {
         return compiler::compile(compiler::quantise(*model, chip, {}), chip);
       };
