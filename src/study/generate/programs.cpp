@@ -35,6 +35,16 @@ Program compile_checked(const compiler::QuantisedGraph& step, const config::Chip
   return program;
 }
 
+/// Each token waits for the one before it, so the most tokens a second come from the least latency.
+Program compile_decode(const compiler::QuantisedGraph& step, config::Chip chip) {
+  using Objective = config::MapperConfig::Objective;
+  const Objective asked = chip.mapper.objective;
+  if (asked == Objective::throughput) chip.mapper.objective = Objective::latency;
+  Program program = compile_checked(step, chip);
+  program.chip.mapper.objective = asked;
+  return program;
+}
+
 config::Chip with_same_cache(const Program& program) {
   config::Chip chip = program.chip;
   const std::optional<std::string> home = cache_home(program);
@@ -124,7 +134,7 @@ struct PrefillCompiler {
 Programs compile_programs(const compiler::Decoder& decoder, const config::Chip& chip,
                           const compiler::StepSize& size, Index prompt,
                           std::optional<Index> chunk) {
-  const Program decode = compile_checked(decoder.step(size), chip);
+  const Program decode = compile_decode(decoder.step(size), chip);
   const PrefillCompiler prefill{decoder, size.batch, prompt};
   if (chunk || timing_needs_values(decode)) return prefill.with_chunk(decode, chunk.value_or(1));
   return prefill.fastest(decode);
@@ -136,7 +146,8 @@ Programs compile_like(const Programs& whole, const graph::Graph& model,
   const auto like = [&](const Program& program, const compiler::StepSize& step_size) {
     compiler::QuantisedGraph step = decoder.step(step_size);
     compiler::keep_tilings_of(program, step);
-    return compile_checked(step, with_same_homes(program));
+    const config::Chip chip = with_same_homes(program);
+    return &program == &whole.decode ? compile_decode(step, chip) : compile_checked(step, chip);
   };
   Programs programs{like(whole.decode, size), std::nullopt, whole.chunk, whole.prefill_steps};
   if (whole.prefill)
