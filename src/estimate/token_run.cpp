@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <memory>
-#include <ranges>
 
 #include "acim/artifact/phases.hpp"
 #include "estimate/analog_unit.hpp"
@@ -134,7 +133,7 @@ class TokenRun {
     course_.steady_from = std::ssize(course_.finished);
     if (plan_.samples == kEndless) return machine_.agenda.stop();
     // Whole batches are left out, so that the last one is as full as the run's.
-    const Index claimed = std::ranges::max(tasks_ | std::views::transform(&Stepper::sample)) + 1;
+    const Index claimed = std::ranges::max_element(tasks_, {}, &Stepper::sample)->sample() + 1;
     plan_.samples -= (plan_.samples - round_up(claimed, plan_.batch)) / plan_.batch * plan_.batch;
   }
 

@@ -38,7 +38,7 @@ class Advice : public testing::Test {
   /// Follows each piece of advice on the simulated chip, and gives the sentence.
   std::string expect_true_gains(const Settings& settings) {
     const result::Result before = run(settings);
-    const std::string sentence = before.summary.bottleneck.value();
+    std::string sentence = before.summary.bottleneck.value();
     EXPECT_FALSE(before.advice.empty()) << sentence;
     for (const result::Advice& advice : before.advice) {
       Settings changed = settings;

@@ -117,7 +117,7 @@ void expect_close_on_random_pairs(int pairs, const std::function<OnnxBuilder(int
   EXPECT_GE(close, 0.85 * pairs);
 }
 
-artifact::Program compile_for(OnnxBuilder model, const std::vector<std::string>& settings) {
+artifact::Program compile_for(const OnnxBuilder& model, const std::vector<std::string>& settings) {
   const ScratchFolder folder;
   const config::Chip chip = config::with_settings({}, settings);
   const graph::Graph graph = graph::import_onnx(model.save(folder / "m.onnx"));

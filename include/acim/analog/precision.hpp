@@ -55,7 +55,7 @@ struct InputPrecision {
   /// The finest grid that holds every value exactly, if there is one.
   std::optional<InputGrid> exactly(const DistinctValues& values) const;
 
-  auto operator<=>(const InputPrecision&) const = default;
+  auto operator<=>(const InputPrecision&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// What a layer's cells can hold. By default, any int8 level.

@@ -141,7 +141,7 @@ struct Need {
   DType type = DType::u8;
   analog::InputPrecision precision{};
 
-  auto operator<=>(const Need&) const = default;
+  auto operator<=>(const Need&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 using Needs = std::vector<std::optional<Need>>;
 /// Adds conversions where a tensor's readers need different types or precisions.
