@@ -38,7 +38,8 @@ std::optional<double> SteadyState::add(const Milestone& milestone) {
   const Index last = std::ssize(milestones_) - 1;
   const Index first = last / 3;
   const double batches = real(last - first);
-  const double in_flight = std::max(1.0, milestone.leading - real(last + 1));
+  // A task that reads only padding waits for nothing, and can lead by more than the ring.
+  const double in_flight = std::max(1.0, std::min(ring_, milestone.leading - real(last + 1)));
   const bool settled = batches >= in_flight + 2 && repeats(first, last);
   const bool ample = batches >= std::max(real(kAmpleBatches), 4 * in_flight);
   // The host's limit on the samples in flight shows only once in every so many.
