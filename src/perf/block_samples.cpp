@@ -11,7 +11,7 @@ namespace {
 
 using Way = BlockSample::Way;
 
-constexpr Index kSampledBlocks = 16;
+constexpr Index kSampledBlocks = 64;
 
 class BlockSampler {
  public:

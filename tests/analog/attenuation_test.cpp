@@ -33,6 +33,7 @@ class RepeatedFiring {
     double sum = 0;
     for (int column = 0; column < kColumns; ++column) {
       std::vector<double> reads;
+      reads.reserve(product_.firings);
       for (int firing = 0; firing < product_.firings; ++firing)
         reads.push_back(totals[firing * kColumns + column]);
       sum += Spread(reads).variance;

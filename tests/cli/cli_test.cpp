@@ -38,7 +38,7 @@ TEST(CommandLine, TimingAndCycleAgreeOnWhatBothKnow) {
   const test::ScratchFolder folder;
   const auto run = [&](const std::string& engine) {
     EXPECT_THAT(acimsim("run model.onnx --chip tiny --inputs inputs.npy --labels labels.npy "
-                        "--samples 8 --out " +
+                        "--samples 32 --out " +
                         (folder / "out").string() + " --engine " + engine),
                 AllOf(HasSubstr("Bottleneck"), EndsWith("exit 0")));
     return result::read_result(folder / "out/result.json").summary;

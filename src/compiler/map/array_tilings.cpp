@@ -14,8 +14,8 @@ constexpr double kWorthPacking = 1.015;
 constexpr Index kFewPositions = 64;
 constexpr double kNearlyAsQuick = 1.1;
 constexpr Index kMostLines = 8;
-/// The rounds of the ADCs that one packed firing may take.
-constexpr Index kMostPackedRounds = 4;
+/// The rounds of the ADCs that one packed firing may always take.
+constexpr Index kUsualPackedRounds = 4;
 
 /// The most columns that take no longer to convert than one.
 Index round_width(const config::AnalogConfig& analog) {
@@ -29,6 +29,18 @@ Index round_width(const config::AnalogConfig& analog) {
   return widths.first;
 }
 
+/// More rounds pay for as long as they spread a firing's fixed time noticeably.
+Index most_packed_rounds(const config::AnalogConfig& analog, Index round) {
+  const auto interval = [&](Index rounds) {
+    return real(analog::firing_time(analog, static_cast<int>(rounds * round)).interval);
+  };
+  Index rounds = kUsualPackedRounds;
+  while (2 * rounds * round <= analog.array.columns &&
+         kWorthPacking * interval(2 * rounds) < 2 * interval(rounds))
+    rounds *= 2;
+  return rounds;
+}
+
 class ArrayTilings {
  public:
   ArrayTilings(const Dataflow& dataflow, const config::AnalogConfig& analog, const Stage& stage)
@@ -39,6 +51,7 @@ class ArrayTilings {
         channels_(stage.operation.loops.back()),
         terms_(element_count(stage.operation.reduction)),
         round_(round_width(analog)),
+        most_rounds_(most_packed_rounds(analog, round_)),
         tile_columns_(Index{array_.columns} * array_.count) {}
 
   std::vector<Tiling> list() && {
@@ -96,7 +109,7 @@ class ArrayTilings {
     const Index positions = lines * pixels;
     std::set<Index> widths;
     if (positions * stage_.width() <= tile_columns_) widths.insert(stage_.width());
-    for (Index rounds = 1; rounds <= kMostPackedRounds; rounds *= 2) {
+    for (Index rounds = 1; rounds <= most_rounds_; rounds *= 2) {
       const Index width = rounded(std::min<Index>(rounds * round_, array_.columns) / positions);
       if (width >= std::min(channels_, round_ / 2) && width > 0) widths.insert(width);
     }
@@ -138,10 +151,11 @@ class ArrayTilings {
   std::vector<Tiling> best_packings(Index most) const {
     Packing unpacked =
         measure(whole(1, 1, rounded(std::max(channels_, array_.rows / terms_ * channels_))));
+    const Index ample = round_ * most_rounds_ / kUsualPackedRounds;
     const double ideal = real(stage_.positions() * stage_.width() * ceil_div(terms_, array_.rows)) *
-                         real(analog::firing_time(analog_, static_cast<int>(round_)).interval) /
-                         real(round_);
-    if (unpacked.cycles <= ideal && stage_.width() >= 2 * round_) return {};
+                         real(analog::firing_time(analog_, static_cast<int>(ample)).interval) /
+                         real(ample);
+    if (unpacked.cycles <= ideal && stage_.width() >= 2 * ample) return {};
     std::vector<Packing> packings;
     const bool has_window = stage_.reads[0].lags->in_rounds_of(1).least >
                             stage_.reads[0].tokens / stage_.positions() + 1;
@@ -174,9 +188,9 @@ class ArrayTilings {
   }
 
   std::set<Index> pixel_counts(Index most) const {
-    most = std::min(
-        {most, extent(0),
-         std::max<Index>(2, kMostPackedRounds * round_ / std::min(channels_, round_ / 2 + 1))});
+    most =
+        std::min({most, extent(0),
+                  std::max<Index>(2, most_rounds_ * round_ / std::min(channels_, round_ / 2 + 1))});
     std::set<Index> counts;
     for (Index pixels = 1; pixels <= most; ++pixels) {
       if (extent(0) % pixels == 0) counts.insert(pixels);
@@ -247,6 +261,7 @@ class ArrayTilings {
   Index channels_;  ///< of each group
   Index terms_;
   Index round_;
+  Index most_rounds_;
   Index tile_columns_;
   std::vector<Tiling> tilings_;
 };

@@ -111,7 +111,10 @@ std::vector<Tiling> systolic_tilings(const Dataflow& dataflow, const config::Ana
   const config::Store store = stage.product.weights;
   const bool may_fetch = wants_dram(chip, store, chip.memory.dram.attached, "digital.weights");
   const Index most_slices = std::min(kMostSlices, std::ssize(stage.nodes));
-  const Index narrowest = stage.positions() == 1 ? 1 : chip.digital.columns / kNarrowestShare;
+  // Narrower slices leave columns idle, and pay only if their weights then fit the SRAM.
+  const Index resident = chip.sram.bytes / (4 * element_count(stage.operation.reduction));
+  const Index narrowest =
+      stage.positions() == 1 ? 1 : std::min(chip.digital.columns / kNarrowestShare, resident);
   std::vector<Tiling> tilings;
   for (const Index columns : slice_widths(stage, most_slices, narrowest)) {
     for (const Index pixels : systolic_steps(dataflow, stage, columns < stage.width())) {
