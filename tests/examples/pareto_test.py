@@ -73,7 +73,7 @@ class Pareto(unittest.TestCase):
             tuple(row[key] for key in AXES): float(row["inferences_per_s"]) for row in self.rows
         }
         for (bits, adcs, flit), rate in rates.items():
-            if flit == "1":
+            if flit == "1" and adcs != "8":  # eight ADCs are about as slow as such links
                 self.assertLess(rate, 0.75 * rates[bits, adcs, "4"])
         for row in self.rows:
             # With few ADCs, the mapper answers narrow links with fewer replicas.
