@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -79,6 +80,9 @@ struct Packing {
   double strain = 0;
   std::vector<int> busiest_stages;  ///< those with much work on the busiest tile of their phase
   Index tiles = 0;                  ///< in use
+
+  /// Of all phases together.
+  double interval() const { return std::accumulate(intervals.begin(), intervals.end(), 0.0); }
 };
 
 struct Mapping {

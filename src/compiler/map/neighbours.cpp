@@ -17,7 +17,7 @@ constexpr double kAmbition = 0.98;
 
 }  // namespace
 
-/// As often one with a piece on a busiest node as any other.
+/// Two times in three, one with a piece on a busiest node.
 int Neighbours::draw_stage(const Mapping& mapping) {
   const std::vector<Stage>& stages = mapping.dataflow->stages;
   const std::vector<int>& busiest = mapping.packing.busiest_stages;

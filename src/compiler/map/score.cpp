@@ -35,12 +35,6 @@ constexpr double kHaste = 0.6;
 /// The winner's own seed would make its values depend on it.
 constexpr Index kScoringSeed = 1;
 
-double total(const std::vector<double>& intervals) {
-  double cycles = 0;
-  for (const double interval : intervals) cycles += interval;
-  return cycles;
-}
-
 /// A candidate as a program, but for its weights.
 struct Realised {
   const Candidate* candidate = nullptr;
@@ -56,7 +50,7 @@ Realised realise(const Candidate& candidate, Index seed) {
   const Mapping& mapping = candidate.mapping;
   Realised made{&candidate, emit_tasks(mapping)};
   Program& program = made.emitted.program;
-  const double interval = total(mapping.packing.intervals);
+  const double interval = mapping.packing.interval();
   std::vector<perf::Transfer> traffic = perf::transfers(program, program.chip);
   place(program, traffic, mapping.packing.fixed_nodes, interval, seed);
   const std::vector<perf::Load> loads =
@@ -138,7 +132,7 @@ class Scorer {
   void try_neighbours() {
     const auto may_gain = [&] {
       const double promise =
-          std::max(total(best_->candidate->mapping.packing.intervals), candidates_.least_interval);
+          std::max(best_->candidate->mapping.packing.interval(), candidates_.least_interval);
       return !by_interval_ || best_->score > kWorthSimulating * promise;
     };
     for (int fruitless = 0;
@@ -146,7 +140,7 @@ class Scorer {
          ++fruitless) {
       std::optional<Candidate> next = neighbours_.draw(best_->candidate->mapping);
       if (!next || is_scored(*next) ||
-          (by_interval_ && total(next->mapping.packing.intervals) >= best_->score))
+          (by_interval_ && next->mapping.packing.interval() >= best_->score))
         continue;
       if (score(candidates_.found.emplace_back(std::move(*next)), 1 / kWorthChanging))
         fruitless = 0;
@@ -161,7 +155,7 @@ class Scorer {
   bool is_worth_scoring(const Candidate& candidate) const {
     if (is_scored(candidate)) return false;
     if (!best_ || !by_interval_) return true;
-    const double promise = total(candidate.mapping.packing.intervals);
+    const double promise = candidate.mapping.packing.interval();
     if (promise * kWorthSimulating >= best_->score || std::ssize(scored_) >= kMostSimulations)
       return false;
     return steps_ + best_->steps <= kStepBudget ||

@@ -139,9 +139,7 @@ std::vector<Candidate> IntervalSearch::scan(const Target& target, double ceiling
   }
   const auto packed_scale = [&] {
     const Mapping& best = std::ranges::min_element(found, {}, &Candidate::interval)->mapping;
-    double cycles = 0;
-    for (const double interval : best.packing.intervals) cycles += interval;
-    return cycles / least_;
+    return best.packing.interval() / least_;
   };
   for (int left = kLaterTrials; left > 0 && packed_scale() > scale * kResolution; --left) {
     scale *= std::max(kResolution, left == 1 ? std::sqrt(packed_scale() / scale)
